@@ -1,0 +1,91 @@
+"""What a confirmer is, what it is told, and the read-only port that it looks through."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from pydantic import JsonValue
+
+from confirmers.settings import ConfirmSettings
+from policies.command import Command
+from policies.judgement import Judgement
+from policies.states import State
+
+
+class NoEvidence(Exception):
+    """A read failed or was incomplete. Let it pass: the gateway records its text and looks again."""
+
+
+class Refused(NoEvidence):
+    """The platform answered with a failure envelope. Its codes are not known, so this is not "not found"."""
+
+
+@dataclass(frozen=True, slots=True)
+class CameraStatus:
+    """An ONVIF `GetStatus` answer, in the camera's own units. None is "not reported"."""
+
+    pan: float | None = None
+    tilt: float | None = None
+    zoom: float | None = None
+    head_moving: bool | None = None
+    zoom_moving: bool | None = None
+
+
+class Site(Protocol):
+    """A confirmer's only way to the world. It can read and cannot send."""
+
+    @property
+    def settings(self) -> ConfirmSettings: ...
+
+    async def query(self, operation: str, **fields: Any) -> Any:
+        """Run one of the platform's queries and return its envelope's `data`, or raise `NoEvidence`."""
+
+    async def camera(self, code: str) -> CameraStatus | None:
+        """Ask a camera over ONVIF, or raise `NoEvidence`. None if the site has configured no address for it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Neighbour:
+    """Another ledger entry that may have changed what a confirmer sees."""
+
+    command: Command
+    state: State
+    result: str | None
+    later: bool
+    """It came after the command being judged."""
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """A command whose effect is in question."""
+
+    command: Command
+    baseline: Any
+    """What `baseline` returned. None for a stop, and when it failed or took too long."""
+    age: float
+    """Seconds since the command was recorded, just before it was sent."""
+    quiet: bool
+    """Its connection has ended and `settle` has passed since."""
+    acknowledged: bool = False
+    """The platform said yes. What is wanted is the code, or whether the run was dispatched."""
+    result: str | None = None
+    """The code that the platform's reply gave."""
+    neighbours: tuple[Neighbour, ...] = ()
+    """Commands on the same targets from shortly before it until now, unless they provably had no effect.
+
+    For an issue they include every stop and cancel of an execution since; for a create, every delete.
+    """
+
+
+class Confirmer(Protocol):
+    """Registered in the entry-point group `station_gateway.confirmers`, as a class that takes no arguments."""
+
+    @property
+    def covers(self) -> Collection[str]:
+        """The actions that it judges: keys of `policies.actions.ACTIONS`."""
+
+    async def baseline(self, command: Command, site: Site) -> JsonValue:
+        """Read what `judge` will compare with. It runs just before the send, and is stored with the entry."""
+
+    async def judge(self, case: Case, site: Site) -> Judgement:
+        """Look once, and say what is seen."""

@@ -1,0 +1,87 @@
+"""A ledger entry, and a change to one. Times are seconds since the Unix epoch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+from policies.command import Command
+from policies.states import State
+
+GATEWAY = "gateway"
+PLATFORM = "platform"
+
+
+def say(sentence: str) -> str:
+    """Marks a sentence of the history, so that the console's catalogue can translate it."""
+    return sentence
+
+
+class Envelope(TypedDict):
+    """The fields of a platform reply that a retry is answered with."""
+
+    success: bool
+    code: int | None
+    msg: str | None
+    data: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Entry:
+    id: str
+    command: Command
+    caller: str
+    key: str | None
+    request_id: str
+    created_at: float
+    first_try_at: float
+    """When its caller first asked for it, through any number of retries."""
+    tried_at: float
+    """When its caller last asked for it."""
+    changed_at: float
+    """When it entered its state."""
+    changed_by: str
+    state: State = State.SENDING
+    version: int = 1
+    """The number of steps in its history."""
+    code: str | None = None
+    """Why it became unknown or failed."""
+    ended_at: float | None = None
+    """When the connection to the platform ended, or must have."""
+    platform_status: int | None = None
+    reply: Envelope | None = None
+    result: str | None = None
+    items: Mapping[str, str] | None = None
+    baseline: Any = None
+    answered: bool = False
+    """Its caller has had a definite answer."""
+    repeat_of: str | None = None
+    repeated_by: str | None = None
+    not_after: float | None = None
+    stop_after: float | None = None
+    """Seconds after which the caller wants this camera start stopped."""
+    stop_due: float | None = None
+    """When that stop is to go out; None once it has, or is not needed."""
+    watch_until: float | None = None
+    """A settled entry is still looked at until then."""
+    traceparent: str | None = None
+
+    @property
+    def acknowledged(self) -> bool:
+        return self.reply is not None and self.reply["success"]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One step of history: who did what to an entry, why, and on what evidence."""
+
+    state: State
+    by: str
+    """`gateway`, `platform`, `caller:NAME`, `confirmer:NAME` or `operator:NAME`."""
+    reason: str
+    detail: str | None = None
+    """What goes with the reason untranslated: an operator's note, an error's name, another entry's id."""
+    evidence: Mapping[str, Any] | None = None
+    alert: str | None = None
+    """The kind of alert that this step raises."""
+    updates: Mapping[str, Any] = field(default_factory=dict)
+    """Other fields of the entry that change with it."""

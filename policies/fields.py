@@ -1,0 +1,171 @@
+"""Request field types: each accepts what people type and yields the one form that the platform wants."""
+
+import re
+from collections.abc import Callable
+from datetime import date, datetime, time
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
+
+MAX_ITEMS = 1000
+MAX_CODE = 255
+MAX_TEXT = 1024
+
+# The platform's own idea of blank (Hutool 5.7.20), which is not `str.isspace`.
+BLANK = "".join(
+    map(chr, [0, *range(0x09, 0x0E), *range(0x1C, 0x21), 0xA0, 0x1680, *range(0x2000, 0x200B)])
+) + ("\u2028\u2029\u202a\u202f\u205f\u3000\ufeff")
+_TRIMMED = BLANK + "".join(map(chr, range(0x21)))
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def _text(value: object, limit: int = MAX_TEXT) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | Decimal):
+        raise ValueError("must be text")
+    if isinstance(value, Decimal) and not value.is_finite():
+        raise ValueError("must not be NaN or infinite")
+    text = str(value)
+    if len(text) > limit:
+        raise ValueError(f"must be at most {limit} characters long")
+    if _UNSTORABLE.search(text):
+        raise ValueError("must not contain a NUL character or half of a surrogate pair")
+    return text
+
+
+def _code(value: object) -> str:
+    if code := _text(value, MAX_CODE).strip(_TRIMMED):
+        return code
+    raise ValueError("must not be blank")
+
+
+def _number(value: object) -> Decimal:
+    try:
+        number = Decimal(repr(value) if isinstance(value, float) else _code(value))
+    except (InvalidOperation, ValueError):
+        number = Decimal("NaN")
+    if not number.is_finite():
+        raise ValueError("must be a number such as 2 or 0.5 (not NaN, and with a point, not a comma)")
+    if number and not -20 <= number.adjusted() <= 12:
+        raise ValueError("is too large, or too close to zero")
+    return number
+
+
+def decimal_text(value: object) -> str:
+    """The shortest plain spelling, so that `0.50` and `.5` make the same command."""
+    return format(_number(value).normalize() + 0, "f")
+
+
+def _integer(value: object) -> int:
+    number = value if type(value) is int else _number(value)
+    if number != int(number) or abs(number) >= 2**31:
+        raise ValueError("must be a whole number that fits in 32 bits")
+    return int(number)
+
+
+def _flag(value: object) -> int:
+    flag = int(value) if isinstance(value, bool) else _integer(value)
+    if flag not in (0, 1):
+        raise ValueError("must be 0 or 1")
+    return flag
+
+
+def _choice(value: object) -> str:
+    """A code that the platform wants as text. `2`, `2.0` and `"02"` are all `"2"`."""
+    try:
+        return str(_integer(value))
+    except ValueError:
+        return _code(value)
+
+
+def _codes(value: object) -> list[str]:
+    if not isinstance(value, list):
+        raise ValueError('must be a list, such as ["A", "B"]')
+    if len(value) > MAX_ITEMS:
+        raise ValueError(f"must have at most {MAX_ITEMS} items")
+    given = (item for item in value if item is not None and _text(item).strip(_TRIMMED))
+    if codes := list(dict.fromkeys(map(_code, given))):
+        return codes
+    raise ValueError("must have at least one item that is not blank")
+
+
+def _joined(value: object) -> str:
+    if not isinstance(value, list):
+        value = re.split("[,，]", _text(value, MAX_ITEMS * (MAX_CODE + 2)))
+    return ",".join(_codes(value))
+
+
+def _moment(parse: Callable[[str], date | time], form: str) -> Callable[[object], str]:
+    def validate(value: object) -> str:
+        try:
+            moment = parse(_code(value))
+        except ValueError:
+            raise ValueError(f"must have the form {form}") from None
+        if not isinstance(moment, datetime | time):
+            return moment.isoformat()
+        if moment.tzinfo:
+            raise ValueError(f"must be in the platform's local time, without an offset: {form}")
+        return moment.isoformat(timespec="seconds").replace("T", " ")
+
+    return validate
+
+
+def _file_path(value: object) -> str:
+    path = _text(value).strip(BLANK)
+    plain = unquote(path)
+    if not path:
+        raise ValueError("must not be blank")
+    if re.search(r"[\x00-\x1f\x7f-\x9f]", plain):
+        raise ValueError("must not contain a control character")
+    if ".." in re.split(r"[/\\]", plain):
+        raise ValueError("must not contain a '..' segment")
+    if re.match(r"[A-Za-z][A-Za-z0-9+.-]+:", plain):  # One letter is a Windows drive.
+        raise ValueError("must be a path on the platform, not a URL with a scheme")
+    return path
+
+
+def _blank_as_none(value: object) -> object:
+    return None if isinstance(value, str) and not value.strip(BLANK) else value
+
+
+def _string(**schema: Any) -> WithJsonSchema:
+    return WithJsonSchema({"type": "string", **schema})
+
+
+Unset = BeforeValidator(_blank_as_none)
+"""On an optional field that is not free text: a form's empty string means "not given"."""
+
+Text = Annotated[str, PlainValidator(lambda value: _text(value)), _string(maxLength=MAX_TEXT)]
+Code = Annotated[str, PlainValidator(_code), _string(minLength=1, maxLength=MAX_CODE)]
+Choice = Annotated[str, PlainValidator(_choice), _string(minLength=1, maxLength=MAX_CODE)]
+Quantity = Annotated[str, PlainValidator(decimal_text), _string(examples=["0.5"])]
+Integer = Annotated[int, BeforeValidator(_integer)]
+Positive = Annotated[int, Field(ge=1), BeforeValidator(_integer)]
+Repeats = Annotated[int, Field(ge=1, le=5), BeforeValidator(_integer)]
+FileKind = Annotated[int, Field(ge=1, le=2), BeforeValidator(_integer)]
+Flag = Annotated[int, Field(ge=0, le=1), BeforeValidator(_flag)]
+TextFlag = Annotated[str, PlainValidator(lambda value: str(_flag(value))), _string(pattern="^[01]$")]
+PageSize = Annotated[Integer, AfterValidator(lambda size: min(size, 100) if size > 0 else 10)]
+Codes = Annotated[list[str], Field(min_length=1, max_length=MAX_ITEMS), BeforeValidator(_codes)]
+Joined = Annotated[str, PlainValidator(_joined), _string(minLength=1, description="Comma-separated")]
+FilePath = Annotated[str, PlainValidator(_file_path), _string(minLength=1, maxLength=MAX_TEXT)]
+DateTime = Annotated[
+    str,
+    PlainValidator(_moment(datetime.fromisoformat, "yyyy-MM-dd HH:mm:ss")),
+    _string(examples=["2026-03-02 08:00:00"]),
+]
+Date = Annotated[
+    str, PlainValidator(_moment(date.fromisoformat, "yyyy-MM-dd")), _string(examples=["2026-03-02"])
+]
+Time = Annotated[str, PlainValidator(_moment(time.fromisoformat, "HH:mm:ss")), _string(examples=["08:00:00"])]
+
+OptionalChoice = Annotated[Choice | None, Unset]
+OptionalQuantity = Annotated[Quantity | None, Unset]
+OptionalInteger = Annotated[Integer | None, Unset]
+OptionalFlag = Annotated[Flag | None, Unset]
+OptionalTextFlag = Annotated[TextFlag | None, Unset]
+OptionalJoined = Annotated[Joined | None, Unset]
+OptionalDateTime = Annotated[DateTime | None, Unset]
+OptionalDate = Annotated[Date | None, Unset]
+OptionalTime = Annotated[Time | None, Unset]
