@@ -1,0 +1,7 @@
+"""`python -m gateway.simulator`."""
+
+import typer
+
+from .cli import simulate
+
+typer.run(simulate)

@@ -1,0 +1,30 @@
+"""Downloadable files of any size, generated from their path as they are read."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+MAP_FILE, RESULT_FILE = 1, 2
+_BLOCK_BYTES = 64 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    path: str
+    size: int  # bytes
+    version: int = 0
+
+    def chunks(self) -> Iterator[bytes]:
+        """Each block ends in its own offset, so a block that is repeated or lost changes the content."""
+        noise = hashlib.shake_128(f"{self.version}:{self.path}".encode()).digest(_BLOCK_BYTES - 8)
+        for offset in range(0, self.size, _BLOCK_BYTES):
+            yield (noise + offset.to_bytes(8))[: self.size - offset]
+
+    def read(self) -> bytes:
+        return b"".join(self.chunks())
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256()
+        for chunk in self.chunks():
+            digest.update(chunk)
+        return digest.hexdigest()
