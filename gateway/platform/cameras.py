@@ -1,0 +1,239 @@
+"""A camera's own pan, tilt and zoom, read over ONVIF. The platform reports none of them."""
+
+import asyncio
+import importlib
+import logging
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
+from yarl import URL
+
+from confirmers import CameraStatus, NoEvidence
+
+DEADLINE = 5.0
+"""Seconds for one call to a camera."""
+
+
+class CameraSettings(BaseModel):
+    """One `[cameras.<code>]` table."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True
+    )
+
+    onvif_url: str = Field(description="The device service, such as http://192.0.2.11/onvif/device_service")
+    username: str = ""
+    password: SecretStr = SecretStr("")
+    profile: str | None = Field(None, description="A media profile's token; default: the first with PTZ")
+
+    @field_validator("onvif_url")
+    @classmethod
+    def _device_service(cls, text: str) -> str:
+        url = URL(text.strip())
+        if url.scheme not in ("http", "https") or not url.host:
+            raise ValueError("must be a URL such as http://192.0.2.11/onvif/device_service")
+        if url.user or url.password:
+            raise ValueError("must not hold a login; use username and password")
+        return str(url.with_path("/onvif/device_service") if url.path == "/" else url)
+
+
+class MissingExtra(RuntimeError):
+    """Cameras are configured, and the library that reads them is not installed."""
+
+
+class Cameras:
+    """Every camera that the site has given an address for. Nothing here can move one."""
+
+    def __init__(self, cameras: Mapping[str, CameraSettings]) -> None:
+        onvif = _import_onvif() if cameras else None
+        self._cameras = {code: _Camera(settings, onvif) for code, settings in cameras.items()}
+
+    def connect(self) -> None:
+        """Start the handshakes in the background, since one takes longer than a baseline may."""
+        for camera in self._cameras.values():
+            camera.connection()
+
+    async def status(self, code: str) -> CameraStatus | None:
+        """None if no address is configured for `code`. Raises `NoEvidence` if the camera does not answer."""
+        camera = self._cameras.get(code)
+        return await camera.status() if camera else None
+
+    async def close(self) -> None:
+        for camera in self._cameras.values():
+            await camera.close()
+
+
+def _import_onvif() -> Any:
+    root = logging.getLogger()
+    handlers, level = root.handlers[:], root.level
+    try:
+        onvif = importlib.import_module("onvif")
+    except ImportError:
+        raise MissingExtra(
+            "[cameras] is set, but the onvif extra is missing: pip install 'station-gateway[onvif]'"
+        ) from None
+    # The import calls `logging.basicConfig`, and both libraries log whole messages, logins included.
+    root.handlers[:] = handlers
+    root.setLevel(level)
+    for name in ("onvif", "zeep"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    return onvif
+
+
+@dataclass(frozen=True, slots=True)
+class _Connection:
+    ptz: Any
+    profile: str
+
+
+class _Camera:
+    def __init__(self, settings: CameraSettings, onvif: Any) -> None:
+        self._settings = settings
+        self._onvif = onvif
+        self._url = URL(settings.onvif_url)
+        self._session: aiohttp.ClientSession | None = None
+        self._connecting: asyncio.Task[_Connection | str] | None = None
+
+    def connection(self) -> asyncio.Task[_Connection | str]:
+        """The handshake, shared by all readers. It ends in a connection, or in the reason for none."""
+        task = self._connecting
+        if task is None or (task.done() and isinstance(task.result(), str)):
+            task = self._connecting = asyncio.create_task(self._connect())
+        return task
+
+    async def status(self) -> CameraStatus:
+        connecting = self.connection()
+        connection = await asyncio.shield(connecting)  # A reader that gives up leaves it to the next.
+        if isinstance(connection, str):
+            raise NoEvidence(connection)
+        try:
+            return _status(await _ask(connection.ptz.GetStatus({"ProfileToken": connection.profile})))
+        except Exception as error:
+            if self._connecting is connecting:
+                self._connecting = None  # It may have restarted, with another clock or other profiles.
+            raise NoEvidence(_reason(error)) from None
+
+    async def close(self) -> None:
+        if self._connecting:
+            self._connecting.cancel()
+            await asyncio.wait([self._connecting])
+            self._connecting = None
+        if self._session:
+            await self._session.close()
+            self._session = None
+
+    async def _connect(self) -> _Connection | str:
+        try:
+            skew = await self._clock_skew()
+            device = await self._service("devicemgmt", self._url, skew)
+            offers = await _ask(device.GetCapabilities({"Category": "All"}))
+            if not _at(offers, "PTZ", "XAddr"):
+                raise NoEvidence("the camera offers no PTZ service")
+            profile = self._settings.profile or await self._first_profile(offers.Media.XAddr, skew)
+            return _Connection(await self._service("ptz", URL(offers.PTZ.XAddr), skew), profile)
+        except Exception as error:
+            return _reason(error)
+
+    async def _clock_skew(self) -> timedelta:
+        """A camera refuses a login that is not stamped by its own clock, so it tells anyone the time."""
+        device = await self._service("devicemgmt", self._url, timedelta())
+        try:
+            utc = _at(await _ask(device.authless_GetSystemDateAndTime()), "UTCDateTime")
+        except (aiohttp.ClientError, TimeoutError, NoEvidence):
+            raise
+        except Exception:  # Some want a login even for this.
+            utc = None
+        if utc is None:
+            return timedelta()
+        day, time = utc.Date, utc.Time
+        then = datetime(day.Year, day.Month, day.Day, time.Hour, time.Minute, time.Second, tzinfo=UTC)
+        return then - datetime.now(UTC)
+
+    async def _first_profile(self, address: str, skew: timedelta) -> str:
+        media = await self._service("media", URL(address), skew)
+        profiles = await _ask(media.GetProfiles())
+        if not profiles:
+            raise NoEvidence("the camera has no media profile")
+        return str(next((p for p in profiles if _at(p, "PTZConfiguration")), profiles[0]).token)
+
+    async def _service(self, name: str, advertised: URL, skew: timedelta) -> Any:
+        """Only the path of an advertised address is used: the login goes to the configured host alone."""
+        login = self._settings.username, self._settings.password.get_secret_value()
+        declared = self._onvif.SERVICES[name]
+        service = self._onvif.ONVIFService(
+            str(self._url.with_path(advertised.path)),
+            *login,
+            str(Path(self._onvif.__file__).parent / "wsdl" / declared["wsdl"]),
+            no_cache=True,
+            dt_diff=skew,
+            binding_name=f"{{{declared['ns']}}}{declared['binding']}",
+        )
+        # The library's own session follows redirects, trusts any certificate and ignores HTTP Digest.
+        await service.close()
+        if self._session is None:
+            digest = [aiohttp.DigestAuthMiddleware(*login)] if login[0] else []
+            self._session = aiohttp.ClientSession(
+                cookie_jar=aiohttp.DummyCookieJar(), middlewares=[_refuse_redirects, *digest]
+            )
+        service.transport.session = self._session
+        await service.setup()
+        return service
+
+
+async def _refuse_redirects(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    response = await send(request)
+    if 300 <= response.status < 400:
+        response.close()
+        raise NoEvidence("the camera answered with a redirect, which is not followed")
+    return response
+
+
+async def _ask(call: Any) -> Any:
+    async with asyncio.timeout(DEADLINE):
+        return await call
+
+
+def _at(node: Any, *path: str) -> Any:
+    """Almost every part of an ONVIF answer is optional."""
+    for name in path:
+        node = getattr(node, name, None)
+    return node
+
+
+def _status(answer: Any) -> CameraStatus:
+    def number(*path: str) -> float | None:
+        value = _at(answer, "Position", *path)
+        return float(value) if value is not None and math.isfinite(value) else None
+
+    def moving(part: str) -> bool | None:
+        return {"MOVING": True, "IDLE": False}.get(str(_at(answer, "MoveStatus", part)).strip().upper())
+
+    return CameraStatus(
+        number("PanTilt", "x"), number("PanTilt", "y"), number("Zoom", "x"), moving("PanTilt"), moving("Zoom")
+    )
+
+
+def _reason(error: Exception) -> str:
+    """Fixed words, since an error's own text can quote a whole message."""
+    fault = " ".join(str(_at(error, part)) for part in ("message", "code", "subcodes")).lower()
+    subcodes = " ".join(str(code) for code in _at(error, "subcodes") or ()).lower()
+    match error:
+        case NoEvidence():
+            return str(error)
+        case TimeoutError():
+            return f"the camera did not answer within {DEADLINE:g} s"
+        case aiohttp.ClientSSLError():
+            return "the camera's TLS certificate is not trusted"
+        case aiohttp.ClientError():
+            return f"the camera cannot be reached ({type(error).__name__})"
+    if _at(error, "status_code") in (401, 403) or "authoriz" in fault + subcodes:
+        return "the camera refused the username or password"
+    return f"the camera's answer is not an ONVIF status ({type(error).__name__})"
