@@ -18,7 +18,7 @@ from .server import Simulator
 def simulate(
     port: Annotated[int, typer.Option(min=0, max=65535, help="Loopback port; 0 picks a free one.")] = 23282,
     control_port: Annotated[
-        int, typer.Option(min=0, max=65535, help="Port of the control routes and cameras; 0 picks one.")
+        int, typer.Option(min=0, max=65535, help="Port of the control routes; 0 picks one.")
     ] = 0,
     token: Annotated[
         str | None, typer.Option(help="Access token to accept.", show_default="sim-token")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
@@ -11,7 +12,6 @@ from pydantic_core import to_json
 
 from .faults import Fault
 from .log import Arrival
-from .options import Options
 from .station import ACTIONS
 from .station.refusal import Refusal
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _FAULTS = TypeAdapter(list[Fault])
 _OBJECT = TypeAdapter(dict[str, Any])
+_LISTED_CAMERAS = 100  # each takes a port
 _SECRETS = {"access_token", "secret_key", "camera_password"}
 
 
@@ -59,7 +60,10 @@ def _route(method: str, path: str, answer: Callable[[web.Request], Awaitable[Any
         except TimeoutError as error:
             status, result = 504, {"error": str(error)}
         body = to_json(result, inf_nan_mode="strings")
-        return web.Response(status=status, body=body, content_type="application/json")
+        response = web.Response(status=status, body=body, content_type="application/json")
+        if isinstance(result, list) and any(isinstance(item, Fault) and item.immediate for item in result):
+            response.force_close()  # the outage spared this connection only for this answer
+        return response
 
     return web.route(method, f"/sim{path}", handle)
 
@@ -89,7 +93,9 @@ class Control:
         return {
             "url": sim.url,
             "control_url": sim.control_url,
-            "onvif_urls": {code: sim.onvif_url(code) for code in sim.station.cameras},
+            "onvif_urls": {
+                code: sim.onvif_url(code) for code in islice(sim.station.cameras, _LISTED_CAMERAS)
+            },
             "options": sim.options.model_dump(exclude=_SECRETS),
         }
 
@@ -125,7 +131,6 @@ class Control:
     async def _change_options(self, request: web.Request) -> dict[str, Any]:
         changes = _OBJECT.validate_python(await _body(request))
         # Try them on a copy first, so that one bad value changes nothing.
-        options: Options
         for options in (self._sim.options.model_copy(), self._sim.options):
             for name, value in changes.items():
                 setattr(options, name, value)

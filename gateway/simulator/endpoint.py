@@ -85,7 +85,7 @@ class Endpoint:
                 self._begin_outage(fault)
 
         if kind == "act_late":
-            self.waits.defer(fault, fault.seconds, act)
+            self.waits.defer(fault, math.inf if fault.hold else fault.seconds, act)
             return replies.drop(request)
         hold = fault.hold or {"hold": "before", "hang_before": "before", "slow_reply": "after"}.get(kind)
         seconds = fault.seconds if kind in ("hold", "hang_before", "slow_reply") else math.inf

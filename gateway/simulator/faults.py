@@ -77,7 +77,7 @@ class _Order:
 
 
 class Orders:
-    """The faults still to come. A call gets the oldest that names its request id, else the oldest that suits."""
+    """Faults to come. A call gets the oldest that names its request id, else the oldest that suits."""
 
     def __init__(self) -> None:
         self._by_request_id: dict[str | None, list[_Order]] = {}

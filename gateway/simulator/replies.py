@@ -1,6 +1,8 @@
 """What goes back over the wire: envelopes, files, and their broken forms."""
 
+import asyncio
 import json
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,6 +66,7 @@ async def send(
     response = web.StreamResponse(status=reply.status, headers={"Content-Type": media_type})
     if framing == "length":
         response.content_length = size
+    write: Callable[[bytes], Awaitable[None]]
     try:
         if framing == "close":
             # aiohttp always frames a body, so this head is written by hand.
@@ -79,6 +82,7 @@ async def send(
             remaining -= len(chunk)
             if remaining <= 0:
                 break
+            await asyncio.sleep(0)  # a reader that keeps up would otherwise stall every other call
     except ConnectionError:
         return response  # the caller has left
     if (cut or framing == "close") and request.transport is not None:

@@ -1,4 +1,4 @@
-"""The simulator as its users hold it: two loopback ports, the station behind them, faults and the log."""
+"""The simulator as its users hold it: loopback ports, the station behind them, faults and the log."""
 
 import asyncio
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from .endpoint import CONTEXT_PATH, Endpoint
 from .faults import Fault
 from .listener import HOST, Listener
 from .log import Arrival
+from .onvif import OnvifCameras
 from .options import Options
 from .station import Station
 from .station.executions import Execution
@@ -23,7 +24,7 @@ TICK_SECONDS = 0.05
 class Simulator:
     """`async with Simulator() as sim:` serves a Station platform at `sim.url`.
 
-    A second port, `sim.control_url`, serves the control routes and the ONVIF cameras through an outage.
+    A second port, `sim.control_url`, serves the control routes through an outage.
     Call the methods from the event loop that entered the context.
     """
 
@@ -33,23 +34,44 @@ class Simulator:
         self._endpoint = Endpoint(self._station, self._begin_outage)
         self._ports = port, control_port
         self._outages = 0
+        self._onvif = OnvifCameras(self._station)
+        self._camera_ports: dict[str, int] = {}
+        self._running = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
         control = Control(self).routes()
-        async with AsyncExitStack() as stack:
-            platform = web.route("*", "/{path:.*}", self._endpoint.handle)
-            self._platform = await _serve(stack, [*control, platform], self._ports[0])
-            self._side = await _serve(stack, control, self._ports[1])
-            ticker = asyncio.create_task(self._tick())
-            stack.push_async_callback(asyncio.wait, [ticker])
-            stack.callback(ticker.cancel)
-            self._running = stack.pop_all()
+        platform = web.route("*", "/{path:.*}", self._endpoint.handle)
+        try:
+            self._onvif_server = await self._serve([web.post("/onvif/{service}", self._onvif.handle)])
+            self._platform = self._listen(await self._serve([*control, platform]), self._ports[0])
+            self._control = self._listen(await self._serve(control), self._ports[1])
+        except BaseException:
+            await self._running.aclose()
+            raise
+        ticker = asyncio.create_task(self._tick())
+        self._running.push_async_callback(asyncio.wait, [ticker])
+        self._running.callback(ticker.cancel)
         return self
 
     async def __aexit__(self, *exception: object) -> None:
         self._endpoint.orders.clear()
         self._endpoint.waits.abandon()
         await self._running.aclose()
+
+    async def _serve(self, routes: list[web.RouteDef]) -> web.Server:
+        app = web.Application(client_max_size=4 * 2**20)
+        app.add_routes(routes)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+        await runner.setup()
+        self._running.push_async_callback(runner.cleanup)
+        assert runner.server is not None
+        return runner.server
+
+    def _listen(self, server: web.Server, port: int) -> Listener:
+        listener = Listener(server, port)
+        self._running.push_async_callback(listener.close)
+        listener.listen()
+        return listener
 
     async def _tick(self) -> None:
         """Keep patrols going, and so messages coming, while nobody calls."""
@@ -69,12 +91,20 @@ class Simulator:
     @property
     def control_url(self) -> str:
         """The base of the control routes, to which a client adds `/faults`, `/log` and so on."""
-        return f"http://{HOST}:{self._side.port}/sim"
+        return f"http://{HOST}:{self._control.port}/sim"
 
     def onvif_url(self, camera_code: str) -> str:
-        """The camera's ONVIF device service. Each camera has a port of its own only in real life."""
-        self._station.carrier(camera_code)
-        return f"http://{HOST}:{self._side.port}/onvif/{camera_code}/device_service"
+        """The camera's ONVIF device service. Its port opens when it is first asked for."""
+        if camera_code not in self._camera_ports:
+            self._station.carrier(camera_code)  # raises for an unknown code
+            port = self._camera_ports[camera_code] = self._listen(self._onvif_server, 0).port
+            self._onvif.code_by_port[port] = camera_code
+        return f"http://{HOST}:{self._camera_ports[camera_code]}/onvif/device_service"
+
+    @property
+    def onvif_calls(self) -> list[tuple[str, str]]:
+        """The camera code and operation name of each ONVIF call so far."""
+        return self._onvif.calls
 
     @property
     def station(self) -> Station:
@@ -138,16 +168,3 @@ class Simulator:
         self._outages -= 1
         if not self._outages:
             self._platform.listen()
-
-
-async def _serve(stack: AsyncExitStack, routes: list[web.RouteDef], port: int) -> Listener:
-    app = web.Application(client_max_size=4 * 2**20)
-    app.add_routes(routes)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-    await runner.setup()
-    stack.push_async_callback(runner.cleanup)
-    assert runner.server is not None
-    listener = Listener(runner.server, port)
-    stack.push_async_callback(listener.close)
-    listener.listen()
-    return listener

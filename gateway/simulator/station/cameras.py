@@ -1,4 +1,4 @@
-"""A pan, tilt and zoom camera that keeps moving until it is stopped. Its pose is in ONVIF's generic spaces."""
+"""A camera that keeps moving until it is stopped. Its pose is in ONVIF's generic spaces."""
 
 import math
 from collections.abc import Callable

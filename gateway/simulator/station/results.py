@@ -16,7 +16,7 @@ def result_record(run: Execution, index: int) -> Record:
     """The result at the run's point number `index`, from 0, as far as it has been worked out."""
     point = run.template.points[index]
     stem = f"result/{run.code}/{point['pointCode']}"
-    record = {name: point[name] for name in _FROM_POINT} | {
+    record: Record = {name: point[name] for name in _FROM_POINT} | {
         "taskExecuteCode": run.code,
         "taskCode": run.template.code,
         "taskName": run.template.name,

@@ -1,0 +1,148 @@
+"""The cameras' own ONVIF service: as much of it as a client needs to read a pan, tilt and zoom status."""
+
+import base64
+import hashlib
+from datetime import UTC, datetime
+from xml.etree import ElementTree
+
+from aiohttp import web
+
+from . import replies
+from .options import Options
+from .station import Station
+from .station.cameras import Camera
+
+PROFILE = "main"
+_SERVICES = {
+    "Device": ("device_service", "http://www.onvif.org/ver10/device/wsdl"),
+    "Media": ("media_service", "http://www.onvif.org/ver10/media/wsdl"),
+    "PTZ": ("ptz_service", "http://www.onvif.org/ver20/ptz/wsdl"),
+}
+_ENVELOPE = (
+    '<?xml version="1.0" encoding="UTF-8"?>'
+    '<s:Envelope xmlns:s="http://www.w3.org/2003/05/soap-envelope"'
+    ' xmlns:tt="http://www.onvif.org/ver10/schema" xmlns:ter="http://www.onvif.org/ver10/error"'
+    f' xmlns:tds="{_SERVICES["Device"][1]}" xmlns:trt="{_SERVICES["Media"][1]}"'
+    f' xmlns:tptz="{_SERVICES["PTZ"][1]}"><s:Body>{{}}</s:Body></s:Envelope>'
+)
+_PROFILES = (
+    f'<trt:GetProfilesResponse><trt:Profiles token="{PROFILE}" fixed="true"><tt:Name>Main</tt:Name>'
+    '<tt:PTZConfiguration token="ptz"><tt:Name>PTZ</tt:Name><tt:UseCount>1</tt:UseCount>'
+    "<tt:NodeToken>node</tt:NodeToken></tt:PTZConfiguration></trt:Profiles></trt:GetProfilesResponse>"
+)
+
+
+class OnvifCameras:
+    """Serves every camera. Clients take a host and a port and assume the path, so each has its own port."""
+
+    def __init__(self, station: Station) -> None:
+        self.code_by_port: dict[int, str] = {}
+        self.calls: list[tuple[str, str]] = []
+        self._station = station
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        host, port = request.get_extra_info("sockname") or (None, None)
+        if port is None or not (robot := self._station.carrier(self.code_by_port[port])).online:
+            return replies.drop(request)  # the camera is reached through its robot's link
+        try:
+            envelope = ElementTree.fromstring(await request.read())
+        except ElementTree.ParseError:
+            return _fault("WellFormed")
+        if (call := envelope.find("{*}Body/*")) is None:
+            return _fault("WellFormed")
+        operation = call.tag.rpartition("}")[2]
+        self.calls.append((robot.camera.code, operation))
+
+        self._station.timeline.advance()
+        options, base = self._station.options, f"http://{host}:{port}/onvif"
+        now = datetime.fromtimestamp(self._station.timeline.now + options.clock_offset_seconds, UTC)
+        if operation == "GetSystemDateAndTime":  # open to all, so that a client can date its token
+            return _answer(_date_and_time(now))
+        if not _authorised(envelope, options, now):
+            return _fault("NotAuthorized")
+        match operation:
+            case "GetServices":
+                return _answer(_services(base))
+            case "GetCapabilities":
+                return _answer(_capabilities(base))
+            case "GetProfiles":
+                return _answer(_PROFILES)
+            case "GetStatus" if call.findtext("{*}ProfileToken") == PROFILE:
+                return _answer(_status(robot.camera, options, now))
+            case "GetStatus":
+                return _fault("NoProfile")
+        return _fault("ActionNotSupported")
+
+
+def _authorised(envelope: ElementTree.Element, options: Options, now: datetime) -> bool:
+    """The WS-UsernameToken digest is Base64(SHA-1(nonce + created + password))."""
+    user, digest, nonce, created = (
+        envelope.findtext("{*}Header/{*}Security/{*}UsernameToken/{*}" + name, "")
+        for name in ("Username", "Password", "Nonce", "Created")
+    )
+    try:
+        secret = base64.b64decode(nonce) + created.encode() + options.camera_password.encode()
+        skew = abs((datetime.fromisoformat(created) - now).total_seconds())
+    except (ValueError, TypeError):
+        return False
+    expected = base64.b64encode(hashlib.sha1(secret, usedforsecurity=False).digest()).decode()
+    return user == options.camera_username and digest == expected and skew <= options.max_skew_seconds
+
+
+def _answer(body: str, status: int = 200) -> web.Response:
+    return web.Response(status=status, text=_ENVELOPE.format(body), content_type="application/soap+xml")
+
+
+def _fault(subcode: str) -> web.Response:
+    return _answer(
+        f"<s:Fault><s:Code><s:Value>s:Sender</s:Value><s:Subcode><s:Value>ter:{subcode}</s:Value></s:Subcode>"
+        f'</s:Code><s:Reason><s:Text xml:lang="en">{subcode}</s:Text></s:Reason></s:Fault>',
+        status=400,
+    )
+
+
+def _date_and_time(now: datetime) -> str:
+    return (
+        "<tds:GetSystemDateAndTimeResponse><tds:SystemDateAndTime><tt:DateTimeType>Manual</tt:DateTimeType>"
+        "<tt:DaylightSavings>false</tt:DaylightSavings><tt:UTCDateTime>"
+        f"<tt:Time><tt:Hour>{now.hour}</tt:Hour><tt:Minute>{now.minute}</tt:Minute>"
+        f"<tt:Second>{now.second}</tt:Second></tt:Time>"
+        f"<tt:Date><tt:Year>{now.year}</tt:Year><tt:Month>{now.month}</tt:Month><tt:Day>{now.day}</tt:Day>"
+        "</tt:Date></tt:UTCDateTime></tds:SystemDateAndTime></tds:GetSystemDateAndTimeResponse>"
+    )
+
+
+def _services(base: str) -> str:
+    services = "".join(
+        f"<tds:Service><tds:Namespace>{namespace}</tds:Namespace><tds:XAddr>{base}/{path}</tds:XAddr>"
+        "<tds:Version><tt:Major>2</tt:Major><tt:Minor>60</tt:Minor></tds:Version></tds:Service>"
+        for path, namespace in _SERVICES.values()
+    )
+    return f"<tds:GetServicesResponse>{services}</tds:GetServicesResponse>"
+
+
+def _capabilities(base: str) -> str:
+    streaming = {"Media": "<tt:StreamingCapabilities/>"}
+    parts = "".join(
+        f"<tt:{name}><tt:XAddr>{base}/{path}</tt:XAddr>{streaming.get(name, '')}</tt:{name}>"
+        for name, (path, _) in _SERVICES.items()
+    )
+    capabilities = f"<tds:Capabilities>{parts}</tds:Capabilities>"
+    return f"<tds:GetCapabilitiesResponse>{capabilities}</tds:GetCapabilitiesResponse>"
+
+
+def _status(camera: Camera, options: Options, now: datetime) -> str:
+    def unless(omitted: str, xml: str) -> str:
+        return "" if omitted in options.onvif_omit else xml
+
+    pan, tilt, zoom = camera.aim
+    position = unless("pan_tilt", f'<tt:PanTilt x="{pan:z.6f}" y="{tilt:z.6f}"/>')
+    position += unless("zoom", f'<tt:Zoom x="{zoom:z.6f}"/>')
+    moving = unless("pan_tilt", f"<tt:PanTilt>{'MOVING' if camera.turning else 'IDLE'}</tt:PanTilt>")
+    moving += unless("zoom", f"<tt:Zoom>{'MOVING' if camera.zooming else 'IDLE'}</tt:Zoom>")
+    return (
+        "<tptz:GetStatusResponse><tptz:PTZStatus>"
+        + unless("position", f"<tt:Position>{position}</tt:Position>")
+        + unless("move_status", f"<tt:MoveStatus>{moving}</tt:MoveStatus>")
+        + f"<tt:UtcTime>{now:%Y-%m-%dT%H:%M:%SZ}</tt:UtcTime></tptz:PTZStatus></tptz:GetStatusResponse>"
+    )
