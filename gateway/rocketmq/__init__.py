@@ -1,0 +1,12 @@
+"""A small asyncio pull consumer for Apache RocketMQ 4.x and 5.x, which needs only a NameServer address.
+
+The maintained Python client speaks only gRPC to a 5.x Proxy, so this one speaks the remoting protocol.
+"""
+
+from .consumer import Consumer
+from .errors import RocketMQError
+from .probing import BrokerReport, Report, probe
+from .records import Message, Queue
+from .status import Status
+
+__all__ = ["BrokerReport", "Consumer", "Message", "Queue", "Report", "RocketMQError", "Status", "probe"]

@@ -1,0 +1,92 @@
+"""Messages as a broker stores them, which is also how a pull returns them."""
+
+import zlib
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from .compression import Unreadable, inflate
+from .errors import Garbled
+from .frames import Cursor
+
+_TOPIC_SIZE_WIDTH = {0xDAA320A7: 1, 0xDAA320AB: 2}  # By magic number.
+_COMPRESSED, _PRODUCER_IPV6, _BROKER_IPV6 = 0x1, 0x10, 0x20  # Bits of sysFlag.
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Queue:
+    broker: str
+    id: int
+
+    def __str__(self) -> str:
+        return f"{self.broker}/{self.id}"
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One message. Exactly one of `body` and `fault` is None."""
+
+    id: str
+    """The producer's id, or else one made of the place in the store. A redelivery has the same id."""
+    tag: str
+    queue: Queue
+    offset: int
+    born_ms: int
+    """Epoch milliseconds on the producer's clock."""
+    stored_ms: int
+    """Epoch milliseconds on the broker's clock."""
+    body: bytes | None = field(repr=False)
+    fault: str | None = None
+    """Why there is no body: crc, inflate, too_large, compression_unsupported or malformed.
+
+    Of a malformed record only the place is known: its tag is empty and its times are 0.
+    """
+
+
+def malformed(queue: Queue, offset: int) -> Message:
+    """Stands for a record that `decode` cannot read."""
+    return Message(f"{queue}/{offset}", "", queue, offset, 0, 0, None, "malformed")
+
+
+def decode(data: bytes, queue: Queue, tags: Collection[str], max_body: int) -> list[Message]:
+    """The messages in a pull's body that have one of `tags`, or all if there are no tags."""
+    batch = Cursor(data)
+    messages = []
+    while batch.remaining:
+        (size,) = batch.unpack(">i")
+        if message := _decode_one(Cursor(batch.take(size - 4)), queue, tags, max_body):
+            messages.append(message)
+    return messages
+
+
+def _decode_one(record: Cursor, queue: Queue, tags: Collection[str], max_body: int) -> Message | None:
+    magic, crc, _queue_id, _user_flag, offset, _log_offset, sys_flag, born_ms = record.unpack(">IIiiqqiq")
+    if magic not in _TOPIC_SIZE_WIDTH:
+        raise Garbled("a record has an unknown magic number")
+    record.take(20 if sys_flag & _PRODUCER_IPV6 else 8)
+    (stored_ms,) = record.unpack(">q")
+    record.take(20 if sys_flag & _BROKER_IPV6 else 8)
+    record.take(12)  # Redelivery count and transaction offset.
+    stored = record.sized(4)
+    record.sized(_TOPIC_SIZE_WIDTH[magic])
+    properties = dict(entry.partition("\x01")[::2] for entry in record.text(2).split("\x02"))
+
+    tag = properties.get("TAGS", "")
+    if tags and tag not in tags:  # The broker compares only hashes.
+        return None
+    # The store time tells apart two messages that have had the same offset in a store that was wiped.
+    identity = properties.get("UNIQ_KEY") or f"{queue}/{offset}/{stored_ms}"
+    try:
+        body, fault = _body(stored, crc, sys_flag, max_body), None
+    except Unreadable as reason:
+        body, fault = None, str(reason)
+    return Message(identity, tag, queue, offset, born_ms, stored_ms, body, fault)
+
+
+def _body(stored: bytes, crc: int, sys_flag: int, max_body: int) -> bytes:
+    if zlib.crc32(stored) & 0x7FFFFFFF != crc:
+        raise Unreadable("crc")
+    if sys_flag & _COMPRESSED:
+        return inflate(sys_flag >> 8 & 0b111, stored, max_body)
+    if len(stored) > max_body:
+        raise Unreadable("too_large")
+    return stored

@@ -1,0 +1,77 @@
+"""Where messages come from: the settings that a consumer and a probe share, checked once."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+from urllib.parse import urlsplit
+
+from .frames import Credentials
+
+_NAME_SERVER_PORT, _BROKER_PORT = 9876, 10911
+_NAME = re.compile(r"[A-Za-z0-9%|_-]{1,255}")
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str, default_port: int = _BROKER_PORT) -> Self:
+        try:
+            parts = urlsplit("//" + _plain(text))
+            if parts.hostname and parts.port != 0 and not re.search(r"[\s/@?#;,]", _plain(text)):
+                return cls(parts.hostname, parts.port or default_port)
+        except ValueError:
+            pass
+        raise ValueError(f"{text.rpartition('@')[2]!r} is not an address of the form host:port")
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    name_servers: tuple[Address, ...]
+    group: str
+    topic: str
+    broker_address: Address | None
+    credentials: Credentials | None
+    timeout: float
+
+    @classmethod
+    def parse(
+        cls,
+        name_servers: str | Sequence[str],
+        group: str,
+        topic: str,
+        broker_address: str | None,
+        access_key: str | None,
+        secret_key: str | None,
+        timeout: float,
+    ) -> Self:
+        """Raises a `ValueError` that names the setting at fault."""
+        listed = _plain(name_servers if isinstance(name_servers, str) else ";".join(name_servers))
+        addresses = [Address.parse(one, _NAME_SERVER_PORT) for one in re.split("[;,]", listed) if one.strip()]
+        if not addresses:
+            raise ValueError("no NameServer address is given")
+        for setting, name in (("group", group), ("topic", topic)):
+            if not _NAME.fullmatch(name.strip()):
+                raise ValueError(f"the {setting} {name!r} must be 1 to 255 letters, digits, %, |, _ or -")
+        if bool(access_key) != bool(secret_key):
+            raise ValueError("give both the access key and the secret key, or neither")
+        return cls(
+            tuple(addresses),
+            group.strip(),
+            topic.strip(),
+            Address.parse(broker_address) if broker_address else None,
+            Credentials(access_key, secret_key) if access_key and secret_key else None,
+            timeout,
+        )
+
+
+def _plain(text: str) -> str:
+    """A Chinese keyboard types full-width colons and semicolons."""
+    return unicodedata.normalize("NFKC", text).strip()
