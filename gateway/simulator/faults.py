@@ -35,7 +35,7 @@ Kind = Literal[
 _ONLY_PATH = {"dispatch_fails": "issue", "cut_download": DOWNLOAD, "changed_download": DOWNLOAD}
 
 
-@pydantic.dataclasses.dataclass(frozen=True, config=ConfigDict(extra="forbid"))
+@pydantic.dataclasses.dataclass(frozen=True, config=ConfigDict(extra="forbid", ser_json_inf_nan="strings"))
 class Fault:
     """What goes wrong, and for which calls. docs/simulator.md describes each kind."""
 

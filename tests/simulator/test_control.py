@@ -12,10 +12,10 @@ from gateway.simulator.station import ACTIONS
 
 async def test_a_hold_can_be_ordered_watched_and_released_over_http(api):
     await api.data("time")
-    await api.control("POST", "/faults", {"kind": "hold", "path": "issue"})
+    [fault] = await api.control("POST", "/faults", {"kind": "hold", "path": "issue"})
     call = asyncio.create_task(api.issue())
     assert (await api.control("GET", "/arrived?path=issue"))["acted"] is False
-    assert await api.control("POST", "/release") == {"released": 1}
+    assert await api.control("POST", "/release", fault) == {"released": 1}
     code = await call
     [record] = await api.control("GET", "/log?after=1")
     assert (record["seq"], record["made"], record["fields"]) == (2, code, {"taskCode": "TM-001"})
