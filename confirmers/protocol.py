@@ -41,7 +41,7 @@ class Site(Protocol):
         """Run one of the platform's queries and return its envelope's `data`, or raise `NoEvidence`."""
 
     async def camera(self, code: str) -> CameraStatus | None:
-        """Ask a camera over ONVIF, or raise `NoEvidence`. None if the site has configured no address for it."""
+        """Ask a camera over ONVIF, or raise `NoEvidence`. None if no address is configured for it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +78,7 @@ class Case:
 
 
 class Confirmer(Protocol):
-    """Registered in the entry-point group `station_gateway.confirmers`, as a class that takes no arguments."""
+    """Registered in the entry-point group `station_gateway.confirmers`, as a class without arguments."""
 
     @property
     def covers(self) -> Collection[str]:

@@ -1,0 +1,146 @@
+"""Pan, tilt, zoom, stop and reset, from samples of the camera's pose."""
+
+from pydantic import JsonValue
+
+from confirmers.findings import found, no_effect, unclear
+from confirmers.protocol import Case, Site
+from confirmers.ptz import HEAD, Sample, Unit, heading_of
+from policies.command import Command
+from policies.entry import say
+from policies.judgement import Evidence, Finding, Judgement
+from policies.states import UNRESOLVED
+
+_TOO_LITTLE = say("The camera reports too little to tell. Watch its video, and stop it if it is moving.")
+
+
+class CameraConfirmer:
+    covers = ("camera_start", "camera_stop", "camera_reset", "autofocus")
+
+    async def baseline(self, command: Command, site: Site) -> JsonValue:
+        unit = Unit.of(command, site)
+        sample = await unit.sample() if unit else None
+        return sample.model_dump(mode="json") if sample else None
+
+    async def judge(self, case: Case, site: Site) -> Judgement:
+        unit = Unit.of(case.command, site)
+        if unit is None:
+            return found(
+                Finding.ASK_PERSON,
+                say("Nothing reports focus or this lens. Watch the video, and stop it if it is moving."),
+            )
+        first = await unit.sample()
+        if first is None:
+            return found(
+                Finding.ASK_PERSON,
+                say("Nothing reports this camera's pose. Watch its video, and stop it if it is moving."),
+            )
+        before = None if case.baseline is None else Sample.model_validate(case.baseline)
+        if case.command.action == "camera_start" and first.moving:
+            early = _start(case, unit, before, first, first)
+            if early.finding is Finding.APPLIED:  # Someone is waiting to steer, so no second sample.
+                return early
+        second = await unit.sample_after(first)
+        if second is None:
+            return found(
+                unclear(case),
+                say("The robot that reports this camera may be offline. Watch the video."),
+                Evidence(after=first.shown()),
+            )
+        if case.command.action == "camera_stop":
+            return _stop(case, unit, first, second)
+        judge = _start if case.command.action == "camera_start" else _reset
+        return judge(case, unit, before, first, second)
+
+
+def _movers(case: Case, *, later: bool) -> list[Command]:
+    """Other commands that set the same unit moving."""
+    unit = case.command.fields.get("ctrlType", HEAD)
+    return [
+        other.command
+        for other in case.neighbours
+        if other.later == later
+        and not other.command.is_stop
+        and other.command.fields.get("ctrlType", HEAD) == unit
+    ]
+
+
+def _start(case: Case, unit: Unit, before: Sample | None, first: Sample, second: Sample) -> Judgement:
+    evidence = Evidence(before=before.shown() if before else {}, after=second.shown())
+    if before is None or before.moving or (before.moving is None and _movers(case, later=False)):
+        return found(
+            Finding.ASK_PERSON,
+            say("The camera may have been moving already. Watch its video, and stop it if it is moving."),
+            evidence,
+        )
+    wanted, turned = heading_of(case.command), unit.heading(before, second)
+    if wanted is None or turned is None or not second.newer_than(before):
+        return found(Finding.ASK_PERSON, _TOO_LITTLE, evidence)
+    # A start runs until it is stopped. A turn that has ended by itself may be a patrol's.
+    going_on = second.moving or unit.heading(first, second) == wanted
+    if turned == wanted and going_on and not _movers(case, later=True):
+        return found(
+            Finding.APPLIED,
+            say("The camera is moving the way it was told to."),
+            evidence,
+            current=second.direct,
+        )
+    if any(turned.values()) or second.moving:
+        return found(
+            unclear(case),
+            say("The camera has moved, but perhaps not by this command. Watch its video, and stop it."),
+            evidence,
+        )
+    if second.moving is None or unit.at_limit(second, wanted):
+        return found(
+            unclear(case),
+            say("The camera has not moved, but may be at the end of its travel. Send a stop to be safe."),
+            evidence,
+        )
+    return no_effect(case, "camera_stop", say("The camera is idle, and has not moved."), evidence)
+
+
+def _stop(case: Case, unit: Unit, first: Sample, second: Sample) -> Judgement:
+    evidence = Evidence(before=first.shown(), after=second.shown())
+    at_rest = unit.at_rest(first, second)
+    if at_rest is None:
+        return found(Finding.ASK_PERSON, _TOO_LITTLE, evidence)
+    if at_rest:
+        may_yet_start = any(n.state in UNRESOLVED and not n.command.is_stop for n in case.neighbours)
+        return found(
+            Finding.APPLIED,
+            say("The camera is at rest."),
+            evidence,
+            current=second.direct and not may_yet_start,
+        )
+    turning = unit.heading(first, second)
+    started = [heading_of(command) for command in (case.command, *_movers(case, later=False))]
+    if turning and turning in started and not _movers(case, later=True):
+        return found(Finding.NOT_APPLIED, say("The camera is still moving. Send the stop again."), evidence)
+    return found(
+        unclear(case), say("The camera is moving, perhaps on another's command. Watch its video."), evidence
+    )
+
+
+def _reset(case: Case, unit: Unit, before: Sample | None, first: Sample, second: Sample) -> Judgement:
+    home = unit.settings.home.model_dump(exclude_none=True) if unit.settings.home else {}
+    evidence = Evidence(before=before.shown() if before else {}, after=second.shown(), goal=home)
+    if not home:
+        return found(
+            Finding.ASK_PERSON,
+            say("The site has set no home pose for this camera. Check on its video where it points."),
+            evidence,
+        )
+    if not home.keys() <= second.pose.keys():
+        return found(Finding.ASK_PERSON, _TOO_LITTLE, evidence)
+    if not unit.at_rest(first, second):
+        return found(Finding.NOT_YET, say("The camera is moving, and may be on its way home."), evidence)
+    if all(abs(second.pose[axis] - value) <= unit.settings.tolerance for axis, value in home.items()):
+        return found(Finding.APPLIED, say("The camera is at its home pose."), evidence, current=second.direct)
+    undisturbed = not any(other.later for other in case.neighbours)
+    if before and undisturbed and second.newer_than(before) and unit.at_rest(before, second):
+        return found(Finding.NOT_APPLIED, say("The camera is away from home, and has not moved."), evidence)
+    return found(
+        unclear(case),
+        say("The camera is at rest away from home. Check on its video where it points."),
+        evidence,
+    )

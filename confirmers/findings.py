@@ -1,0 +1,62 @@
+"""The reasoning that several confirmers share."""
+
+from collections.abc import Iterable, Mapping
+
+from pydantic import JsonValue
+
+from confirmers.protocol import Case
+from policies.entry import say
+from policies.judgement import Evidence, Finding, Judgement
+from policies.states import UNRESOLVED
+
+_MAX_LISTED = 20
+
+
+def found(
+    finding: Finding,
+    summary: str,
+    evidence: Evidence | None = None,
+    *,
+    result: str | None = None,
+    current: bool = False,
+    alert: bool = False,
+) -> Judgement:
+    return Judgement(
+        finding=finding, summary=summary, evidence=evidence, result=result, current=current, alert=alert
+    )
+
+
+def unclear(case: Case) -> Finding:
+    """For what a lagging read or a reply on its way may yet explain: nobody is called before `settle`."""
+    return Finding.ASK_PERSON if case.quiet else Finding.NOT_YET
+
+
+def listed(codes: Iterable[str]) -> JsonValue:
+    return [*sorted(codes)[:_MAX_LISTED]]
+
+
+def no_effect(case: Case, undone_by: str, summary: str, evidence: Evidence) -> Judgement:
+    """`NOT_APPLIED`, unless another command, of the action `undone_by`, may have undone this one."""
+    for other in case.neighbours:
+        command = other.command
+        opposed = command.action == undone_by and command.fingerprint != case.command.fingerprint
+        if opposed and (other.later or other.state in UNRESOLVED) and command.same_unit(case.command):
+            return found(
+                unclear(case), say("No effect is seen, but another command may have undone it."), evidence
+            )
+    return found(Finding.NOT_APPLIED, summary, evidence)
+
+
+def batch(items: Mapping[str, Finding], summaries: Mapping[Finding, str], evidence: Evidence) -> Judgement:
+    """A batch is settled only when each of its items is."""
+    kinds = set(items.values())
+    if Finding.NOT_YET in kinds:
+        finding = Finding.NOT_YET
+    elif Finding.ASK_PERSON in kinds:
+        finding = Finding.ASK_PERSON
+    elif Finding.NOT_APPLIED in kinds:
+        finding = Finding.PARTIAL if Finding.APPLIED in kinds else Finding.NOT_APPLIED
+    else:
+        finding = Finding.APPLIED if Finding.APPLIED in kinds else Finding.MOOT
+    summary = summaries[Finding.ASK_PERSON if finding is Finding.NOT_YET else finding]
+    return Judgement(finding=finding, summary=summary, evidence=evidence, items=dict(items))

@@ -1,0 +1,193 @@
+"""Issuing a template: is there a run that was not there before, and that nobody else made?"""
+
+import asyncio
+from datetime import date
+
+from pydantic import BaseModel, JsonValue
+
+from confirmers import reads
+from confirmers.findings import found, listed, unclear
+from confirmers.protocol import Case, NoEvidence, Site
+from confirmers.reads import PAUSED, RUNNING, TERMINATED, WAITING
+from policies.command import Command
+from policies.entry import say
+from policies.judgement import Evidence, Finding, Judgement
+from policies.records import Execution
+from policies.states import UNRESOLVED
+
+IMMEDIATE, TIMED = 1, 2
+DISPATCHED, DISPATCH_FAILED = 1, 2
+
+
+class Before(BaseModel):
+    """The template and its runs around today, by the platform's calendar."""
+
+    code: str
+    name: str
+    plan: int | None
+    enabled: str | None
+    repeatable: str | None
+    today: date
+    runs: dict[str, str | None] = {}
+    """Each run's status."""
+
+    @property
+    def is_live(self) -> bool:
+        """Its schedule may make runs by itself. A repeating one need not have its next run waiting."""
+        if self.plan == TIMED:
+            return WAITING in self.runs.values()
+        return any(status != TERMINATED for status in self.runs.values())
+
+    async def runs_now(self, site: Site) -> dict[str, Execution]:
+        window = reads.planned(self.today, ahead=2 if self.plan == IMMEDIATE else reads.FAR_AHEAD)
+        rows = (await reads.executions(site, taskName=self.name, **window)).whole()
+        if any(row.task_code is None for row in rows.values()):
+            raise NoEvidence("taskPage has a run that does not name its template")
+        return {code: row for code, row in rows.items() if row.task_code == self.code}  # Names match loosely.
+
+
+class IssueConfirmer:
+    covers = ("issue",)
+
+    async def baseline(self, command: Command, site: Site) -> JsonValue:
+        before = await _describe(command, site)
+        before.runs = {code: row.status for code, row in (await before.runs_now(site)).items()}
+        return before.model_dump(mode="json")
+
+    async def judge(self, case: Case, site: Site) -> Judgement:
+        if case.baseline is not None:
+            before = Before.model_validate(case.baseline)
+        elif case.acknowledged and case.result:
+            before = await _describe(case.command, site)
+        else:
+            return found(
+                Finding.ASK_PERSON,
+                say("The template's runs could not be read beforehand. Look for a new run on the platform."),
+            )
+        if case.acknowledged and before.plan != IMMEDIATE:
+            return found(Finding.APPLIED, say("The platform accepted the schedule."), result=case.result)
+
+        runs = await before.runs_now(site)
+        if case.result:
+            return _follow(case, case.result, runs.get(case.result))
+        taken = {other.result for other in case.neighbours}
+        new = {code: row for code, row in runs.items() if code not in before.runs and code not in taken}
+        evidence = Evidence(
+            before={"runs": len(before.runs)}, after={"runs": len(runs), "newRuns": listed(new)}
+        )
+        if before.plan != IMMEDIATE:
+            return _scheduled(case, before, new, evidence)
+        if new:
+            return _claim(case, new, evidence)
+        if case.acknowledged:
+            return found(Finding.NOT_YET, say("The accepted run is not in the task list yet."), evidence)
+        if case.quiet and (doubt := await _doubt(case, before, set(runs), site)):
+            return found(Finding.ASK_PERSON, doubt, evidence)
+        return found(Finding.NOT_APPLIED, say("The template has no new run, queued or otherwise."), evidence)
+
+
+async def _describe(command: Command, site: Site) -> Before:
+    code = command.codes[0]
+    template, now = await asyncio.gather(reads.template(site, code), reads.platform_time(site))
+    if template is None or not template.task_name:
+        raise NoEvidence("the template cannot be read")
+    return Before(
+        code=code,
+        name=template.task_name,
+        plan=template.execute_type,
+        enabled=template.is_enable,
+        repeatable=template.repeatable,
+        today=now.date(),
+    )
+
+
+def _claim(case: Case, new: dict[str, Execution], evidence: Evidence) -> Judgement:
+    if len(new) > 1:
+        return found(
+            unclear(case),
+            say("The template has several new runs. Check on the platform which, if any, is this one."),
+            evidence,
+            alert=any(row.send_status == DISPATCH_FAILED for row in new.values()),
+        )
+    rivals = any(other.command.action == "issue" and other.result is None for other in case.neighbours)
+    if rivals and not (case.acknowledged and case.quiet):  # By then an accepted issue's own run shows.
+        return found(
+            unclear(case), say("There is a new run, but another issue of this template may own it."), evidence
+        )
+    [(code, row)] = new.items()
+    return _follow(case, code, row)
+
+
+def _follow(case: Case, code: str, row: Execution | None) -> Judgement:
+    """The run is known to be this command's. Did it reach the robot?"""
+    if row is None:
+        if any(code in other.command.codes for other in case.neighbours):
+            return found(Finding.MOOT, say("The run was cancelled before it started."), result=code)
+        return found(Finding.NOT_YET, say("The accepted run is not in the task list yet."))
+    evidence = Evidence(after={"run": code, "status": row.status, "sendStatus": row.send_status})
+    if row.send_status == DISPATCH_FAILED:
+        return found(
+            Finding.ASK_PERSON,
+            say("The run exists, but the platform failed to dispatch it and may try again. Check the robot."),
+            evidence,
+            result=code,
+            alert=True,
+        )
+    if case.acknowledged and row.status == WAITING and row.send_status != DISPATCHED:
+        return found(Finding.NOT_YET, say("The run is waiting to be dispatched."), evidence, result=code)
+    return found(Finding.APPLIED, say("The platform has a new run of this template."), evidence, result=code)
+
+
+def _scheduled(case: Case, before: Before, new: dict[str, Execution], evidence: Evidence) -> Judgement:
+    if before.is_live or any(other.command.action == "issue" for other in case.neighbours):
+        return found(
+            Finding.ASK_PERSON,
+            say("The schedule may already have been live, so new runs prove nothing. Look for doubled runs."),
+            evidence,
+        )
+    if not new:
+        return found(
+            unclear(case),
+            say("The schedule has no runs yet, but they may be created later. Check it on the platform."),
+            evidence,
+        )
+    if any(row.send_status == DISPATCH_FAILED for row in new.values()):
+        return found(
+            Finding.ASK_PERSON,
+            say("The run exists, but the platform failed to dispatch it and may try again. Check the robot."),
+            evidence,
+            alert=True,
+        )
+    return found(Finding.APPLIED, say("The schedule had no waiting runs before, and now has runs."), evidence)
+
+
+async def _doubt(case: Case, before: Before, visible: set[str], site: Site) -> str | None:
+    """Why a run may have been made although none is seen."""
+    cleared = say("No new run is seen, but a cancel, disable or delete may have removed it.")
+    accounted = visible | set(before.runs) | {other.result for other in case.neighbours if other.result}
+    cancelled: set[str] = set()
+    for other in case.neighbours:
+        if other.command.action in ("disable", "delete") and (other.later or other.state in UNRESOLVED):
+            return cleared
+        if other.command.action in ("stop", "cancel") and other.later:
+            cancelled |= set(other.command.codes) - accounted
+    if cancelled and len(await reads.find_executions(site, cancelled)) < len(cancelled):
+        return cleared
+
+    template, live = await asyncio.gather(
+        reads.template(site, before.code),
+        reads.executions(site, taskName=before.name, statusArr=f"{RUNNING},{PAUSED},{WAITING}"),
+    )
+    if template is None or (template.is_enable == "0" and before.enabled != "0"):
+        return cleared
+    # That an immediate run is planned for the day of its issue is likely, but not known.
+    for code, row in live.whole().items():
+        started = reads.moment(row.start_time or row.plan_start_time)
+        if row.task_code == before.code and code not in accounted:
+            if reads.moment(row.plan_start_time) and started and started.date() < before.today:
+                continue
+            return say("The template has a live run that the search by date missed. Check if it is new.")
+    alone = not any(other.command.action == "issue" for other in case.neighbours)
+    if alone and (before.repeatable, template.repeatable) == ("1", "0"):
+        return say("No new run is seen, but the template can no longer be issued, as if it had been.")
+    return None

@@ -1,0 +1,138 @@
+"""Typed reads of the platform, and scans of its pages that know whether they are complete."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Any, Generic, TypeVar
+
+from pydantic import ValidationError
+
+from confirmers.protocol import NoEvidence, Refused, Site
+from policies.records import Execution, Page, Record, Template
+
+R = TypeVar("R", bound=Record)
+
+PAGE_SIZE = 100
+MAX_PAGES = 50
+"""A longer list is not read past its first page, and counts as incomplete."""
+
+FINISHED, RUNNING, PAUSED, TERMINATED, WAITING, OVERDUE = "123456"
+FAR_AHEAD = 3650
+"""Days. How far ahead the platform creates a plan's runs is not known."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scan(Generic[R]):
+    seen: dict[str, R]
+    """By code. A row that was seen is evidence even when others were missed."""
+    flaw: str | None
+
+    def whole(self) -> dict[str, R]:
+        """Every row, for a conclusion that rests on what is absent."""
+        if self.flaw:
+            raise NoEvidence(self.flaw)
+        return self.seen
+
+
+def parse(model: type[R], data: Any, operation: str) -> R:
+    try:
+        return model.model_validate(data)
+    except ValidationError:
+        raise NoEvidence(f"{operation} gave an answer of an unexpected shape") from None
+
+
+def moment(text: object) -> datetime | None:
+    """One of the platform's times. They carry no zone, so compare them only with each other."""
+    try:
+        return datetime.fromisoformat(str(text).strip()).replace(tzinfo=None)
+    except ValueError:
+        return None
+
+
+def number(text: str | None) -> float | None:
+    try:
+        value = float(text or "")
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
+async def platform_time(site: Site) -> datetime:
+    if now := moment(await site.query("time")):
+        return now
+    raise NoEvidence("the platform's time cannot be read")
+
+
+async def scan(
+    site: Site, operation: str, page: type[Page[R]], code: Callable[[R], str | None], **filters: Any
+) -> Scan[R]:
+    """Read every page. Their order is not known, so rows can move between pages while they are read."""
+
+    async def read(page_no: int) -> Page[R]:
+        data = await site.query(operation, pageNo=page_no, pageSize=PAGE_SIZE, **filters)
+        return parse(page, data, operation)
+
+    pages = [await read(1)]
+    total = pages[0].total
+    count = math.ceil((total or 0) / (len(pages[0].records or ()) or PAGE_SIZE))
+    if count <= MAX_PAGES:
+        pages += await asyncio.gather(*map(read, range(2, count + 1)))
+    seen = {key: row for each in pages for row in each.records or () if (key := code(row))}
+    if total is None:
+        return Scan(seen, f"{operation} did not give its total")
+    if count > MAX_PAGES:
+        return Scan(seen, f"{operation} has {total} matching rows, too many to read")
+    if len(seen) != total or any(each.total != total for each in pages):
+        return Scan(seen, f"{operation} changed while it was read: {len(seen)} of {total} rows were seen")
+    return Scan(seen, None)
+
+
+async def executions(site: Site, **filters: Any) -> Scan[Execution]:
+    """Queued runs are hidden unless asked for, and a hidden run is how a patrol gets sent twice."""
+    return await scan(
+        site, "taskPage", Page[Execution], lambda row: row.task_execute_code, showUnExecuted=True, **filters
+    )
+
+
+async def templates(site: Site, **filters: Any) -> Scan[Template]:
+    return await scan(site, "modelPage", Page[Template], lambda row: row.task_code, **filters)
+
+
+def planned(today: date, *, back: int = 1, ahead: int = 2) -> dict[str, str]:
+    """A filter on the planned day. Two days ahead leave a day's margin even if the last is not included."""
+    return {
+        "patrolStartTime": (today - timedelta(days=back)).isoformat(),
+        "patrolEndTime": (today + timedelta(days=ahead)).isoformat(),
+    }
+
+
+async def template(site: Site, code: str) -> Template | None:
+    """None if the platform would not give it, which does not prove that it is gone."""
+    try:
+        data = await site.query("taskModelByCode", taskCode=code)
+    except Refused:
+        return None
+    found = None if data is None else parse(Template, data, "taskModelByCode")
+    return found if found and found.task_code == code else None
+
+
+async def find_executions(site: Site, codes: set[str]) -> dict[str, Execution]:
+    """Those of `codes` that are live or recent. No call fetches one run, and history is never scanned."""
+    active, now = await asyncio.gather(executions(site, statusArr=f"{RUNNING},{PAUSED}"), platform_time(site))
+    scans = [active]
+    further: list[dict[str, str]] = [
+        planned(now.date()),
+        {"status": WAITING},
+        {"status": TERMINATED, **planned(now.date(), back=30, ahead=FAR_AHEAD)},
+    ]
+    while True:
+        found = {code: row for each in scans for code, row in each.seen.items() if code in codes}
+        if len(found) == len(codes):
+            return found
+        if not further:
+            for each in scans:
+                each.whole()
+            return found
+        scans.append(await executions(site, **further.pop(0)))
