@@ -18,6 +18,7 @@ from confirmers import CameraStatus, NoEvidence
 
 DEADLINE = 5.0
 """Seconds for one call to a camera."""
+_PTZ_NAMESPACE = "http://www.onvif.org/ver20/ptz/wsdl"
 
 
 class CameraSettings(BaseModel):
@@ -183,7 +184,23 @@ class _Camera:
             )
         service.transport.session = self._session
         await service.setup()
+        service.zeep_client.plugins.append(_MendStatus())
         return service
+
+
+class _MendStatus:
+    """A zeep plugin for two slips that would spoil a whole status, both seen in ipycam's."""
+
+    def ingress(self, envelope: Any, headers: Any, operation: Any) -> tuple[Any, Any]:
+        for element in envelope.iter("*"):
+            if element.tag.startswith("ptz:"):  # A prefix that was never declared.
+                element.tag = f"{{{_PTZ_NAMESPACE}}}{element.tag.removeprefix('ptz:')}"
+        for stamp in envelope.findall(".//{*}PTZStatus/{*}UtcTime"):  # Malformed, and not needed.
+            stamp.getparent().remove(stamp)
+        return envelope, headers
+
+    def egress(self, envelope: Any, headers: Any, operation: Any, options: Any) -> tuple[Any, Any]:
+        return envelope, headers
 
 
 async def _refuse_redirects(
