@@ -10,6 +10,8 @@ from policies.entry import say
 from policies.judgement import Evidence, Finding, Judgement
 from policies.states import UNRESOLVED
 
+_JUST_NOW = 1.0
+"""Seconds in which no camera makes half a turn, so that the baseline can show which way it goes."""
 _TOO_LITTLE = say("The camera reports too little to tell. Watch its video, and stop it if it is moving.")
 
 
@@ -35,8 +37,8 @@ class CameraConfirmer:
                 say("Nothing reports this camera's pose. Watch its video, and stop it if it is moving."),
             )
         before = None if case.baseline is None else Sample.model_validate(case.baseline)
-        if case.command.action == "camera_start" and first.moving:
-            early = _start(case, unit, before, first, first)
+        if case.command.action == "camera_start" and before and first.moving and case.age < _JUST_NOW:
+            early = _start(case, unit, before, before, first)
             if early.finding is Finding.APPLIED:  # Someone is waiting to steer, so no second sample.
                 return early
         second = await unit.sample_after(first)
@@ -76,15 +78,14 @@ def _start(case: Case, unit: Unit, before: Sample | None, first: Sample, second:
     if wanted is None or turned is None or not second.newer_than(before):
         return found(Finding.ASK_PERSON, _TOO_LITTLE, evidence)
     # A start runs until it is stopped. A turn that has ended by itself may be a patrol's.
-    going_on = second.moving or unit.heading(first, second) == wanted
-    if turned == wanted and going_on and not _movers(case, later=True):
+    if unit.heading(first, second) == wanted and not _movers(case, later=True):
         return found(
             Finding.APPLIED,
             say("The camera is moving the way it was told to."),
             evidence,
             current=second.direct,
         )
-    if any(turned.values()) or second.moving:
+    if any(turned.values()) or unit.at_rest(first, second) is False:
         return found(
             unclear(case),
             say("The camera has moved, but perhaps not by this command. Watch its video, and stop it."),

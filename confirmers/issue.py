@@ -76,7 +76,7 @@ class IssueConfirmer:
             before={"runs": len(before.runs)}, after={"runs": len(runs), "newRuns": listed(new)}
         )
         if before.plan != IMMEDIATE:
-            return _scheduled(case, before, new, evidence)
+            return await _scheduled(case, before, new, evidence, site)
         if new:
             return _claim(case, new, evidence)
         if case.acknowledged:
@@ -138,27 +138,26 @@ def _follow(case: Case, code: str, row: Execution | None) -> Judgement:
     return found(Finding.APPLIED, say("The platform has a new run of this template."), evidence, result=code)
 
 
-def _scheduled(case: Case, before: Before, new: dict[str, Execution], evidence: Evidence) -> Judgement:
+async def _scheduled(
+    case: Case, before: Before, new: dict[str, Execution], evidence: Evidence, site: Site
+) -> Judgement:
     if before.is_live or any(other.command.action == "issue" for other in case.neighbours):
         return found(
             Finding.ASK_PERSON,
             say("The schedule may already have been live, so new runs prove nothing. Look for doubled runs."),
             evidence,
         )
-    if not new:
-        return found(
-            unclear(case),
-            say("The schedule has no runs yet, but they may be created later. Check it on the platform."),
-            evidence,
-        )
-    if any(row.send_status == DISPATCH_FAILED for row in new.values()):
-        return found(
-            Finding.ASK_PERSON,
-            say("The run exists, but the platform failed to dispatch it and may try again. Check the robot."),
-            evidence,
-            alert=True,
-        )
-    return found(Finding.APPLIED, say("The schedule had no waiting runs before, and now has runs."), evidence)
+    # A platform that makes each run when it is due would do so for a schedule that was live unseen.
+    now = await reads.platform_time(site)
+    if any(
+        row.status == WAITING and (reads.moment(row.plan_start_time) or now) > now for row in new.values()
+    ):
+        return found(Finding.APPLIED, say("The schedule had no waiting runs before, and has now."), evidence)
+    return found(
+        unclear(case),
+        say("The schedule has no waiting runs, but they may be made later. Check it on the platform."),
+        evidence,
+    )
 
 
 async def _doubt(case: Case, before: Before, visible: set[str], site: Site) -> str | None:

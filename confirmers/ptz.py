@@ -1,6 +1,7 @@
 """Samples of a camera's pose, from ONVIF or else from the robot-state keys that a site names."""
 
 import asyncio
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -102,6 +103,8 @@ class Unit:
         noise, heading = self.settings.tolerance / 10, {}
         for axis in self.axes:
             change = (end.pose[axis] - start.pose[axis]) * self._sign(axis)
+            if axis == "pan" and end.direct:
+                change = math.remainder(change, 2)  # An endless pan passes from 1 to -1.
             heading[axis] = (change > noise) - (change < -noise)
         return heading
 
