@@ -1,5 +1,6 @@
 """Messages as a broker stores them, which is also how a pull returns them."""
 
+import re
 import zlib
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from .frames import Cursor
 
 _TOPIC_SIZE_WIDTH = {0xDAA320A7: 1, 0xDAA320AB: 2}  # By magic number.
 _COMPRESSED, _PRODUCER_IPV6, _BROKER_IPV6 = 0x1, 0x10, 0x20  # Bits of sysFlag.
+_USABLE_ID = re.compile(r"[ -~]{1,128}")  # An id that a database refused as a key would hold up its queue.
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -73,8 +75,10 @@ def _decode_one(record: Cursor, queue: Queue, tags: Collection[str], max_body: i
     tag = properties.get("TAGS", "")
     if tags and tag not in tags:  # The broker compares only hashes.
         return None
-    # The store time tells apart two messages that have had the same offset in a store that was wiped.
-    identity = properties.get("UNIQ_KEY") or f"{queue}/{offset}/{stored_ms}"
+    identity = properties.get("UNIQ_KEY", "")
+    if not _USABLE_ID.fullmatch(identity):
+        # The store time tells apart two messages that have had the same offset in a store that was wiped.
+        identity = f"{queue}/{offset}/{stored_ms}"
     try:
         body, fault = _body(stored, crc, sys_flag, max_body), None
     except Unreadable as reason:

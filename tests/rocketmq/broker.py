@@ -167,7 +167,7 @@ class Cluster:
         )
 
     def set_offset(self, group, topic, queue, offset, *, broker="broker-a"):
-        """Sets where a group that is not running will go on."""
+        """Commits an offset for the group, as another client would."""
         self._ask([("offset", broker, group, topic, queue, offset)])
 
     @contextlib.contextmanager

@@ -87,8 +87,9 @@ def test_every_record_layout_gives_the_same_message(layout):
     assert decode(record(**layout) * 2) == [Message("ID", "a", QUEUE, 7, 1000, 2000, b"body")] * 2
 
 
-def test_a_message_without_an_id_is_named_by_its_place():
-    assert [(m.id, m.tag) for m in decode(record(properties=""), tags=())] == [("b/3/7/2000", "")]
+@pytest.mark.parametrize("properties", ["", "UNIQ_KEY\x01a\0b", "UNIQ_KEY\x01" + "A" * 129], ids=len)
+def test_a_message_without_a_usable_id_is_named_by_its_place(properties):
+    assert [(m.id, m.tag) for m in decode(record(properties=properties), tags=())] == [("b/3/7/2000", "")]
 
 
 def test_a_body_is_left_out_of_a_messages_repr():

@@ -226,6 +226,23 @@ async def test_a_java_member_is_reported_and_takes_nothing_from_a_running_consum
     assert sorted(map(int, seen.bodies)) == list(range(100))
 
 
+async def test_another_members_commit_skips_nothing_when_the_consumer_reconnects(cluster, group):
+    topic = cluster.create_topic()
+    cluster.publish(topic, [Outgoing(b"x")])
+    attempts = []
+
+    async def handle(messages):
+        attempts.append(messages[0].body)
+        await asyncio.Event().wait()
+
+    async with consuming(cluster.name_server, group, topic, handle=handle):
+        await until(lambda: attempts)
+        await to_thread(cluster.set_offset, group, topic, 0, 1)
+        await to_thread(cluster.create_topic, topic, queues=2)  # A new route means a new connection.
+        await until(lambda: len(attempts) == 2)
+    assert attempts == [b"x", b"x"]
+
+
 async def test_a_probe_describes_the_broker_and_leaves_no_trace(cluster, group):
     topic = cluster.create_topic(queues=3)
     cluster.publish(topic, [Outgoing(b"x", queue=n % 3) for n in range(7)])
@@ -239,13 +256,15 @@ async def test_a_probe_describes_the_broker_and_leaves_no_trace(cluster, group):
     assert [(b.name, b.address, b.version, b.reachable) for b in report.brokers] == [
         ("broker-a", cluster.address(), cluster.version, True)
     ]
-    assert group not in (cluster.home / "broker-a" / "config" / "topics.json").read_text()  # No heartbeat.
+    topics = cluster.home / "broker-a" / "config" / "topics.json"  # A heartbeat adds a retry topic.
+    assert group not in topics.read_text()
     async with consuming(cluster.name_server, group, topic, start="latest") as seen:
         await drained(cluster, group, topic)
     assert seen.messages == []  # The group still counted as new.
+    assert group in topics.read_text()
 
 
-async def test_a_dead_name_server_is_passed_over_and_the_broker_address_can_be_replaced(cluster, group):
+async def test_a_probe_reports_a_broker_that_it_cannot_reach(cluster, group):
     topic = cluster.create_topic()
     nobody = cluster.address("never started")
     report = await probe(f"{nobody};{cluster.name_server}", group, topic, broker_address=nobody)
