@@ -1,5 +1,4 @@
 """What a command does to equipment, and so how it may be repeated, blocked or replaced."""
-# ruff: noqa: E501
 
 from dataclasses import dataclass
 from enum import Flag, auto
@@ -67,3 +66,6 @@ ACTIONS = {
     ]
 }
 # fmt: on
+
+UNMAKES = {"issue": ("stop", "cancel"), "create": ("delete",)}
+"""The actions that end what an issue or a create made."""

@@ -113,7 +113,8 @@ OPERATIONS = {operation.path: operation for operation in [
     _query("modelPage", "pageTemplates", "Task templates", req.TemplateFilter, Page[rec.Template]),
     _query("taskPage", "pageTasks", "Task executions", req.ExecutionFilter, Page[rec.Execution]),
 
-    Operation("result/resource", "downloadResource", "A map or result file", Kind.DOWNLOAD, req.Download, bytes),
+    Operation("result/resource", "downloadResource", "A map or result file",
+              Kind.DOWNLOAD, req.Download, bytes),
 
     _command("issue", "issueTask", "Run a task template", req.ByTemplate, "taskCode", lambda _: "issue"),
     _command("taskCtrl", "controlTask", "Pause, resume or stop an execution",

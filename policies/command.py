@@ -6,7 +6,7 @@ from typing import Self
 
 import orjson
 
-from policies.actions import ACTIONS, Trait
+from policies.actions import ACTIONS, UNMAKES, Trait
 from policies.catalogue import OPERATIONS, CommandOperation, Fields
 
 
@@ -60,6 +60,10 @@ class Command:
     def same_unit(self, other: Self) -> bool:
         """A camera's head and lenses move apart: stopping the zoom does not stop a pan."""
         return self.fields.get("ctrlType") == other.fields.get("ctrlType")
+
+    def bears_on(self, other: Self) -> bool:
+        """Whether this command can change what a confirmer of `other` sees."""
+        return self.action in UNMAKES.get(other.action, ()) or not set(self.targets).isdisjoint(other.targets)
 
     def replaces(self, earlier: Self) -> bool:
         """Whether this command, once it has taken effect, leaves `earlier` pointless."""

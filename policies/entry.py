@@ -1,11 +1,12 @@
 """A ledger entry, and a change to one. Times are seconds since the Unix epoch."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Any, TypedDict
 
 from policies.command import Command
-from policies.states import State
+from policies.states import NO_EFFECT, State, check_transition
 
 GATEWAY = "gateway"
 PLATFORM = "platform"
@@ -14,6 +15,14 @@ PLATFORM = "platform"
 def say(sentence: str) -> str:
     """Marks a sentence of the history, so that the console's catalogue can translate it."""
     return sentence
+
+
+class Alert(StrEnum):
+    REPLY_DIFFERS = "reply_differs"
+    LATE_EFFECT = "late_effect"
+    MAY_FOLLOW_STOP = "may_follow_stop"
+    CONFIRMER = "confirmer"
+    STOP_AFTER_FAILED = "stop_after_failed"
 
 
 class Envelope(TypedDict):
@@ -69,6 +78,21 @@ class Entry:
     def acknowledged(self) -> bool:
         return self.reply is not None and self.reply["success"]
 
+    @property
+    def may_have_acted(self) -> bool:
+        return self.state not in NO_EFFECT and self.code != "SUPERSEDED"
+
+    def is_quiet(self, now: float, settle: float) -> bool:
+        """Whether it is too late for the platform to act on it, or for a read to miss that it did."""
+        return self.ended_at is not None and now >= self.ended_at + settle
+
+    def after(self, change: "Change", now: float) -> "Entry":
+        check_transition(self.state, change.state)
+        updates = {**change.updates, "version": self.version + 1}
+        if change.state is not self.state:
+            updates |= {"state": change.state, "changed_at": now, "changed_by": change.by}
+        return replace(self, **updates)
+
 
 @dataclass(frozen=True, slots=True)
 class Change:
@@ -81,7 +105,6 @@ class Change:
     detail: str | None = None
     """What goes with the reason untranslated: an operator's note, an error's name, another entry's id."""
     evidence: Mapping[str, Any] | None = None
-    alert: str | None = None
-    """The kind of alert that this step raises."""
+    alert: Alert | None = None
     updates: Mapping[str, Any] = field(default_factory=dict)
     """Other fields of the entry that change with it."""

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Wit
 MAX_ITEMS = 1000
 MAX_CODE = 255
 MAX_TEXT = 1024
+MAX_NOTE = 4000
 
 # The platform's own idea of blank (Hutool 5.7.20), which is not `str.isspace`.
 BLANK = "".join(
@@ -58,8 +59,8 @@ def decimal_text(value: object) -> str:
 
 
 def _integer(value: object) -> int:
-    number = value if type(value) is int else _number(value)
-    if number != int(number) or abs(number) >= 2**31:
+    number: int | Decimal = value if type(value) is int else _number(value)
+    if number != int(number) or abs(int(number)) >= 2**31:
         raise ValueError("must be a whole number that fits in 32 bits")
     return int(number)
 
@@ -137,6 +138,7 @@ Unset = BeforeValidator(_blank_as_none)
 """On an optional field that is not free text: a form's empty string means "not given"."""
 
 Text = Annotated[str, PlainValidator(lambda value: _text(value)), _string(maxLength=MAX_TEXT)]
+Note = Annotated[str, PlainValidator(lambda value: _text(value, MAX_NOTE)), _string(maxLength=MAX_NOTE)]
 Code = Annotated[str, PlainValidator(_code), _string(minLength=1, maxLength=MAX_CODE)]
 Choice = Annotated[str, PlainValidator(_choice), _string(minLength=1, maxLength=MAX_CODE)]
 Quantity = Annotated[str, PlainValidator(decimal_text), _string(examples=["0.5"])]

@@ -1,0 +1,130 @@
+"""What every route has in common: request id, token, role, rate limit, problems, span, metric and log line."""
+
+import asyncio
+import uuid
+from collections.abc import Awaitable, Callable
+
+import structlog
+from aiohttp import web
+from opentelemetry.trace import SpanKind
+
+from gateway.api.answers import break_off, problem_answer
+from gateway.api.inputs import text_header
+from gateway.api.rate_limit import RateLimit
+from gateway.api.routes import Exchange, Route
+from gateway.commands.book import NoSuchEntry
+from gateway.platform.errors import PlatformError, TimedOut, TransportError
+from gateway.service import Gateway
+from gateway.store.database import LedgerUnavailable
+from gateway.store.tokens import Role
+from policies.problems import Problem
+from policies.validation import Invalid
+from policies.verdicts import VerdictRefused
+
+_SURELY_BUFFERED = 32 * 1024
+
+
+class Front:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._rate_limit = RateLimit(gateway.settings.limits.rate)
+        self._log = structlog.get_logger().bind()
+
+    def handler(self, route: Route) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
+        gateway, operation = self._gateway, route.name or route.operation_id
+
+        async def handle(request: web.Request) -> web.StreamResponse:
+            exchange = Exchange(gateway, request, operation, "", gateway.clock.now())
+            parent = request.headers.get("traceparent")
+            with gateway.tracing.span(operation, SpanKind.SERVER, parent=parent) as span:
+                try:
+                    exchange.request_id = text_header(request, "X-Request-Id") or str(uuid.uuid4())
+                    if route.role:
+                        await self._admit(exchange, route, route.role)
+                    response = await route.handler(exchange)
+                except Exception as error:
+                    exchange.request_id = exchange.request_id or str(uuid.uuid4())
+                    response = problem_answer(exchange, self._problem(error, exchange, route))
+                await self._deliver(exchange, response)
+                if span.is_recording():
+                    span.set_attribute("http.response.status_code", response.status)
+                    span.set_attribute("request.id", exchange.request_id)
+                    if "ledgerId" in exchange.logged:
+                        span.set_attribute("ledger.id", exchange.logged["ledgerId"])
+            self._account(exchange, route, response.status)
+            return response
+
+        return handle
+
+    async def _admit(self, exchange: Exchange, route: Route, role: Role) -> None:
+        headers = exchange.request.headers
+        secret = headers.get("X-Access-Token", "").strip()
+        if not secret and (authorization := headers.get("Authorization", ""))[:7].lower() == "bearer ":
+            secret = authorization[7:].strip()
+        token = exchange.token = await self._gateway.tokens.find(secret)
+        if token is None:
+            detail = (
+                "Send a gateway token as X-Access-Token or Authorization: Bearer. `token create` makes one."
+            )
+            raise Problem("TOKEN_INVALID", detail)
+        if not token.role.allows(role):
+            raise Problem(
+                "FORBIDDEN", f"This needs a token with the role {role}, and yours has {token.role}."
+            )
+        exchange.over_limit = self._rate_limit.refusal(token.caller, exchange.arrived_at)
+        if exchange.over_limit and not route.may_stop:
+            raise exchange.over_limit
+
+    def _problem(self, error: Exception, exchange: Exchange, route: Route) -> Problem:
+        match error:
+            case Problem():
+                return error
+            case Invalid():
+                return Problem("INVALID_REQUEST", str(error), faults=error.faults)
+            case NoSuchEntry():
+                return Problem("NOT_FOUND", "There is no ledger entry with that id that this token may read.")
+            case VerdictRefused(reason=reason, entry=entry):
+                return Problem(
+                    "VERDICT_REFUSED", f"{reason} It is {entry.state}, by {entry.changed_by}.", entry
+                )
+            case LedgerUnavailable():
+                return Problem("LEDGER_UNAVAILABLE", f"Try again shortly: {error}.", retry_after=1)
+            case TimedOut():
+                return Problem("PLATFORM_TIMEOUT", str(error))
+            case TransportError():
+                return Problem("PLATFORM_UNREACHABLE", str(error))
+            case PlatformError():
+                return Problem("PLATFORM_ERROR", str(error), platform_status=error.status)
+        self._log.error("call failed", requestId=exchange.request_id, exc_info=error)
+        detail = "The gateway's log has the cause, under this requestId. Retry, with the same key if any."
+        return Problem("INTERNAL_ERROR", detail, result_unknown=route.may_stop)
+
+    async def _deliver(self, exchange: Exchange, response: web.StreamResponse) -> None:
+        """Write the answer here, not after the handler: the ledger must know whether the caller was there."""
+        if response.prepared or not exchange.is_present():
+            return
+        response.headers["X-Request-Id"] = exchange.request_id
+        try:
+            await response.prepare(exchange.request)
+            if (response.content_length or 0) < _SURELY_BUFFERED:
+                await response.write_eof()
+            else:
+                await asyncio.wait_for(response.write_eof(), self._gateway.settings.limits.caller_timeout)
+        except OSError:
+            break_off(exchange.request)
+            return
+        if exchange.on_delivery:
+            exchange.on_delivery()
+
+    def _account(self, exchange: Exchange, route: Route, status: int) -> None:
+        self._gateway.metrics.calls.labels(exchange.operation, status).inc()
+        write = self._log.debug if route.tag == "health" else self._log.info
+        write(
+            "call",
+            operation=exchange.operation,
+            status=status,
+            caller=exchange.token and exchange.token.caller,
+            requestId=exchange.request_id,
+            ms=round((self._gateway.clock.now() - exchange.arrived_at) * 1000, 1),
+            **exchange.logged,
+        )

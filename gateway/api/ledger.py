@@ -1,0 +1,270 @@
+"""`/v1/ledger`: reading entries, and what an operator can do about them."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Literal
+
+from aiohttp import web
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from gateway.api import inputs
+from gateway.api.answers import json_answer
+from gateway.api.export import export_csv
+from gateway.api.remote import COMMAND_PROBLEMS, Envelope, submit
+from gateway.api.routes import Exchange, Route
+from gateway.commands.book import NoSuchEntry
+from gateway.store.entries import Filter
+from gateway.store.tokens import Role
+from policies import fields as f
+from policies.catalogue import OPERATIONS, Kind
+from policies.entry import Entry
+from policies.problems import Problem
+from policies.requests import Request
+from policies.states import UNRESOLVED, State
+from policies.views import EntryDetail, EntryPage, EntrySummary, View
+
+ENTRY_ID = "[0-9a-f]{20}"
+_COMMANDS = {
+    spelling.lower(): operation.path
+    for operation in OPERATIONS.values()
+    if operation.kind is Kind.COMMAND
+    for spelling in (operation.path, operation.operation_id)
+}
+
+
+def _command_path(name: str) -> str:
+    if name.lower() not in _COMMANDS:
+        raise ValueError(f"must be one of {', '.join(dict.fromkeys(_COMMANDS.values()))}")
+    return _COMMANDS[name.lower()]
+
+
+def _instant(text: str) -> datetime:
+    """An unescaped `+` before the offset arrives as a space."""
+    try:
+        moment = datetime.fromisoformat(re.sub(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)", r"\1+", text.upper()))
+    except ValueError:
+        moment = None
+    if moment is None or moment.tzinfo is None:
+        raise ValueError("must be an RFC 3339 time with an offset, such as 2026-03-02T08:00:00Z")
+    return moment
+
+
+def _not_blank(note: str) -> str:
+    if not note.strip(f.BLANK):
+        raise ValueError("must say what was checked")
+    return note.strip(f.BLANK)
+
+
+Instant = Annotated[datetime, BeforeValidator(_instant)]
+
+
+class LedgerFilter(Request):
+    state: list[State] = Field(default_factory=list, description="Repeatable")
+    operation: Annotated[f.Code, AfterValidator(_command_path)] | None = None
+    target: f.Code | None = Field(None, description="A robot, camera, template or execution code")
+    caller: f.Code | None = None
+    request_id: f.Code | None = None
+    idempotency_key: f.Code | None = None
+    since: Instant | None = Field(None, description="Created at or after this time")
+    until: Instant | None = Field(None, description="Created before this time")
+
+
+class LedgerQuery(LedgerFilter):
+    limit: int = Field(50, ge=1, le=f.MAX_ITEMS)
+    cursor: str | None = Field(None, pattern=f"^{ENTRY_ID}$", description="The last page's `nextCursor`")
+
+
+class VerdictBody(Request):
+    verdict: Literal["applied", "not_applied", "moot"]
+    note: Annotated[f.Note, AfterValidator(_not_blank)] = Field(description="What was checked")
+    result: Annotated[f.Code | None, f.Unset] = Field(
+        None, description="The code of an applied issue or create"
+    )
+
+
+class Count(View):
+    count: int
+
+
+def _filter(exchange: Exchange, query: LedgerFilter) -> Filter:
+    token = exchange.caller
+    if token.role is not Role.OPERATOR and query.caller not in (None, token.caller):
+        raise Problem("FORBIDDEN", "Only an operator may read another caller's entries.")
+    return Filter(
+        states=query.state,
+        operation=query.operation,
+        target=query.target,
+        caller=query.caller if token.role is Role.OPERATOR else token.caller,
+        request_id=query.request_id,
+        key=query.idempotency_key,
+        since=query.since.timestamp() if query.since else None,
+        until=query.until.timestamp() if query.until else None,
+    )
+
+
+def _entry_id(exchange: Exchange) -> str:
+    entry_id = exchange.request.match_info["id"].strip().lower()
+    if not re.fullmatch(ENTRY_ID, entry_id):
+        raise NoSuchEntry
+    return entry_id
+
+
+async def _detail(exchange: Exchange, entry: Entry) -> web.Response:
+    return json_answer(await exchange.gateway.entries.detail(entry))
+
+
+async def _list(exchange: Exchange) -> web.Response:
+    query = inputs.query_of(exchange, LedgerQuery)
+    found = await exchange.gateway.entries.page(_filter(exchange, query), query.limit + 1, query.cursor)
+    items = [EntrySummary.of(entry) for entry in found[: query.limit]]
+    return json_answer(EntryPage(items=items, next_cursor=items[-1].id if len(found) > query.limit else None))
+
+
+async def _export(exchange: Exchange) -> web.StreamResponse:
+    return await export_csv(exchange, _filter(exchange, inputs.query_of(exchange, LedgerFilter)))
+
+
+async def _get(exchange: Exchange) -> web.Response:
+    gateway, token = exchange.gateway, exchange.caller
+    entry = await gateway.desk.book.get(_entry_id(exchange))
+    if token.role is not Role.OPERATOR and entry.caller != token.caller:
+        raise NoSuchEntry
+    wait = inputs.preferences(exchange.request).wait
+    if wait and entry.state in UNRESOLVED:
+        gateway.desk.watcher.hurry(entry.id)
+        deadline = exchange.arrived_at + wait
+        entry = await gateway.desk.book.until(entry, lambda now: now.state not in UNRESOLVED, deadline)
+    return await _detail(exchange, entry)
+
+
+async def _confirm(exchange: Exchange) -> web.Response:
+    return await _detail(exchange, await exchange.gateway.desk.watcher.look_now(_entry_id(exchange)))
+
+
+async def _confirm_all(exchange: Exchange) -> web.Response:
+    exchange.gateway.desk.book.require_open()
+    return json_answer(Count(count=exchange.gateway.desk.watcher.look_at_all()), 202)
+
+
+async def _verdict(exchange: Exchange) -> web.Response:
+    entry_id, body = _entry_id(exchange), await inputs.body_of(exchange, VerdictBody)
+    entry = await exchange.gateway.desk.give_verdict(
+        entry_id, State(body.verdict), operator=exchange.caller.caller, note=body.note, result=body.result
+    )
+    return await _detail(exchange, entry)
+
+
+async def _repeat(exchange: Exchange) -> web.Response:
+    desk, operator = exchange.gateway.desk, exchange.caller.caller
+    call = await desk.repeat_call(_entry_id(exchange), operator=operator, request_id=exchange.request_id)
+    return await submit(exchange, call)
+
+
+async def _acknowledge_restore(exchange: Exchange) -> web.Response:
+    await exchange.gateway.instance.acknowledge_restore()
+    return web.Response(status=204)
+
+
+_STORE = ("LEDGER_UNAVAILABLE",)
+_ENTRY = ("NOT_FOUND", *_STORE)
+
+ROUTES = [
+    Route(
+        method="GET",
+        path="/v1/ledger",
+        handler=_list,
+        role=Role.SERVICE,
+        operation_id="listEntries",
+        summary="Ledger entries, newest first",
+        description="A service sees its own entries, and an operator all.",
+        tag="ledger",
+        query=LedgerQuery,
+        answers={200: EntryPage},
+        problems=_STORE,
+    ),
+    Route(
+        method="GET",
+        path="/v1/ledger.csv",
+        handler=_export,
+        role=Role.SERVICE,
+        operation_id="exportEntries",
+        summary="The same entries, for a spreadsheet",
+        tag="ledger",
+        query=LedgerFilter,
+        answers={200: "text/csv"},
+        problems=_STORE,
+    ),
+    Route(
+        method="GET",
+        path="/v1/ledger/{id}",
+        handler=_get,
+        role=Role.SERVICE,
+        operation_id="getEntry",
+        summary="One entry, with its history",
+        description="With `Prefer: wait=N`, it answers as soon as the entry is resolved.",
+        tag="ledger",
+        headers=["Prefer"],
+        answers={200: EntryDetail},
+        problems=_ENTRY,
+    ),
+    Route(
+        method="POST",
+        path="/v1/ledger/confirm",
+        handler=_confirm_all,
+        role=Role.OPERATOR,
+        operation_id="confirmAll",
+        summary="Look again at every unresolved entry",
+        tag="ledger",
+        answers={202: Count},
+        problems=_STORE,
+    ),
+    Route(
+        method="POST",
+        path="/v1/ledger/{id}/confirm",
+        handler=_confirm,
+        role=Role.OPERATOR,
+        operation_id="confirmEntry",
+        summary="Look now",
+        tag="ledger",
+        answers={200: EntryDetail},
+        problems=_ENTRY,
+    ),
+    Route(
+        method="POST",
+        path="/v1/ledger/{id}/verdict",
+        handler=_verdict,
+        role=Role.OPERATOR,
+        operation_id="giveVerdict",
+        summary="Settle an entry",
+        description="`not_applied` needs the connection to have ended and `settle` to have passed.",
+        tag="ledger",
+        body=VerdictBody,
+        answers={200: EntryDetail},
+        problems=("VERDICT_REFUSED", *_ENTRY),
+    ),
+    Route(
+        method="POST",
+        path="/v1/ledger/{id}/repeat",
+        handler=_repeat,
+        role=Role.OPERATOR,
+        operation_id="repeatEntry",
+        summary="Send a `not_applied` or `not_sent` command again",
+        description="It is a retry in the first caller's name, and is answered as a command is.",
+        tag="ledger",
+        headers=["Prefer"],
+        answers={200: Envelope[str], 202: EntrySummary},
+        problems=("NOT_FOUND", "VERDICT_REFUSED", *COMMAND_PROBLEMS),
+        may_stop=True,
+    ),
+    Route(
+        method="POST",
+        path="/v1/restore/acknowledge",
+        handler=_acknowledge_restore,
+        role=Role.OPERATOR,
+        operation_id="acknowledgeRestore",
+        summary="Let commands through again after a restore",
+        tag="ledger",
+        answers={204: None},
+        problems=_STORE,
+    ),
+]

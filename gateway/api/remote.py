@@ -1,0 +1,140 @@
+"""`/remoteApi/...`: the platform's 28 operations, with its own bodies and envelopes."""
+
+from functools import partial
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote
+
+from aiohttp import web
+from pydantic import BaseModel
+
+from gateway.api import inputs
+from gateway.api.answers import command_answer, envelope_answer
+from gateway.api.routes import Exchange, Route
+from gateway.api.streams import Stream
+from gateway.commands.call import Call
+from gateway.platform.camera_secrets import without_camera_secrets
+from gateway.store.tokens import Role
+from policies.catalogue import ATTEMPTS, OPERATIONS, Fields, Kind, Operation
+from policies.command import Command
+from policies.repeats import Intent
+from policies.validation import Fault, Invalid
+from policies.views import EntrySummary
+
+Data = TypeVar("Data")
+
+
+class Envelope(BaseModel, Generic[Data]):
+    """The platform's answer. A 200 can carry `success: false`: success is `success` true and `code` 200."""
+
+    success: bool | None = None
+    code: int | None = None
+    msg: str | None = None
+    data: Data | None = None
+
+
+async def _fields(operation: Operation, exchange: Exchange) -> Fields:
+    return (await inputs.body_of(exchange, operation.request)).model_dump(by_alias=True, exclude_none=True)
+
+
+async def _query(operation: Operation, exchange: Exchange) -> web.Response:
+    retry = inputs.may_retry(exchange.request)
+    fields = await _fields(operation, exchange)
+    reply = await exchange.gateway.platform.query(operation.path, fields, exchange.request_id, retry=retry)
+    if operation.path == "streamPage" and not exchange.caller.camera_secrets:
+        return envelope_answer(without_camera_secrets(reply.body))
+    return envelope_answer(reply.body)
+
+
+async def _download(operation: Operation, exchange: Exchange) -> web.StreamResponse:
+    retry = inputs.may_retry(exchange.request)
+    fields = await _fields(operation, exchange)
+    name = fields["filePath"].replace("\\", "/").rpartition("/")[2] or "resource"
+    headers = {
+        "Content-Type": "application/octet-stream",
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
+    }
+    with Stream(exchange, headers) as stream:
+        if reply := await exchange.gateway.platform.download(
+            fields, exchange.request_id, stream, retry=retry
+        ):
+            return envelope_answer(reply.body)
+    return stream.response
+
+
+async def _command(operation: Operation, exchange: Exchange) -> web.Response:
+    request = exchange.request
+    inputs.may_retry(request)
+    command = Command.of(operation.path, await _fields(operation, exchange))
+    intent = Intent(
+        command=command,
+        caller=exchange.caller.caller,
+        key=inputs.idempotency_key(request),
+        repeat_of=inputs.text_header(request, "Repeat-Of"),
+        not_after=inputs.not_after(request),
+        stop_after=inputs.stop_after(request),
+    )
+    if intent.stop_after and command.action != "camera_start" and not command.is_stop:
+        raise Invalid(Fault("Stop-After", "applies only to a camera start: a listed cameraCtrl with value 1"))
+    call = Call(intent=intent, request_id=exchange.request_id, arrived_at=exchange.arrived_at, wait=0)
+    return await submit(exchange, call)
+
+
+async def submit(exchange: Exchange, call: Call) -> web.Response:
+    """Put a call through, waiting as its `Prefer` header asks."""
+    gateway, prefer = exchange.gateway, inputs.preferences(exchange.request)
+    usual = gateway.settings.commands.wait
+    call.allow(usual if prefer.wait is None else prefer.wait)
+    if prefer.respond_async:
+        call.accepts_early, call.wait = True, prefer.wait or 0
+    call.is_present, call.traceparent = exchange.is_present, gateway.tracing.traceparent()
+    response = command_answer(exchange, call, await gateway.desk.submit(call, exchange.over_limit))
+    if prefer.wait is not None:
+        response.headers.add("Preference-Applied", f"wait={prefer.wait:g}")
+    return response
+
+
+COMMAND_PROBLEMS = (
+    *("BLOCKED", "ALREADY_APPLIED", "SUPERSEDED", "PARTLY_APPLIED", "EXPIRED", "IDEMPOTENCY_KEY_REUSED"),
+    *("PLATFORM_ERROR", "NOT_SENT", "LEDGER_UNAVAILABLE", "RESULT_UNKNOWN"),
+)
+_READ_PROBLEMS = ("PLATFORM_ERROR", "PLATFORM_UNREACHABLE", "PLATFORM_TIMEOUT")
+_POLICY = {
+    Kind.QUERY: "Two attempts: the second only after a connection failure or a timeout.",
+    Kind.DOWNLOAD: "Two attempts, streamed. If the file cannot be completed, the connection is broken off. "
+    "A refusal by the platform is a 200 with a JSON envelope in place of the file.",
+    Kind.COMMAND: "Exactly one attempt, recorded in the ledger. "
+    "Retry with the same `Idempotency-Key` until the answer is definite.",
+}
+
+
+def _route(operation: Operation) -> Route:
+    kind, envelope = operation.kind, Envelope[operation.data]  # type: ignore[name-defined]
+    is_command = kind is Kind.COMMAND
+    answers: dict[int, Any] = {200: "application/octet-stream" if kind is Kind.DOWNLOAD else envelope}
+    headers = ["X-Retry-Policy"]
+    if is_command:
+        answers[202] = EntrySummary
+        headers = ["Idempotency-Key", "Prefer", "Not-After", "Repeat-Of"]
+        headers += ["Stop-After"] if operation.path == "cameraCtrl" else []
+    return Route(
+        method="POST",
+        path=f"/remoteApi/{operation.path}",
+        handler=partial(
+            {Kind.QUERY: _query, Kind.DOWNLOAD: _download, Kind.COMMAND: _command}[kind], operation
+        ),
+        role=Role.SERVICE if is_command else Role.READER,
+        operation_id=operation.operation_id,
+        name=operation.path,
+        summary=operation.summary,
+        description=f"{_POLICY[kind]} A 200 can carry `success: false`.",
+        tag="commands" if is_command else "queries",
+        body=operation.request,
+        headers=headers,
+        answers=answers,
+        problems=COMMAND_PROBLEMS if is_command else _READ_PROBLEMS,
+        extensions={"x-attempt-policy": {"class": kind.value, "attempts": ATTEMPTS[kind]}},
+        may_stop=is_command,
+    )
+
+
+ROUTES = [_route(operation) for operation in OPERATIONS.values()]

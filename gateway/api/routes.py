@@ -1,0 +1,63 @@
+"""What a route is, and what its handler is given."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiohttp import web
+from pydantic import BaseModel
+
+from gateway.service import Gateway
+from gateway.store.tokens import Role, Token
+from policies.problems import Problem
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One request, from a caller whose token has been checked."""
+
+    gateway: Gateway
+    request: web.Request
+    operation: str
+    request_id: str
+    arrived_at: float
+    token: Token | None = None
+    over_limit: Problem | None = None
+    """For a route that `may_stop`: the rate limit's refusal, which is its own to give."""
+    on_delivery: Callable[[], None] | None = None
+    """Called once the answer has been handed to a caller that is still there."""
+    logged: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def caller(self) -> Token:
+        assert self.token is not None, "this route takes no token"
+        return self.token
+
+    def is_present(self) -> bool:
+        transport = self.request.transport
+        return transport is not None and not transport.is_closing()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Route:
+    method: str
+    path: str
+    handler: Callable[[Exchange], Awaitable[web.StreamResponse]]
+    role: Role | None
+    """The least role that may call it. None needs no token."""
+    operation_id: str
+    summary: str
+    tag: str
+    name: str | None = None
+    """Its `operation` in problems, logs and metrics, if that is not its `operation_id`."""
+    description: str = ""
+    query: type[BaseModel] | None = None
+    body: type[BaseModel] | None = None
+    headers: Sequence[str] = ()
+    """Names of the request headers that it honours, besides `X-Request-Id`."""
+    answers: Mapping[int, Any] = field(default_factory=dict)
+    """For each status that is no problem: a type, a media type as text, or None for no body."""
+    problems: Sequence[str] = ()
+    """The problem codes that are particular to it."""
+    extensions: Mapping[str, Any] = field(default_factory=dict)
+    may_stop: bool = False

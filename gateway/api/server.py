@@ -1,0 +1,67 @@
+"""The HTTP server around a running gateway."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from aiohttp import web
+
+from gateway.api import health, ledger, remote
+from gateway.api.front import Front
+from gateway.api.inputs import MAX_BODY
+from gateway.api.routes import Exchange, Route
+from gateway.commands.plugins import Plugin
+from gateway.service import Gateway, running
+from gateway.settings import Settings
+from policies.problems import Problem
+
+ROUTES = [*remote.ROUTES, *ledger.ROUTES, *health.ROUTES]
+"""Every route of the OpenAPI document."""
+
+
+@dataclass(frozen=True, slots=True)
+class Server:
+    gateway: Gateway
+    url: str
+
+
+async def _no_route(exchange: Exchange) -> web.StreamResponse:
+    asked = f"{exchange.request.method} {exchange.request.path[:100]}"
+    nearest = get_close_matches(asked, [f"{route.method} {route.path}" for route in ROUTES], n=1)
+    hint = f"The nearest is {nearest[0]}." if nearest else "/docs lists them."
+    raise Problem("NOT_FOUND", f"There is no such route, and nothing was forwarded. {hint}")
+
+
+_NO_ROUTE = Route(
+    method="*", path="/{path:(?s:.*)}", handler=_no_route, role=None, operation_id="none", summary="", tag=""
+)
+
+
+def application(gateway: Gateway) -> web.Application:
+    app = web.Application(client_max_size=MAX_BODY)
+    front = Front(gateway)
+    for route in (*ROUTES, _NO_ROUTE):
+        app.router.add_route(route.method, route.path, front.handler(route))
+    return app
+
+
+@asynccontextmanager
+async def serving(settings: Settings, plugins: Mapping[str, Plugin] | None = None) -> AsyncIterator[Server]:
+    """On the way out it stops listening, answers the calls under way, and drains commands in flight."""
+    async with running(settings, plugins) as gateway:
+        runner = web.AppRunner(
+            application(gateway),
+            access_log=None,
+            keepalive_timeout=settings.limits.idle_timeout,
+            shutdown_timeout=settings.commands.wait + 1,
+        )
+        await runner.setup()
+        try:
+            host, _, port = settings.listen.rpartition(":")
+            tls = settings.tls.context() if settings.tls else None
+            await web.TCPSite(runner, host.strip("[]"), int(port), ssl_context=tls, backlog=1024).start()
+            yield Server(gateway, f"{'https' if tls else 'http'}://{host}:{runner.addresses[0][1]}")
+        finally:
+            gateway.closing.set()
+            await runner.cleanup()

@@ -1,0 +1,30 @@
+"""The `station-gateway` command."""
+
+import sys
+
+import typer
+
+from gateway.cli import serve, tokens
+from gateway.commands.plugins import BadPlugin
+from gateway.platform.cameras import MissingExtra
+from gateway.settings_file import BadSettings
+from gateway.simulator.cli import simulate
+from gateway.store.database import LedgerUnavailable
+
+app = typer.Typer(
+    help="A gateway to the Station robot platform: a lost reply never sends a robot out twice.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(serve.serve)
+app.command()(simulate)
+app.add_typer(tokens.app, name="token")
+
+
+def main() -> None:
+    try:
+        app(prog_name="station-gateway")
+    except (BadSettings, BadPlugin, MissingExtra, LedgerUnavailable) as error:
+        print(f"station-gateway: {error}", file=sys.stderr)
+        sys.exit(2)

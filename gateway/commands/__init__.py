@@ -1,0 +1,1 @@
+"""A command from its call to its verdict: admit, record, send once, then find out."""

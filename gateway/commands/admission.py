@@ -1,0 +1,314 @@
+"""A command's way in: gather the facts, decide, then take the scope, read the baseline, commit and send."""
+
+import asyncio
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from gateway.clock import Clock, new_id
+from gateway.commands.book import Book, NoSuchEntry
+from gateway.commands.call import Answer, Call, Outcome
+from gateway.commands.live import Live
+from gateway.commands.looker import Looker
+from gateway.commands.order import FirstTries, StopTimes
+from gateway.commands.sender import Flight, Sender, first_step
+from gateway.commands.turns import Turns
+from gateway.commands.watcher import Watcher
+from gateway.store.database import Conflict, LedgerUnavailable
+from gateway.store.entries import Entries
+from gateway.store.entry_rows import row_of_waiter
+from gateway.store.instance import Instance
+from gateway.store.writer import Writer
+from gateway.tasks import done_within
+from policies import refusals, repeats
+from policies.actions import UNMAKES
+from policies.delivery import NOT_SENT_REASONS
+from policies.entry import GATEWAY, Change, Entry
+from policies.problems import Problem, problem_of
+from policies.repeats import Decision, Situation, Verb
+from policies.states import TOOK_EFFECT, UNRESOLVED, State
+from policies.timing import JOYSTICK_BASELINE, JOYSTICK_TURN, MIN_TIME_TO_SEND, Timing
+
+
+@dataclass(frozen=True, slots=True)
+class _Facts:
+    """What had to be read from the database. The rest of a situation is in memory."""
+
+    live: Live
+    prior: Entry | None
+    stopped: bool
+    unmade: Collection[str]
+
+
+class Admission:
+    def __init__(
+        self,
+        *,
+        book: Book,
+        entries: Entries,
+        writer: Writer,
+        instance: Instance,
+        sender: Sender,
+        looker: Looker,
+        watcher: Watcher,
+        stop_times: StopTimes,
+        first_tries: FirstTries,
+        clock: Clock,
+        timing: Timing,
+    ) -> None:
+        self._book = book
+        self._entries = entries
+        self._writer = writer
+        self._instance = instance
+        self._sender = sender
+        self._looker = looker
+        self._watcher = watcher
+        self._stop_times = stop_times
+        self._first_tries = first_tries
+        self._clock = clock
+        self._timing = timing
+        self._turns = Turns()
+
+    async def submit(self, call: Call) -> Outcome:
+        """May raise `LedgerUnavailable`, and then this call has sent nothing."""
+        command = call.intent.command
+        # Twins share their scopes, so one call at a time decides for a scope, a key and a chain.
+        names = (*command.scopes, call.identity)
+        turn_by = min(call.send_by, call.arrived_at + JOYSTICK_TURN) if command.is_joystick else call.send_by
+        queued = False
+        while True:
+            if not self._turns.take_free(names):
+                queued = True
+                try:
+                    await asyncio.wait_for(self._turns.take(names), self._left(call.send_by))
+                except TimeoutError:
+                    return refusals.no_turn(command, self._book.live.holder(command))
+            try:
+                facts = await self._gather(call)
+                verb, entry = self._decide(call, facts)
+                if verb is Verb.SEND and queued and self._clock.now() > turn_by:
+                    return refusals.no_turn(command, None)
+                if verb is Verb.SUPERSEDED:
+                    return await self._supersede(call, facts.prior)
+                flight = await self._launch(call, facts) if verb is Verb.SEND else None
+            except Problem as problem:
+                return problem
+            finally:
+                self._turns.give_back(names)
+
+            if flight:
+                return await self._follow(call, flight)
+            match verb, entry:
+                case Verb.SEND, _:
+                    continue  # The situation changed during the baseline or the last look.
+                case Verb.AWAIT_OUTCOME, Entry() as prior:
+                    self._watcher.hurry(prior.id)
+                    prior = await self._book.until(prior, _is_resolved, call.deadline)
+                    if not repeats.may_go_again(prior):
+                        return self._replay(call, prior)
+                case Verb.AWAIT_TURN, Entry() as holder:
+                    queued = True
+                    holder = await self._book.until(holder, _is_past_sending, turn_by)
+                    if holder.state is State.SENDING:
+                        self._book.require_open()
+                        return self._block(call, holder)
+                case Verb.BLOCKED, Entry() as holder:
+                    return self._block(call, holder)
+                case Verb.REPLAY, Entry() as prior:
+                    return self._replay(call, prior)
+                case _:
+                    return refusals.of(verb, entry)
+
+    async def _gather(self, call: Call) -> _Facts:
+        self._book.require_open()
+        live, command = self._book.live, call.intent.command
+        try:
+            async with asyncio.timeout(max(self._left(call.send_by), MIN_TIME_TO_SEND / 2)):
+                prior = await self._prior(call)
+                if prior and prior.command.fingerprint == command.fingerprint:
+                    call.first_try_at = min(call.first_try_at, prior.first_try_at)
+                retried = call.first_try_at < call.arrived_at and (not prior or repeats.may_go_again(prior))
+                stopped = retried and await self._stop_times.recorded_since(command, call.first_try_at)
+                unmade = await self._unmade(call) if command.makes and not call.intent.key else ()
+        except TimeoutError:
+            raise LedgerUnavailable("the database does not answer") from None
+        return _Facts(live, prior, stopped, unmade)
+
+    async def _prior(self, call: Call) -> Entry | None:
+        """The newest entry of the chain that this call retries, if it is a retry."""
+        intent, live, now = call.intent, self._book.live, self._clock.now()
+        named = await self._named(call) if intent.repeat_of else None
+        if intent.key:
+            entry = live.by_key(intent.caller, intent.key)
+            entry = entry or await asyncio.shield(self._entries.by_key(intent.caller, intent.key))
+        else:
+            entry = repeats.keyless_retry_of(
+                intent, live.twins(intent.command), now, self._timing.repeat_window
+            )
+        by_twin = entry is not None and not intent.key
+        if named and repeats.may_go_again(named) and (call.operator or not entry):
+            entry, by_twin = named, False
+        own = None
+        while entry:
+            own = entry if entry.caller == intent.caller else own
+            if not entry.repeated_by:
+                break
+            try:
+                entry = await self._book.get(entry.repeated_by)
+            except NoSuchEntry:
+                break
+        if own and by_twin and own.answered:
+            return None
+        if own and not call.operator and own.command.fingerprint == intent.command.fingerprint:
+            call.own_entry = own.id
+            if not own.answered:
+                self._book.note(own.id, "tried_at", now)
+        return entry
+
+    async def _named(self, call: Call) -> Entry:
+        try:
+            named = await self._book.get(call.intent.repeat_of or "")
+        except NoSuchEntry:
+            raise refusals.bad_repeat_of() from None
+        if named.command.fingerprint != call.intent.command.fingerprint:
+            raise refusals.bad_repeat_of()
+        return named
+
+    async def _unmade(self, call: Call) -> set[str]:
+        """The twins whose execution has since been stopped, or whose template deleted."""
+        command = call.intent.command
+        made = {twin.result: twin for twin in self._book.live.twins(command) if twin.result}
+        if not made:
+            return set()
+        later = await self._entries.on_targets(list(made), min(twin.created_at for twin in made.values()))
+        enders = (entry for entry in later if entry.command.action in UNMAKES[command.action])
+        ended = {code for entry in enders if entry.state in TOOK_EFFECT for code in entry.command.codes}
+        return {twin.id for code, twin in made.items() if code in ended}
+
+    def _decide(self, call: Call, facts: _Facts) -> Decision:
+        intent, live, prior = call.intent, facts.live, facts.prior
+        if live is not self._book.live:
+            raise LedgerUnavailable(self._book.why_closed)
+        twins, now = live.twins(intent.command), self._clock.now()
+        situation = Situation(
+            prior=prior and (live.get(prior.id) or prior),
+            stopped=facts.stopped or self._stop_times.came_since(intent.command, call.first_try_at),
+            expired=_has_passed(_not_after(call, prior)),
+            holder=live.holder(intent.command),
+            applied_twin=repeats.applied_twin(intent, twins, facts.unmade, now, self._timing.repeat_window),
+        )
+        return repeats.decide(intent, situation)
+
+    async def _launch(self, call: Call, facts: _Facts) -> Flight | None:
+        """None if the call must be decided afresh."""
+        intent, prior = call.intent, facts.prior
+        if self._instance.restored_at is not None:
+            raise refusals.held_after_restore()
+        budget = JOYSTICK_BASELINE if _is_hands_on(call) else (call.send_by - call.arrived_at) / 3
+        baseline = await self._looker.baseline(intent.command, min(budget, self._left(call.send_by)))
+        if cleared := repeats.cleared_twin(prior, facts.live.twins(intent.command)):
+            looked = await self._looker.look_before_repeat(cleared, self._left(call.send_by))
+            if looked is None:
+                raise refusals.could_not_look(cleared)
+            if looked.state is not State.NOT_APPLIED:
+                return None
+        if self._decide(call, facts).verb is not Verb.SEND:
+            return None
+        now = self._clock.now()
+        if now >= call.send_by or not call.is_present():
+            raise refusals.no_turn(intent.command, None)
+
+        stop_after = intent.stop_after or (prior and prior.stop_after)
+        timed: dict[str, Any] = {"stop_after": stop_after, "stop_due": now + stop_after} if stop_after else {}
+        entry = call.entry(
+            new_id(now), now, prior, baseline=baseline, not_after=_not_after(call, prior), **timed
+        )
+        flight = Flight(entry, self._book.open(entry, first_step(entry), prior), call.send_by)
+        if call.accepts_early:
+            flight.opened.add_done_callback(lambda _: self._detach(call, flight))
+        flight.objection = lambda: self._objection(call, flight, facts.live)
+        self._sender.launch(
+            flight, call.arrived_at + (self._timing.wait if call.accepts_early else call.wait)
+        )
+        return flight
+
+    def _detach(self, call: Call, flight: Flight) -> None:
+        """Once committed, an early-accepted command goes on without its caller."""
+        if call.is_present() and self._clock.now() < call.send_by:
+            call.is_present = lambda: True
+            flight.connect_by = self._clock.now() + self._timing.wait + MIN_TIME_TO_SEND
+
+    def _objection(self, call: Call, flight: Flight, live: Live) -> str | None:
+        if self._stop_times.came_since(flight.entry.command, flight.entry.first_try_at):
+            return "SUPERSEDED"
+        if live is not self._book.live or not self._instance.holds_lock():
+            return "LEDGER_UNAVAILABLE"
+        if _has_passed(flight.entry.not_after):
+            return "EXPIRED"
+        if not call.is_present() or self._clock.now() >= flight.connect_by:
+            return "CALLER_LEFT"
+        return None
+
+    async def _follow(self, call: Call, flight: Flight) -> Outcome:
+        try:
+            await self._committed(call, flight.opened)
+        except LedgerUnavailable:
+            call.is_present = lambda: False
+            raise
+        self._opened(call, flight.entry)
+        return await self._sender.outcome(call, flight)
+
+    async def _supersede(self, call: Call, prior: Entry | None) -> Problem:
+        now = self._clock.now()
+        entry = call.entry(new_id(now), now, prior, state=State.MOOT, code="SUPERSEDED", ended_at=now)
+        step = Change(State.MOOT, GATEWAY, NOT_SENT_REASONS["SUPERSEDED"])
+        await self._committed(call, self._book.open(entry, step, prior))
+        self._opened(call, entry)
+        return refusals.of(Verb.SUPERSEDED, entry)
+
+    async def _committed(self, call: Call, opened: asyncio.Future[None]) -> None:
+        if not await done_within(opened, max(self._left(call.send_by), MIN_TIME_TO_SEND / 2)):
+            raise LedgerUnavailable("the database does not answer")
+        try:
+            opened.result()
+        except Conflict:
+            raise LedgerUnavailable("the database refused the entry") from None
+
+    def _opened(self, call: Call, entry: Entry) -> None:
+        self._first_tries.forget(call)  # Its chain remembers from here on.
+        if not call.operator:
+            call.own_entry = entry.id
+
+    def _replay(self, call: Call, prior: Entry) -> Outcome:
+        if call.accepts_early and prior.state in UNRESOLVED:
+            return Answer(prior, accepted=True)
+        return problem_of(prior) or Answer(prior, replayed=True)
+
+    def _block(self, call: Call, holder: Entry) -> Problem:
+        self._writer.write([row_of_waiter(holder.id, *call.identity, call.first_try_at, call.arrived_at)])
+        return refusals.blocked(call.intent.command, holder)
+
+    def _left(self, deadline: float) -> float:
+        return deadline - self._clock.now()
+
+
+def _is_resolved(entry: Entry) -> bool:
+    return entry.state not in UNRESOLVED
+
+
+def _is_past_sending(entry: Entry) -> bool:
+    return entry.state is not State.SENDING
+
+
+def _is_hands_on(call: Call) -> bool:
+    command = call.intent.command
+    return command.is_joystick or command.targets[0].startswith("camera:")
+
+
+def _not_after(call: Call, prior: Entry | None) -> float | None:
+    return prior.not_after if prior and call.intent.not_after is None else call.intent.not_after
+
+
+def _has_passed(not_after: float | None) -> bool:
+    return not_after is not None and time.time() > not_after

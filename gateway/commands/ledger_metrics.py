@@ -1,0 +1,54 @@
+"""The ledger's part of `/metrics`, and its log lines."""
+
+import structlog
+
+from gateway.clock import Clock
+from gateway.commands.book import Book
+from gateway.store.entries import Entries
+from gateway.telemetry import Metrics
+from policies.entry import Change, Entry
+from policies.states import IN_DOUBT, State
+
+log = structlog.get_logger()
+
+_STILL_TRYING = 300
+"""A caller counts as blocked for this many seconds after its last refused try."""
+
+
+class LedgerMetrics:
+    def __init__(self, book: Book, entries: Entries, metrics: Metrics, clock: Clock) -> None:
+        self._book = book
+        self._entries = entries
+        self._metrics = metrics
+        self._clock = clock
+        self._unresolved = metrics.gauge("unresolved", "Entries whose result is not known", "state")
+        self._oldest = metrics.gauge("oldest_unresolved_seconds", "The age of the oldest of them")
+        self._blocked = metrics.gauge("blocked_callers", "Callers that one of them has lately blocked")
+        book.listeners.append(self._count)
+
+    def _count(self, old: Entry | None, new: Entry, change: Change) -> None:
+        if change.alert:
+            self._metrics.alerts.labels(change.alert).inc()
+            log.warning("ledger alert", alert=change.alert, ledgerId=new.id, requestId=new.request_id)
+        before = old.state if old else State.SENDING
+        if new.state is before:
+            return
+        self._metrics.outcomes.labels(new.command.operation, new.state).inc()
+        if before in IN_DOUBT and new.state not in IN_DOUBT:
+            self._metrics.time_to_verdict.labels(change.by.partition(":")[0]).observe(
+                new.changed_at - new.created_at
+            )
+        if before is not State.SENDING or new.state in IN_DOUBT:
+            log.info(
+                "entry changed", ledgerId=new.id, requestId=new.request_id, state=new.state, by=change.by
+            )
+
+    async def refresh(self) -> None:
+        now = self._clock.now()
+        in_doubt = [entry for entry in self._book.live if entry.state in IN_DOUBT]
+        for state in IN_DOUBT:
+            self._unresolved.labels(state).set(sum(entry.state is state for entry in in_doubt))
+        self._oldest.set(max((now - entry.created_at for entry in in_doubt), default=0))
+        waiting = await self._entries.waiting([entry.id for entry in in_doubt[:10_000]]) if in_doubt else {}
+        waiters = (waiter for waiters in waiting.values() for waiter in waiters)
+        self._blocked.set(len({w.caller for w in waiters if now - w.last_at.timestamp() < _STILL_TRYING}))

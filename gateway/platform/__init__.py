@@ -1,0 +1,1 @@
+"""The way to the platform. No aiohttp error gets past this package."""

@@ -1,0 +1,189 @@
+"""Queries, downloads and commands, each with its own attempts and its own pool of connections."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple
+
+import aiohttp
+from opentelemetry.trace import SpanKind
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
+from yarl import URL
+
+from gateway.clock import Clock
+from gateway.platform import envelopes
+from gateway.platform.connections import before_first_byte, open_session, timeouts
+from gateway.platform.downloads import Sink, Transfer
+from gateway.platform.errors import HttpError, PlatformError, TransportError, Unreadable, translated
+from gateway.platform.signing import request_body
+from gateway.settings import Limits, PlatformSettings
+from gateway.telemetry import Metrics, Tracing
+from policies.catalogue import ATTEMPTS, OPERATIONS, Fields, Kind
+from policies.command import Command
+from policies.delivery import Delivery
+
+
+class Reply(NamedTuple):
+    body: bytes
+    envelope: dict[str, Any]
+
+
+class HeldBack(Exception):
+    """Raised by a command's gate, with a key of `NOT_SENT_REASONS`."""
+
+
+class Platform:
+    def __init__(
+        self, settings: PlatformSettings, limits: Limits, clock: Clock, tracing: Tracing, metrics: Metrics
+    ) -> None:
+        self._settings = settings
+        self._max_reply = limits.reply_bytes
+        self._clock = clock
+        self._tracing = tracing
+        self._attempts = metrics.attempts
+        self._urls = {path: URL(f"{settings.url}/remoteApi/{path}") for path in OPERATIONS}
+        given = (settings.access_token, settings.app_key, settings.secret_key)
+        self._credentials = [secret.get_secret_value() for secret in given if secret]
+        self._queries = open_session(settings, limits.query_connections)
+        self._downloads = open_session(settings, limits.download_connections)
+        self._commands = open_session(settings, limits.command_connections, for_commands=True)
+        self._stops = open_session(settings, limits.stop_connections, for_commands=True)
+        # Confirmers, baselines and the status probe: a flood of callers' queries must not starve them.
+        self._own_reads = open_session(settings, limits.command_connections + limits.confirmation_reads)
+        connect, read = settings.connect_timeout, settings.read_timeout
+        self._query_timeouts = timeouts(connect=connect, read=read, total=connect + read)
+        self._download_timeouts = timeouts(connect=connect, read=read)
+        self.callers_waiting = 0
+        """Attempts under way for callers, downloads aside."""
+        self.on_attempt: Callable[[PlatformError | None], None] = lambda error: None
+
+    async def query(self, path: str, fields: Fields, request_id: str, *, retry: bool = True) -> Reply:
+        """A caller's query. A failure envelope is a reply like any other."""
+        self.callers_waiting += 1
+        try:
+            return await self._query(self._queries, path, fields, request_id, retry)
+        finally:
+            self.callers_waiting -= 1
+
+    async def read(self, path: str, fields: Fields, request_id: str, *, retry: bool = True) -> Reply:
+        """A query of the gateway's own."""
+        return await self._query(self._own_reads, path, fields, request_id, retry)
+
+    async def _query(
+        self, session: aiohttp.ClientSession, path: str, fields: Fields, request_id: str, retry: bool
+    ) -> Reply:
+        if OPERATIONS[path].kind is not Kind.QUERY:
+            raise ValueError(f"{path} is not a query")
+        attempts_left = ATTEMPTS[Kind.QUERY] if retry else 1
+        while True:  # Not tenacity, which would add a fifth to the cost of every query.
+            attempts_left -= 1
+            try:
+                async with self._attempt(session, path, fields, request_id, self._query_timeouts) as response:
+                    return await self._reply(response)
+            except TransportError:
+                if not attempts_left:
+                    raise
+
+    async def download(
+        self, fields: Fields, request_id: str, sink: Sink, *, retry: bool = True
+    ) -> Reply | None:
+        """Stream a file into `sink`, or return the envelope that came in its place."""
+        transfer = Transfer(sink)
+
+        async def attempt() -> Reply | None:
+            session, limits = self._downloads, self._download_timeouts
+            async with self._attempt(session, "result/resource", fields, request_id, limits) as response:
+                kind = response.content_type
+                if not transfer.started and (kind == "application/json" or kind.endswith("+json")):
+                    return await self._reply(response)
+                await transfer.take(response)
+                return None
+
+        attempts = stop_after_attempt(ATTEMPTS[Kind.DOWNLOAD] if retry else 1)
+        retrying = AsyncRetrying(stop=attempts, retry=retry_if_exception_type(TransportError), reraise=True)
+        return await retrying(attempt)
+
+    async def send(
+        self,
+        command: Command,
+        request_id: str,
+        gate: Callable[[], None],
+        *,
+        connect_within: float,
+        listen: float,
+    ) -> Delivery:
+        """A command's one attempt. `gate` runs just before the first byte, and may raise `HeldBack`."""
+        on_wire = False
+
+        def pass_gate() -> None:
+            nonlocal on_wire
+            gate()
+            on_wire = True
+
+        before_first_byte.set(pass_gate)
+        session = self._stops if command.is_stop else self._commands
+        connect = max(0.001, min(connect_within, self._settings.connect_timeout))
+        limits = timeouts(connect=connect, total=connect + listen, read=listen)
+        self.callers_waiting += 1
+        try:
+            async with self._attempt(
+                session, command.operation, command.fields, request_id, limits
+            ) as response:
+                reply = await self._reply(response)
+                envelope = envelopes.keepable(reply.envelope, self._credentials)
+            return Delivery(self._clock.now(), None, response.status, envelope, reply.body)
+        except HeldBack as reason:
+            return Delivery(self._clock.now(), str(reason))
+        except PlatformError as error:
+            if not on_wire:
+                return Delivery(self._clock.now(), "PLATFORM_UNREACHABLE")
+            code = "CONNECTION_LOST" if error.code == "PLATFORM_UNREACHABLE" else error.code
+            return Delivery(self._clock.now(), code, error.status)
+        finally:
+            self.callers_waiting -= 1
+
+    @asynccontextmanager
+    async def _attempt(
+        self,
+        session: aiohttp.ClientSession,
+        path: str,
+        fields: Fields,
+        request_id: str,
+        limits: aiohttp.ClientTimeout,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        with self._tracing.span(f"attempt {path}", SpanKind.CLIENT) as span:
+            headers = {"X-Request-Id": request_id}
+            if traceparent := self._tracing.traceparent():
+                headers["traceparent"] = traceparent
+            body = request_body(fields, self._settings)
+            try:
+                with translated():
+                    # A 307 or 308 would send the POST again.
+                    async with session.post(
+                        self._urls[path], data=body, headers=headers, timeout=limits, allow_redirects=False
+                    ) as response:
+                        span.set_attribute("http.response.status_code", response.status)
+                        if not 200 <= response.status < 300:
+                            raise HttpError(response.status)
+                        yield response
+            except PlatformError as error:
+                self._attempts.labels(path, error.code.lower()).inc()
+                self.on_attempt(error)
+                raise
+            self._attempts.labels(path, "answered").inc()
+            self.on_attempt(None)
+
+    async def _reply(self, response: aiohttp.ClientResponse) -> Reply:
+        parts, size = [], 0
+        while part := await response.content.readany():
+            parts.append(part)
+            size += len(part)
+            if size > self._max_reply:
+                raise Unreadable(
+                    f"The platform's reply is over {self._max_reply} bytes (limits.reply_bytes)."
+                )
+        body = b"".join(parts)
+        return Reply(body, envelopes.parse(body))
+
+    async def close(self) -> None:
+        for session in (self._queries, self._downloads, self._commands, self._stops, self._own_reads):
+            await session.close()

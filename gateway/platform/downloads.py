@@ -1,0 +1,63 @@
+"""Passing a file on in constant memory, over as many attempts as it gets."""
+
+import hashlib
+from typing import Protocol
+
+import aiohttp
+
+from gateway.platform.errors import Unreadable
+
+_PIECE = 256 * 1024
+_CHANGED = "The file changed on the platform between two attempts."
+
+
+class Sink(Protocol):
+    """Where a file goes. Its errors must not be `OSError`s, which would be taken for the platform's."""
+
+    async def start(self, length: int | None) -> None: ...
+
+    async def write(self, piece: bytes) -> None: ...
+
+
+class Transfer:
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._length: int | None = None
+        self._sent = 0
+        self._digest = hashlib.sha256()
+        self.started = False
+
+    async def take(self, response: aiohttp.ClientResponse) -> None:
+        """Pass on what the sink does not have yet. The platform is not known to support ranges."""
+        headers = response.headers
+        if "Content-Type" not in headers or response.content_type != "application/octet-stream":
+            raise Unreadable("The platform answered a download with neither a file nor an envelope.")
+        if response.content_length is None and "chunked" not in headers.get("Transfer-Encoding", "").lower():
+            raise Unreadable(
+                "The platform gave the file no length, so a part could not be told from the whole."
+            )
+        length = None if "Content-Encoding" in headers else response.content_length
+        if self.started:
+            await self._skip_what_was_sent(response, length)
+        while piece := await response.content.read(_PIECE):
+            await self._start(length)
+            self._sent += len(piece)
+            self._digest.update(piece)
+            await self._sink.write(piece)
+        await self._start(length)
+
+    async def _start(self, length: int | None) -> None:
+        """Not before the first byte, so that a failure until then can still be answered with a problem."""
+        if not self.started:
+            self.started, self._length = True, length
+            await self._sink.start(length)
+
+    async def _skip_what_was_sent(self, response: aiohttp.ClientResponse, length: int | None) -> None:
+        if self._length not in (None, length):
+            raise Unreadable(_CHANGED)
+        digest, left = hashlib.sha256(), self._sent
+        while left and (piece := await response.content.read(min(left, _PIECE))):
+            digest.update(piece)
+            left -= len(piece)
+        if digest.digest() != self._digest.digest():
+            raise Unreadable(_CHANGED)

@@ -1,0 +1,100 @@
+"""The running gateway: its parts, and the order in which they start and stop."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import orjson
+
+from gateway.clock import Clock
+from gateway.commands.desk import Desk
+from gateway.commands.ledger_metrics import LedgerMetrics
+from gateway.commands.plugins import Plugin, load_plugins
+from gateway.platform.cameras import Cameras
+from gateway.platform.client import Platform
+from gateway.platform.monitor import Monitor
+from gateway.platform.site import Lane, PlatformSite, Reads
+from gateway.settings import Settings
+from gateway.status import Link
+from gateway.store.database import Database
+from gateway.store.entries import Entries
+from gateway.store.instance import Instance
+from gateway.store.schema import migrate
+from gateway.store.tokens import TokenCache
+from gateway.store.writer import NewEvent, Writer
+from gateway.tasks import Tasks
+from gateway.telemetry import Metrics, Tracing
+
+
+class Gateway:
+    def __init__(self, settings: Settings, plugins: Mapping[str, Plugin], exits: AsyncExitStack) -> None:
+        """Each part's clean-up goes on `exits`, and so runs in the opposite order."""
+        self.settings = settings
+        self.clock = Clock()
+        self.metrics = Metrics()
+        self.tracing = Tracing()
+        exits.callback(self.tracing.close)
+        self.links = {name: Link(name) for name in ("ledger", "platform")}
+        self.closing = asyncio.Event()
+        """Set when shutdown begins. Whatever waits on a caller's behalf for long should end."""
+
+        self.database = Database(settings.database)
+        exits.push_async_callback(self.database.close)
+        self.tokens = TokenCache(self.database)
+        self.entries = Entries(self.database)
+        exits.push_async_callback(self.entries.close)
+        self.writer = Writer(self.database, self.clock)
+        self.instance = Instance(self.database, self.writer, self.links["ledger"])
+
+        self.cameras = Cameras(settings.cameras)
+        exits.push_async_callback(self.cameras.close)
+        self.platform = Platform(settings.platform, settings.limits, self.clock, self.tracing, self.metrics)
+        exits.push_async_callback(self.platform.close)
+        reads = Reads(self.platform, settings.limits.confirmation_reads)
+        exits.push_async_callback(reads.close)
+        self.sites = {lane: PlatformSite(reads, self.cameras, lane, settings.confirm) for lane in Lane}
+
+        self.desk = Desk(
+            entries=self.entries,
+            writer=self.writer,
+            instance=self.instance,
+            platform=self.platform,
+            plugins=plugins,
+            sites=self.sites,
+            clock=self.clock,
+            timing=settings.commands,
+            tracing=self.tracing,
+        )
+        exits.push_async_callback(self.desk.close)
+        self.ledger_metrics = LedgerMetrics(self.desk.book, self.entries, self.metrics, self.clock)
+        self.instance.jobs.append(self.desk.sweep)
+        for link in self.links.values():
+            link.listeners.append(self._announce)
+
+    def _announce(self, link: Link) -> None:
+        data = {"component": link.name, "status": link.status, "detail": link.detail}
+        self.writer.write(events=[NewEvent("status.changed", orjson.dumps(data).decode())])
+        if link.name == "platform" and link.status == "connected":
+            self.desk.watcher.look_at_all()
+
+
+@asynccontextmanager
+async def running(settings: Settings, plugins: Mapping[str, Plugin] | None = None) -> AsyncIterator[Gateway]:
+    """A gateway without its HTTP server. On the way out, commands in flight end and are recorded."""
+    async with AsyncExitStack() as exits:
+        gateway = Gateway(settings, load_plugins() if plugins is None else plugins, exits)
+        await migrate(gateway.database)
+        await gateway.tokens.refresh()
+        gateway.cameras.connect()
+
+        instance = asyncio.create_task(gateway.instance.run(gateway.desk.recover, gateway.desk.book.close))
+        exits.push_async_callback(asyncio.wait, [instance])
+        exits.callback(gateway.instance.stop)
+        await gateway.instance.decided.wait()
+
+        tasks = Tasks()
+        exits.push_async_callback(tasks.close)
+        tasks.spawn(gateway.tokens.run())
+        tasks.spawn(Monitor(gateway.platform, gateway.links["platform"]).run())
+        exits.push_async_callback(gateway.desk.drain)
+        yield gateway

@@ -1,0 +1,186 @@
+"""Every setting, with its default and its check. Durations are in seconds."""
+
+import ssl
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
+from yarl import URL
+
+from confirmers.settings import ConfirmSettings
+from gateway.platform.cameras import CameraSettings
+from policies.timing import Timing
+
+MIB = 1024 * 1024
+
+
+def _beside_settings(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return (folder / path.expanduser()).resolve()
+
+
+def _existing(path: Path) -> Path:
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    return path
+
+
+def _credential(secret: SecretStr) -> SecretStr:
+    text = secret.get_secret_value().strip()
+    if not text or not text.isprintable():
+        raise ValueError("must be one line of text, and not blank")
+    return SecretStr(text)
+
+
+File = Annotated[Path, AfterValidator(_beside_settings), AfterValidator(_existing)]
+Credential = Annotated[SecretStr, AfterValidator(_credential)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        str_strip_whitespace=True,
+        coerce_numbers_to_str=True,
+    )
+
+
+class PlatformSettings(Section):
+    url: str = Field(description="The platform's base URL, with its context path")
+    access_token: Credential | None = Field(None, description="For token authentication")
+    app_key: Credential | None = Field(None, description="For signature authentication, with `secret_key`")
+    secret_key: Credential | None = Field(None, description="For signature authentication, with `app_key`")
+    ca_file: File | None = Field(None, description="A private CA's certificate (PEM), to trust alone")
+    connect_timeout: float = Field(3, gt=0, description="To get a connection, with any wait for a free one")
+    read_timeout: float = Field(10, gt=0, description="For a query's answer, or a download's next bytes")
+
+    @field_validator("url")
+    @classmethod
+    def _base_url(cls, text: str) -> str:
+        url = URL(text)
+        if url.scheme not in ("http", "https") or not url.host:
+            raise ValueError("must start with http:// or https:// and name a host")
+        if url.user or url.password or url.query_string or url.fragment:
+            raise ValueError("must not hold a login, a query or a fragment")
+        return str(url).rstrip("/").removesuffix("/remoteApi")
+
+    @field_validator("ca_file")
+    @classmethod
+    def _certificate(cls, path: Path | None) -> Path | None:
+        try:
+            ssl.create_default_context(cafile=path)
+        except OSError:
+            raise ValueError("is not a readable PEM certificate") from None
+        return path
+
+    @model_validator(mode="after")
+    def _one_way_to_authenticate(self) -> Self:
+        given = (self.access_token is not None, self.app_key is not None, self.secret_key is not None)
+        if given not in ((True, False, False), (False, True, True)):
+            raise ValueError("needs either access_token, or both app_key and secret_key, and no mix of them")
+        return self
+
+
+class Limits(Section):
+    rate: float = Field(1000, ge=0, description="Requests a second for one caller; 0 is no limit")
+    query_connections: int = Field(128, gt=0, description="Connections to the platform for queries")
+    download_connections: int = Field(16, gt=0, description="The same for downloads")
+    command_connections: int = Field(128, gt=0, description="The same for commands")
+    stop_connections: int = Field(256, gt=0, description="The same for stops")
+    confirmation_reads: int = Field(8, ge=2, description="Confirmers' reads at one time")
+    reply_bytes: int = Field(8 * MIB, gt=0, description="The largest platform reply, downloads aside")
+    caller_timeout: float = Field(
+        30, gt=0, description="For a caller to send a request, or take more of an answer"
+    )
+    idle_timeout: float = Field(75, gt=0, description="Then a caller's idle connection is closed")
+
+
+class TlsSettings(Section):
+    certificate: File = Field(description="The gateway's certificate chain (PEM)")
+    key: File = Field(description="Its private key (PEM, not encrypted)")
+
+    def context(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        context.load_cert_chain(self.certificate, self.key, password="")
+        return context
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        try:
+            self.context()
+        except OSError:
+            raise ValueError("certificate and key are not a matching, unencrypted PEM pair") from None
+        return self
+
+
+class RocketMQSettings(Section):
+    name_server: str = Field(min_length=1, description="`host:port`, with `;` between several")
+    group: str = Field(
+        pattern=r"^[%|A-Za-z0-9_-]{1,255}$", description="A consumer group for the gateway alone"
+    )
+    topic: str = Field("httpRemote", description="The platform's topic")
+    start: Literal["earliest", "latest"] = Field("earliest", description="Where a new group begins")
+    broker_address: str | None = Field(
+        None, description="Used in place of the address that a broker advertises"
+    )
+    access_key: Credential | None = Field(None, description="For a broker with ACL")
+    secret_key: Credential | None = Field(None, description="For a broker with ACL")
+
+
+class LedgerSettings(Section):
+    """What the commands that only touch the database need."""
+
+    database: str = Field(
+        "sqlite:///ledger.db",
+        validate_default=True,
+        repr=False,
+        description="`sqlite:///FILE`, relative to the settings file, or `postgresql://...`",
+    )
+
+    @field_validator("database")
+    @classmethod
+    def _database_url(cls, text: str, info: ValidationInfo) -> str:
+        try:
+            url = make_url(text)
+        except (ArgumentError, ValueError):
+            raise ValueError("must be sqlite:///FILE or postgresql://USER@HOST/NAME") from None
+        if url.get_backend_name() in ("postgresql", "postgres"):
+            return url.set(drivername="postgresql").render_as_string(hide_password=False)
+        if url.get_backend_name() != "sqlite" or url.host or url.database in (None, "", ":memory:"):
+            raise ValueError("must be sqlite:///FILE (three slashes) or postgresql://USER@HOST/NAME")
+        file = _beside_settings(Path(url.database or ""), info)
+        return url.set(drivername="sqlite", database=str(file)).render_as_string()
+
+
+class Settings(LedgerSettings):
+    listen: str = Field("127.0.0.1:8080", description="`host:port`; port 0 takes any free one")
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        "info", description="`info` logs every call"
+    )
+    tls: TlsSettings | None = None
+    platform: PlatformSettings
+    commands: Timing = Timing()
+    confirm: ConfirmSettings = ConfirmSettings()
+    cameras: dict[str, CameraSettings] = Field(default_factory=dict)
+    limits: Limits = Limits()
+    rocketmq: RocketMQSettings | None = None
+
+    @field_validator("listen")
+    @classmethod
+    def _address(cls, text: str) -> str:
+        host, _, port = text.rpartition(":")
+        if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
+            raise ValueError('must be host:port, such as "127.0.0.1:8080"')
+        return text

@@ -1,0 +1,1 @@
+"""The database: its schema, its one writer, its lock, and the queries of each subject."""

@@ -1,0 +1,103 @@
+"""Standing by, becoming the active instance, and starting over whenever the ledger is lost."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
+
+import structlog
+from sqlalchemy import select, update
+
+from gateway.status import Link
+from gateway.store.database import Database, LedgerUnavailable
+from gateway.store.locks import lock_for
+from gateway.store.tables import meta
+from gateway.store.writer import Writer
+from gateway.tasks import Tasks
+
+log = structlog.get_logger()
+
+_RETRY = 0.25
+STANDING_BY = "this instance is standing by for the active one"
+
+
+class Instance:
+    def __init__(self, database: Database, writer: Writer, link: Link) -> None:
+        self._database = database
+        self._writer = writer
+        self._link = link
+        self._lock = lock_for(database)
+        self._stopping = asyncio.Event()
+        self.is_standby = True
+        """Another instance is known to be active. A database that is down does not change this."""
+        self.restored_at: float | None = None
+        """Set while a restore awaits an operator's acknowledgement."""
+        self.decided = asyncio.Event()
+        """Set once the first try for the lock has ended, either way."""
+        self.jobs: list[Callable[[], Coroutine[Any, Any, None]]] = []
+        """What only the active instance does. Each runs until it is cancelled."""
+
+    def holds_lock(self) -> bool:
+        return self._lock.is_held()
+
+    async def run(self, recover: Callable[[], Awaitable[None]], lost: Callable[[str], None]) -> None:
+        while not self._stopping.is_set():
+            try:
+                if await self._lock.acquire():
+                    await self._serve(recover, lost)
+                else:
+                    self.is_standby = True
+                    lost(STANDING_BY)
+                    self._link.report("connected")
+            except LedgerUnavailable as error:
+                self._link.report("reconnecting", str(error))
+            except Exception as error:
+                log.error("the ledger could not be taken up", exc_info=error)
+                self._link.report("error", f"the ledger could not be taken up ({type(error).__name__})")
+            self.decided.set()
+            with contextlib.suppress(LedgerUnavailable):
+                await self._lock.release()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), _RETRY)
+
+    async def _serve(self, recover: Callable[[], Awaitable[None]], lost: Callable[[str], None]) -> None:
+        """One epoch. It ends when the lock is lost, a write fails, or the gateway stops."""
+        tasks = Tasks(LedgerUnavailable)
+        keeping = tasks.spawn(self._lock.keep())
+        writing, why = None, "the gateway is shutting down"
+        try:
+            await self._writer.begin_epoch()
+            writing = asyncio.create_task(self._writer.run())
+            async with self._database.reading() as connection:
+                self.restored_at = await connection.scalar(select(meta.c.restored_at))
+            await recover()
+            self.is_standby = False
+            self._link.report("connected")
+            self.decided.set()
+            log.info("this instance is active")
+            jobs = [tasks.spawn(job()) for job in self.jobs]
+            stopping = tasks.spawn(self._stopping.wait())
+            ended, _ = await asyncio.wait([keeping, writing, stopping], return_when=asyncio.FIRST_COMPLETED)
+            if stopping not in ended:
+                ended.pop().result()
+                raise LedgerUnavailable("the ledger is being read afresh")
+            for job in jobs:
+                job.cancel()
+            await self._writer.write()  # What is waiting goes first.
+        except LedgerUnavailable as error:
+            why = str(error)
+            raise
+        finally:
+            lost(why)
+            self._writer.end_epoch(why)
+            await tasks.close()
+            if writing:
+                with contextlib.suppress(LedgerUnavailable):
+                    await writing
+
+    async def acknowledge_restore(self) -> None:
+        await self._writer.write([(update(meta), {"restored_at": None})])
+        self.restored_at = None
+
+    def stop(self) -> None:
+        self._stopping.set()

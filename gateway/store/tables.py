@@ -1,0 +1,172 @@
+"""The schema. Times are seconds since the epoch; JSON is kept as text, which both databases take alike."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Double, ForeignKey, Index, String, Table, text
+from sqlalchemy import Column as SqlColumn
+from sqlmodel import Field, SQLModel
+
+metadata = SQLModel.metadata
+
+# Ids are compared as bytes, in Python and in SQL alike, whatever the database's locale.
+Id = String().with_variant(String(collation="C"), "postgresql")
+
+
+def table(row: type[SQLModel]) -> Table:
+    """Statements are written against tables: an ORM session per command is some twenty times slower."""
+    return metadata.tables[str(row.__tablename__)]
+
+
+def seconds(**options: Any) -> Any:
+    return Field(sa_type=Double, **options)
+
+
+def _entry_id(*, primary_key: bool = True) -> Any:
+    # Checked at commit, so that the writer may group a batch's statements in any order.
+    target = ForeignKey("entries.id", ondelete="CASCADE", deferrable=True, initially="DEFERRED")
+    return Field(sa_column=SqlColumn(Id, target, primary_key=primary_key, nullable=False))
+
+
+def _where_set(name: str, *columns: str, unique: bool = False) -> Index:
+    given = text(f"{columns[0]} IS NOT NULL")
+    return Index(name, *columns, unique=unique, sqlite_where=given, postgresql_where=given)
+
+
+class MetaRow(SQLModel, table=True):
+    """One row. Every write updates it, which checks the epoch and numbers events without gaps."""
+
+    __tablename__ = "meta"
+
+    id: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    epoch: int = Field(sa_type=BigInteger)
+    last_cursor: int = Field(sa_type=BigInteger)
+    floor_cursor: int = Field(sa_type=BigInteger)
+    """Events up to this one have been removed."""
+    restored_at: float | None = seconds()
+    """Set while a restore awaits an operator's acknowledgement."""
+
+
+class TokenRow(SQLModel, table=True):
+    __tablename__ = "tokens"
+
+    id: str = Field(primary_key=True)
+    digest: str = Field(unique=True)
+    caller: str
+    role: str
+    camera_secrets: bool
+    created_at: float = seconds()
+    revoked_at: float | None = seconds()
+
+
+class EntryRow(SQLModel, table=True):
+    __tablename__ = "entries"
+    __table_args__ = (
+        _where_set("entries_by_key", "key", "caller"),
+        _where_set("entries_by_claim", "claim", unique=True),
+        _where_set("entries_by_stop_due", "stop_due"),
+        Index("entries_by_request_id", "request_id"),
+        Index("entries_by_state", "state", "id"),
+        Index("entries_by_operation", "operation", "id"),
+        Index("entries_by_caller", "caller", "id"),
+        Index("entries_by_changed_at", "changed_at"),
+    )
+
+    id: str = Field(sa_column=SqlColumn(Id, primary_key=True))
+    operation: str
+    request: str
+    caller: str
+    key: str | None
+    request_id: str
+    created_at: float = seconds()
+    first_try_at: float = seconds()
+    tried_at: float = seconds()
+    changed_at: float = seconds()
+    changed_by: str
+    state: str
+    version: int
+    code: str | None
+    ended_at: float | None = seconds()
+    platform_status: int | None
+    reply: str | None
+    result: str | None
+    claim: str | None
+    """What it made. The unique index gives a code to one entry."""
+    batch_items: str | None
+    baseline: str | None
+    answered: bool
+    repeat_of: str | None
+    repeated_by: str | None
+    not_after: float | None = seconds()
+    stop_after: float | None = seconds()
+    stop_due: float | None = seconds()
+    watch_until: float | None = seconds()
+    traceparent: str | None
+
+
+class StepRow(SQLModel, table=True):
+    """History. Its key makes a change conditional: two changes from one version cannot both commit."""
+
+    __tablename__ = "steps"
+
+    entry_id: str = _entry_id()
+    version: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    at: float = seconds()
+    state: str
+    by: str
+    reason: str
+    detail: str | None
+    evidence: str | None
+    alert: str | None
+
+
+class TargetRow(SQLModel, table=True):
+    __tablename__ = "targets"
+    __table_args__ = (Index("targets_by_code", "code", "entry_id"),)
+
+    entry_id: str = _entry_id()
+    code: str = Field(primary_key=True)
+    is_stop: bool
+
+
+class HoldRow(SQLModel, table=True):
+    """Its key allows a scope one holder."""
+
+    __tablename__ = "holds"
+
+    scope: str = Field(primary_key=True)
+    entry_id: str = _entry_id(primary_key=False)
+
+
+class WaiterRow(SQLModel, table=True):
+    """A call that an entry blocked. It has no entry of its own, so its first try is remembered here."""
+
+    __tablename__ = "waiters"
+
+    entry_id: str = _entry_id()
+    caller: str = Field(primary_key=True)
+    identity: str = Field(primary_key=True)
+    tries: int
+    first_at: float = seconds()
+    last_at: float = seconds(index=True)
+
+
+class EventRow(SQLModel, table=True):
+    __tablename__ = "events"
+
+    cursor: int = Field(primary_key=True, sa_type=BigInteger, sa_column_kwargs={"autoincrement": False})
+    id: str
+    type: str
+    at: float = seconds()
+    caller: str | None
+    """Whose ledger entry it reports. None for events that every role may read."""
+    data: str
+
+
+meta = table(MetaRow)
+tokens = table(TokenRow)
+entries = table(EntryRow)
+steps = table(StepRow)
+targets = table(TargetRow)
+holds = table(HoldRow)
+waiters = table(WaiterRow)
+events = table(EventRow)

@@ -1,0 +1,42 @@
+"""Background work that is never lost track of, and waiting for it with a limit."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+import structlog
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+
+class Tasks:
+    """A set of running tasks. One that fails is logged, unless its failure is an `expected` one."""
+
+    def __init__(self, *expected: type[BaseException]) -> None:
+        self._running: set[asyncio.Task[Any]] = set()
+        self._expected = expected
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._running.add(task)
+        task.add_done_callback(self._done)
+        return task
+
+    def _done(self, task: asyncio.Task[Any]) -> None:
+        self._running.discard(task)
+        if not task.cancelled() and (error := task.exception()) and not isinstance(error, self._expected):
+            log.error("task failed", exc_info=error)
+
+    async def close(self) -> None:
+        while self._running:
+            for task in self._running:
+                task.cancel()
+            await asyncio.wait(self._running)
+
+
+async def done_within(future: asyncio.Future[Any], seconds: float) -> bool:
+    """Wait at most `seconds`. The future is never cancelled: a cancelled write may still commit."""
+    if not future.done() and seconds > 0:
+        await asyncio.wait([future], timeout=seconds)
+    return future.done()

@@ -1,0 +1,100 @@
+"""Spans and metrics. Neither carries a body, a header's value or an exception's text."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+_W3C = TraceContextTextMapPropagator()
+_NO_SPAN = nullcontext(trace.INVALID_SPAN)
+
+
+def _exporting_provider() -> TracerProvider | None:
+    """Spans cost time, so they are made only where the standard variables name somewhere to send them."""
+    endpoint = os.getenv("OTEL_EXPORTER_OTLP_ENDPOINT") or os.getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+    if os.getenv("OTEL_TRACES_EXPORTER", "otlp" if endpoint else "none") != "otlp":
+        return None
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+
+    name = os.getenv("OTEL_SERVICE_NAME", "station-gateway")
+    provider = TracerProvider(resource=Resource.create({"service.name": name}))
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    return provider
+
+
+class Tracing:
+    def __init__(self) -> None:
+        self._provider = _exporting_provider()
+
+    def span(
+        self,
+        name: str,
+        kind: trace.SpanKind = trace.SpanKind.INTERNAL,
+        *,
+        parent: str | None = None,
+        link: str | None = None,
+    ) -> AbstractContextManager[trace.Span]:
+        """`parent` and `link` are `traceparent` values. With a link, the span starts a trace of its own."""
+        return self._span(self._provider, name, kind, parent, link) if self._provider else _NO_SPAN
+
+    @staticmethod
+    @contextmanager
+    def _span(
+        provider: TracerProvider, name: str, kind: trace.SpanKind, parent: str | None, link: str | None
+    ) -> Iterator[trace.Span]:
+        context, links = None, []
+        if parent:
+            context = _W3C.extract({"traceparent": parent})
+        if link:
+            linked = trace.get_current_span(_W3C.extract({"traceparent": link})).get_span_context()
+            context, links = Context(), [trace.Link(linked)]
+        with provider.get_tracer("station-gateway").start_as_current_span(
+            name, context, kind, links=links, record_exception=False, set_status_on_exception=False
+        ) as span:
+            try:
+                yield span
+            except Exception as error:
+                span.set_status(trace.StatusCode.ERROR, type(error).__name__)
+                raise
+
+    def traceparent(self) -> str | None:
+        """The current span, in the form that is sent on and stored with an entry."""
+        if not self._provider:
+            return None
+        carrier: dict[str, str] = {}
+        _W3C.inject(carrier)
+        return carrier.get("traceparent")
+
+    def close(self) -> None:
+        if self._provider:
+            self._provider.shutdown()
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self.calls = self.counter("calls", "Calls answered", "operation", "status")
+        self.attempts = self.counter("attempts", "Attempts on the platform", "operation", "result")
+        self.outcomes = self.counter("outcomes", "Ledger entries entering a state", "operation", "state")
+        self.alerts = self.counter("alerts", "Ledger alerts raised", "alert")
+        self.time_to_verdict = Histogram(
+            "station_gateway_time_to_verdict_seconds",
+            "From a command being recorded to its doubt being settled",
+            ["by"],
+            buckets=(0.1, 0.5, 2, 10, 30, 60, 300, 900, 3600, 21600),
+            registry=self.registry,
+        )
+
+    def counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(f"station_gateway_{name}", meaning, labels, registry=self.registry)
+
+    def gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(f"station_gateway_{name}", meaning, labels, registry=self.registry)

@@ -1,0 +1,101 @@
+"""What came of a command's one attempt, and what that makes of its entry."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from policies.entry import GATEWAY, PLATFORM, Alert, Change, Entry, Envelope, say
+from policies.states import NO_EFFECT, TOOK_EFFECT, UNRESOLVED, State
+from policies.timing import Timing
+
+NOT_SENT_REASONS = {
+    "PLATFORM_UNREACHABLE": say("No connection to the platform could be made, so nothing was sent."),
+    "CALLER_LEFT": say("The caller had left or had been given an error, so nothing was sent."),
+    "EXPIRED": say("Its Not-After time had passed, so nothing was sent."),
+    "LEDGER_UNAVAILABLE": say("The gateway had lost its ledger, so nothing was sent."),
+    "SUPERSEDED": say("A stop came after its first try, so it was never sent."),
+}
+LOST_REASONS = {
+    "CONNECTION_LOST": say("The connection broke before the platform's reply arrived."),
+    "REPLY_TIMEOUT": say("The platform never replied."),
+    "PLATFORM_ERROR": say("The answer was an HTTP error that does not show whether the command ran."),
+    "UNREADABLE_REPLY": say("The platform's reply could not be read."),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    ended_at: float
+    code: str | None = None
+    """Why there is no envelope: a key of `NOT_SENT_REASONS` or of `LOST_REASONS`."""
+    status: int | None = None
+    envelope: Envelope | None = None
+    body: bytes | None = None
+    """The envelope as it came, for the waiting caller alone. It is never stored."""
+
+
+def on_delivery(entry: Entry, delivery: Delivery, timing: Timing) -> Change:
+    """The step that records `delivery`. The platform's own word overrides any verdict."""
+    updates: dict[str, Any] = {"ended_at": delivery.ended_at, "platform_status": delivery.status}
+    state, by, reason, code = _read(entry, delivery)
+    if code:
+        updates["code"] = code
+    if delivery.envelope:
+        updates["reply"] = delivery.envelope
+    if state is State.UNKNOWN:
+        return Change(state if entry.state is State.SENDING else entry.state, by, reason, updates=updates)
+
+    result = None
+    if state is State.SUCCEEDED and entry.command.makes and delivery.envelope:
+        result = delivery.envelope["data"] or entry.result
+    follow = state is State.SUCCEEDED and entry.command.action == "issue"
+    updates |= {"result": result, "watch_until": delivery.ended_at + timing.watch_for if follow else None}
+    if state is not State.SUCCEEDED:
+        updates["stop_due"] = None
+    differs = (
+        (entry.state in NO_EFFECT and state in TOOK_EFFECT)
+        or (entry.state in TOOK_EFFECT and state in NO_EFFECT)
+        or entry.state is State.PARTIAL
+        or entry.result not in (None, result)
+    )
+    if state is State.MOOT and entry.state not in UNRESOLVED | {State.MOOT}:
+        state = State.NOT_SENT
+    return Change(state, by, reason, alert=Alert.REPLY_DIFFERS if differs else None, updates=updates)
+
+
+def _read(entry: Entry, delivery: Delivery) -> tuple[State, str, str, str | None]:
+    command, envelope, code = entry.command, delivery.envelope, delivery.code
+    if envelope and envelope["success"]:
+        if command.action == "create" and not envelope["data"] and entry.state in UNRESOLVED:
+            return State.UNKNOWN, PLATFORM, say("The platform accepted it but gave no code."), "NO_CODE"
+        return State.SUCCEEDED, PLATFORM, say("The platform accepted it."), None
+    if envelope and len(command.codes) > 1:  # A batch halts at its first failure and undoes nothing.
+        reason = say("The platform refused the batch, perhaps after doing part of it.")
+        return State.UNKNOWN, PLATFORM, reason, "BATCH_FAILED"
+    if envelope:
+        return State.REJECTED, PLATFORM, say("The platform refused it."), "PLATFORM_REFUSED"
+    if code in NOT_SENT_REASONS:
+        return State.MOOT if code == "SUPERSEDED" else State.NOT_SENT, GATEWAY, NOT_SENT_REASONS[code], code
+    if delivery.status and 400 <= delivery.status < 500 and delivery.status != 408:
+        return State.REJECTED, PLATFORM, say("The platform refused it with an HTTP error."), code
+    assert code is not None
+    return State.UNKNOWN, GATEWAY, LOST_REASONS[code], code
+
+
+def on_overdue(entry: Entry) -> Change | None:
+    """The caller's wait is over, and the gateway is still listening for the reply."""
+    if entry.state is not State.SENDING:
+        return None
+    reason = say("The platform has not replied in time. The gateway is still listening.")
+    return Change(State.UNKNOWN, GATEWAY, reason, updates={"code": "REPLY_OVERDUE"})
+
+
+def on_takeover(entry: Entry, now: float, timing: Timing) -> Change | None:
+    """Whoever sent it is gone, and its request may still be on the way for as long as any could be."""
+    if entry.state not in UNRESOLVED or entry.ended_at is not None:
+        return None
+    return Change(
+        State.UNKNOWN if entry.state is State.SENDING else entry.state,
+        GATEWAY,
+        say("The gateway restarted or lost its ledger before the platform's reply was recorded."),
+        updates={"code": "GATEWAY_RESTARTED", "ended_at": now + timing.reply_timeout},
+    )

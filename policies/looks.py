@@ -1,0 +1,152 @@
+"""How much a confirmer's judgement counts. These rules hold for every plugin, whatever it says."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from policies.entry import GATEWAY, Alert, Change, Entry, say
+from policies.judgement import Finding, Judgement, NoLook
+from policies.states import IN_DOUBT, TOOK_EFFECT, State
+from policies.stops import on_stop, yields_to
+from policies.timing import Timing
+
+NEGATIVE = (Finding.NOT_APPLIED, Finding.PARTIAL)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Look:
+    by: str
+    seen: Judgement | NoLook
+    started_at: float
+    quiet: bool
+    """The entry was quiet when the look began."""
+    neighbours: Sequence[Entry] = ()
+    """Other entries that bear on it and may have acted."""
+    previous: Judgement | None = None
+    """The negative finding of the quiet look before this one, if that is what it found."""
+    before_repeat: bool = False
+
+
+def weigh(entry: Entry, look: Look, now: float, timing: Timing) -> Change | None:
+    if entry.state in IN_DOUBT:
+        return _in_doubt(entry, look, now, timing)
+    if isinstance(look.seen, NoLook):
+        return None
+    if entry.state is State.NOT_APPLIED:
+        return _cleared(entry, look, look.seen)
+    if entry.state in TOOK_EFFECT:
+        return _dispatched(entry, look, look.seen)
+    return None
+
+
+def is_overtaken(entry: Entry, neighbours: Sequence[Entry]) -> bool:
+    """Whether later commands leave nothing to learn about a cleared one: a state does not say who set it."""
+    return not entry.command.makes and any(other.id > entry.id for other in neighbours)
+
+
+def _in_doubt(entry: Entry, look: Look, now: float, timing: Timing) -> Change:
+    seen = look.seen
+    overdue = now - entry.created_at >= timing.review_after
+    undecided = State.NEEDS_REVIEW if overdue else entry.state
+    others = [other for other in look.neighbours if other.command.fingerprint != entry.command.fingerprint]
+    lagging = not entry.command.makes and any(
+        not other.is_quiet(look.started_at, timing.settle) for other in others
+    )
+    successors = [
+        other for other in look.neighbours if other.id > entry.id and other.command.replaces(entry.command)
+    ]
+    successor = next((other for other in successors if other.state in TOOK_EFFECT), None)
+
+    if successor and yields_to(entry, successor) and (change := on_stop(entry, successor, timing.settle)):
+        return change
+    if isinstance(seen, Judgement) and seen.finding is Finding.APPLIED and (seen.current or not lagging):
+        if _belongs_to_another(seen, look):
+            return _step(State.NEEDS_REVIEW, look, say("The code that was found belongs to another entry."))
+        undoes_stop = successor is not None and successor.command.is_stop and not entry.command.is_stop
+        alert = Alert.MAY_FOLLOW_STOP if undoes_stop else Alert.LATE_EFFECT if look.previous else None
+        follow = now + timing.watch_for if entry.command.action == "issue" else None
+        return _step(State.APPLIED, look, alert=alert, result=_result(entry, seen), watch_until=follow)
+    if successor and look.quiet and not lagging:
+        return Change(State.MOOT, GATEWAY, say("A later command replaced it."), successor.id)
+    if isinstance(seen, NoLook):
+        return _step(undecided, look)
+
+    match seen.finding:
+        case Finding.MOOT:
+            return _step(State.MOOT, look)
+        case Finding.ASK_PERSON:
+            return _step(State.NEEDS_REVIEW, look)
+        case Finding.NOT_YET:
+            return _step(undecided, look)
+        case Finding.APPLIED:
+            return _step(undecided, look, say("The state matches, but it may be left from another command."))
+    if not look.quiet or (lagging and not seen.current):
+        return _step(undecided, look, say("The full effect is not seen yet. It could still come."))
+    if entry.acknowledged:
+        return _step(State.NEEDS_REVIEW, look, say("The platform accepted it, yet no effect is seen."))
+    if any(other in others for other in successors):
+        return _step(undecided, look, say("No effect is seen, but a later command may have reversed it."))
+    if look.previous is None or (look.previous.finding, look.previous.items) != (seen.finding, seen.items):
+        return _step(undecided, look, say("The full effect is not seen. A second read must agree."))
+    if seen.finding is Finding.PARTIAL:
+        return _step(State.PARTIAL, look, items=seen.items)
+    if not timing.auto_clear:
+        return _step(
+            State.NEEDS_REVIEW, look, say("Two reads show no effect. Here only a person may clear it.")
+        )
+    return _step(State.NOT_APPLIED, look, watch_until=now + timing.watch_for)
+
+
+def _cleared(entry: Entry, look: Look, seen: Judgement) -> Change | None:
+    """A `not_applied` entry, watched for a late effect or about to be repeated."""
+    if is_overtaken(entry, look.neighbours):
+        return None
+    later = [other for other in look.neighbours if other.id > entry.id]
+    repeats = [other for other in later if other.command.fingerprint == entry.command.fingerprint]
+    if any(other.state not in TOOK_EFFECT for other in repeats):
+        return None  # Whatever is new may be theirs.
+    match seen.finding:
+        case Finding.APPLIED if not _belongs_to_another(seen, look):
+            return _step(
+                State.APPLIED, look, alert=Alert.LATE_EFFECT, result=_result(entry, seen), watch_until=None
+            )
+        case Finding.PARTIAL:
+            return _step(State.PARTIAL, look, alert=Alert.LATE_EFFECT, items=seen.items, watch_until=None)
+        case Finding.MOOT if look.before_repeat:
+            return _step(State.MOOT, look, watch_until=None)
+        case Finding.NOT_APPLIED | Finding.MOOT:
+            return None
+    # The confirmer can no longer tell. That overturns its own verdict, but not a person's.
+    if entry.changed_by == look.by and not repeats and (look.before_repeat or not later):
+        asks = seen.finding is Finding.ASK_PERSON
+        return _step(State.NEEDS_REVIEW, look, watch_until=None) if asks or look.before_repeat else None
+    return _step(entry.state, look, watch_until=None) if seen.alert and entry.watch_until else None
+
+
+def _dispatched(entry: Entry, look: Look, seen: Judgement) -> Change | None:
+    """An issue that took effect, followed until its run is found and dispatched."""
+    if entry.watch_until is None or seen.finding in (Finding.NOT_YET, *NEGATIVE):
+        return None
+    identified = (seen.finding is Finding.APPLIED or seen.alert) and not _belongs_to_another(seen, look)
+    return _step(
+        entry.state, look, result=entry.result or (seen.result if identified else None), watch_until=None
+    )
+
+
+def _result(entry: Entry, seen: Judgement) -> str | None:
+    return seen.result if entry.command.makes else None
+
+
+def _belongs_to_another(seen: Judgement, look: Look) -> bool:
+    return seen.result is not None and any(other.result == seen.result for other in look.neighbours)
+
+
+def _step(
+    state: State, look: Look, reason: str | None = None, alert: Alert | None = None, **updates: Any
+) -> Change:
+    seen = look.seen
+    if isinstance(seen, NoLook):
+        return Change(state, look.by, seen.summary, seen.detail)
+    evidence = seen.evidence.model_dump() if seen.evidence else None
+    alert = alert or (Alert.CONFIRMER if seen.alert else None)
+    return Change(state, look.by, reason or seen.summary, None, evidence, alert, updates)

@@ -1,0 +1,89 @@
+"""The gateway's own errors, and which one an entry's state calls for."""
+
+from collections.abc import Sequence
+
+from policies.delivery import NOT_SENT_REASONS
+from policies.entry import Entry
+from policies.states import TOOK_EFFECT, UNRESOLVED, State
+from policies.validation import Fault
+
+PROBLEMS = {
+    "INVALID_REQUEST": (400, "The request is not valid"),
+    "TOKEN_INVALID": (401, "The token is missing, unknown or revoked"),
+    "FORBIDDEN": (403, "The token's role does not allow this"),
+    "NOT_FOUND": (404, "There is no such thing"),
+    "BLOCKED": (409, "An earlier command is unresolved"),
+    "ALREADY_APPLIED": (409, "The same command already took effect"),
+    "SUPERSEDED": (409, "The command no longer applies"),
+    "PARTLY_APPLIED": (409, "Part of the batch took effect"),
+    "EXPIRED": (409, "The command's Not-After time has passed"),
+    "VERDICT_REFUSED": (409, "That cannot be done to the entry now"),
+    "CURSOR_GONE": (410, "The cursor is outside the event log"),
+    "PAYLOAD_TOO_LARGE": (413, "The body is too large"),
+    "IDEMPOTENCY_KEY_REUSED": (422, "The key belongs to another command"),
+    "RATE_LIMITED": (429, "Too many requests"),
+    "INTERNAL_ERROR": (500, "The gateway failed"),
+    "PLATFORM_ERROR": (502, "The platform answered with an error"),
+    "PLATFORM_UNREACHABLE": (502, "The platform cannot be reached"),
+    "NOT_SENT": (503, "The command had no effect"),
+    "LEDGER_UNAVAILABLE": (503, "The ledger is unavailable"),
+    "PLATFORM_TIMEOUT": (504, "The platform did not answer in time"),
+    "RESULT_UNKNOWN": (504, "The command's result is not known yet"),
+}
+RETRY = "Retry with the same Idempotency-Key."
+
+
+class Problem(Exception):
+    """An RFC 9457 answer. `detail` gives the cause and what to do."""
+
+    def __init__(
+        self,
+        code: str,
+        detail: str,
+        entry: Entry | None = None,
+        *,
+        result_unknown: bool = False,
+        faults: Sequence[Fault] = (),
+        platform_status: int | None = None,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(detail)
+        self.status, self.title = PROBLEMS[code]
+        self.code = code
+        self.detail = detail
+        self.entry = entry
+        self.result_unknown = result_unknown
+        self.faults = faults
+        self.platform_status = platform_status
+        self.retry_after = retry_after
+
+    @property
+    def is_definite(self) -> bool:
+        return self.status < 500 and self.code not in ("BLOCKED", "RATE_LIMITED")
+
+
+def problem_of(entry: Entry) -> Problem | None:
+    """The answer that `entry` calls for, or None where that is a platform envelope."""
+    state = entry.state
+    if state in TOOK_EFFECT or (state is State.REJECTED and entry.reply):
+        return None
+    if state in UNRESOLVED:
+        detail = f"The command may or may not have taken effect ({entry.code or 'no reply yet'}). {RETRY}"
+        return Problem("RESULT_UNKNOWN", detail, entry, result_unknown=True, retry_after=1)
+    if state is State.MOOT and not entry.may_have_acted:
+        return Problem("SUPERSEDED", f"{NOT_SENT_REASONS['SUPERSEDED']} Use a new key to start again.", entry)
+    if state is State.MOOT:
+        detail = "Whether or not it took effect, it no longer matters. Use a new key to start again."
+        return Problem("SUPERSEDED", detail, entry)
+    if state is State.PARTIAL:
+        return Problem("PARTLY_APPLIED", "Read `items` in the ledger entry, and send the rest anew.", entry)
+    if state is State.REJECTED:
+        detail = f"The platform refused the command with HTTP {entry.platform_status}. {RETRY}"
+        return Problem("PLATFORM_ERROR", detail, entry, platform_status=entry.platform_status)
+    if state is State.NOT_APPLIED:
+        return Problem("NOT_SENT", f"The command was found to have had no effect. {RETRY}", entry)
+    if entry.code == "EXPIRED":
+        return Problem("EXPIRED", NOT_SENT_REASONS["EXPIRED"], entry)
+    reason = NOT_SENT_REASONS[entry.code or "CALLER_LEFT"]
+    code = "LEDGER_UNAVAILABLE" if entry.code == "LEDGER_UNAVAILABLE" else "NOT_SENT"
+    return Problem(code, f"{reason} {RETRY}", entry, retry_after=1)

@@ -1,0 +1,34 @@
+"""The `[commands]` settings: every span of time that the rules depend on, in seconds."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+MAX_WAIT = 120
+"""The longest that a caller may ask to wait."""
+MIN_TIME_TO_SEND = 1.0
+"""However short its `wait`, a command has this long to be recorded and to connect."""
+JOYSTICK_BASELINE = 0.3
+JOYSTICK_TURN = 0.5
+STOP_PATIENCE = 0.25
+"""The most that a stop waits, in all, for the ledger and for commands already on the wire."""
+
+
+class Timing(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    wait: float = Field(9, gt=0, le=MAX_WAIT, description="How long a caller waits for an outcome")
+    reply_timeout: float = Field(
+        60, gt=0, description="How long the gateway listens for the platform's reply"
+    )
+    settle: float = Field(
+        30, gt=0, description='Quiet time after the connection ends, before "no effect" counts'
+    )
+    review_after: float = Field(300, ge=0, description="Then an undecided entry goes to a person")
+    repeat_window: float = Field(300, ge=0, description="How long a twin without a key counts as a retry")
+    auto_clear: bool = Field(True, description="If false, only a person may say `not_applied`")
+    look_for: float = Field(3600, gt=0, description="How long confirmers keep looking at an undecided entry")
+    watch_for: float = Field(
+        600,
+        ge=0,
+        description="How long `not_applied` is watched for a late effect, and an issue for its dispatch",
+    )
+    confirmer_timeout: float = Field(30, gt=0, description="The longest that one look may take")

@@ -1,0 +1,118 @@
+"""The ledger as callers see it: in answers, events and exports."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from policies.actions import ACTIONS
+from policies.entry import Alert, Entry
+from policies.judgement import Evidence
+from policies.states import State
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+class View(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True)
+
+
+class Reply(View):
+    """The fields of the platform's envelope that a retry is answered with."""
+
+    success: bool
+    code: int | None
+    msg: str | None
+    data: str | None
+
+
+class EntrySummary(View):
+    id: str
+    state: State
+    operation: str = Field(description="The platform's path, such as `issue`")
+    action: str = Field(description="What the body asks for, such as `pause`")
+    request_id: str
+    idempotency_key: str | None
+    code: str | None = Field(description="Why it became unknown or failed")
+    created_at: datetime
+    changed_at: datetime = Field(description="When it entered its state")
+    changed_by: str
+    caller: str
+    target: str = Field(description="The code that it acts on; comma-separated for a batch")
+    target_kind: str
+    request: dict[str, Any] = Field(description="The validated fields")
+    result: str | None = Field(description="The execution or template code that it made")
+    items: dict[str, str] | None = Field(description="For `partial`: the finding for each code")
+    reply: Reply | None
+    answered: bool = Field(description="Its caller has had a definite answer")
+    repeat_of: str | None
+    repeated_by: str | None
+
+    @classmethod
+    def of(cls, entry: Entry, **more: object) -> Self:
+        command = entry.command
+        fields: Mapping[str, object] = {
+            "id": entry.id,
+            "state": entry.state,
+            "operation": command.operation,
+            "action": command.action,
+            "requestId": entry.request_id,
+            "idempotencyKey": entry.key,
+            "code": entry.code,
+            "createdAt": moment(entry.created_at),
+            "changedAt": moment(entry.changed_at),
+            "changedBy": entry.changed_by,
+            "caller": entry.caller,
+            "target": ",".join(command.codes),
+            "targetKind": ACTIONS[command.action].target,
+            "request": command.fields,
+            "result": entry.result,
+            "items": entry.items,
+            "reply": entry.reply,
+            "answered": entry.answered,
+            "repeatOf": entry.repeat_of,
+            "repeatedBy": entry.repeated_by,
+            **more,
+        }
+        return cls.model_validate(fields)
+
+
+class Step(View):
+    at: datetime
+    state: State
+    by: str = Field(description="`gateway`, `platform`, `caller:NAME`, `confirmer:NAME` or `operator:NAME`")
+    reason: str
+    detail: str | None = Field(description="An operator's note, an error, or another entry's id")
+    evidence: Evidence | None
+    alert: Alert | None
+
+
+class Waiter(View):
+    """A caller that an entry has blocked."""
+
+    caller: str
+    tries: int
+    first_at: datetime
+    last_at: datetime
+
+
+class EntryDetail(EntrySummary):
+    history: list[Step]
+    waiting: list[Waiter]
+
+
+class EntryPage(View):
+    items: list[EntrySummary]
+    next_cursor: str | None
+
+
+class AlertData(EntrySummary):
+    """The `data` of a `ledger.alert` event: the entry, and what is wrong."""
+
+    alert: Alert
+    reason: str
+    detail: str | None

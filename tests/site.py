@@ -1,0 +1,203 @@
+"""A real gateway and a simulated platform on loopback, and an HTTP client for them."""
+
+import asyncio
+import contextlib
+import json
+from dataclasses import dataclass
+
+import aiohttp
+
+from gateway.api.server import serving
+from gateway.settings import Settings
+from gateway.simulator import Fault
+from gateway.store.tokens import Role, create_token
+
+QUICK = {"wait": 5, "reply_timeout": 8, "settle": 0.3, "review_after": 30}
+CALLERS = {"service": Role.SERVICE, "other": Role.SERVICE, "operator": Role.OPERATOR, "reader": Role.READER}
+UNRESOLVED = ("sending", "unknown", "needs_review")
+
+ISSUE = ("issue", {"taskCode": "TM-001"})
+DISABLE = ("switchTaskModelStatus", {"taskCode": "TM-001", "isEnable": 0})
+ENABLE = ("switchTaskModelStatus", {"taskCode": "TM-001", "isEnable": 1})
+FORWARD = ("controlDog", {"dogCode": "DOG-001", "type": 2, "command": 1, "value": "0.3"})
+HALT = ("controlDog", {"dogCode": "DOG-001", "type": 2, "command": 0})
+PAN = ("cameraCtrl", {"cameraCode": "CAM-001", "ctrlType": 3, "command": 4, "value": 1})
+PAN_STOP = ("cameraCtrl", {"cameraCode": "CAM-001", "ctrlType": 3, "command": 4, "value": 0})
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: dict
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+    @property
+    def code(self):
+        return self.json["code"]
+
+    @property
+    def data(self):
+        assert (self.status, self.json["success"]) == (200, True), self.body
+        return self.json["data"]
+
+    @property
+    def id(self):
+        return self.headers["X-Ledger-Id"]
+
+    @property
+    def outcome(self):
+        return self.headers["X-Outcome"]
+
+    @property
+    def is_definite(self):
+        return self.status < 500 and self.status != 429 and self.code != "BLOCKED"
+
+
+async def eventually(probe, seconds=20):
+    """The first true value of `probe`, which may be async."""
+    async with asyncio.timeout(seconds):
+        while True:
+            value = probe()
+            if value := await value if asyncio.iscoroutine(value) else value:
+                return value
+            await asyncio.sleep(0.01)
+
+
+class Client:
+    """Calls a gateway at `url` as one of `tokens`."""
+
+    def __init__(self):
+        self.url = None
+        self.tokens = {}
+        self.http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+
+    async def request(self, method, path, *, caller="operator", headers=None, **options):
+        headers = {**({"X-Access-Token": self.tokens[caller]} if caller else {}), **(headers or {})}
+        async with self.http.request(method, self.url + path, headers=headers, **options) as response:
+            return Reply(response.status, response.headers, await response.read())
+
+    async def get(self, path, **options):
+        return await self.request("GET", path, **options)
+
+    async def post(self, path, body=None, **options):
+        return await self.request("POST", path, json=body, **options)
+
+    async def call(self, operation, body=None, *, key=None, wait=None, caller="service", headers=None):
+        """One of the platform's operations."""
+        headers = dict(headers or {})
+        if key:
+            headers["Idempotency-Key"] = key
+        if wait is not None:
+            headers["Prefer"] = f"wait={wait}"
+        return await self.post(f"/remoteApi/{operation}", body or {}, caller=caller, headers=headers)
+
+    async def until_definite(self, operation, body, **options):
+        async def try_once():
+            reply = await self.call(operation, body, **options)
+            return reply.is_definite and reply
+
+        return await eventually(try_once, 60)
+
+    async def entry(self, entry_id):
+        return (await self.get(f"/v1/ledger/{entry_id}")).json
+
+    async def entries(self, **filters):
+        return (await self.get("/v1/ledger", params={"limit": 1000, **filters})).json["items"]
+
+    async def reaches(self, entry_id, *states):
+        """The entry, once it is in one of `states`."""
+        seen = {}
+
+        async def probe():
+            seen.update(await self.entry(entry_id))
+            return seen["state"] in states
+
+        try:
+            await eventually(probe)
+        except TimeoutError:
+            raise AssertionError(f"never {states}: {json.dumps(seen, indent=1)}") from None
+        return seen
+
+    async def decided(self, entry_id):
+        """The entry, once it is settled or has reached a person."""
+        settled = ("succeeded", "rejected", "not_sent", "applied", "not_applied", "partial", "moot")
+        return await self.reaches(entry_id, "needs_review", *settled)
+
+    async def alerts(self, entry_id):
+        return [step["alert"] for step in (await self.entry(entry_id))["history"] if step["alert"]]
+
+    async def verdict(self, entry_id, verdict, **more):
+        return await self.post(
+            f"/v1/ledger/{entry_id}/verdict", {"verdict": verdict, "note": "Checked", **more}
+        )
+
+    async def clear(self, entry_id):
+        """An operator's `not_applied`, as soon as it is allowed."""
+
+        async def try_once():
+            return (await self.verdict(entry_id, "not_applied")).status == 200
+
+        await eventually(try_once)
+
+
+class Site(Client):
+    def __init__(self, sim, database_url, settings, plugins=None):
+        super().__init__()
+        self.sim = sim
+        self.gateway = None
+        self._plugins = plugins
+        self._running = contextlib.AsyncExitStack()
+        given = {name: table(sim) if callable(table) else table for name, table in settings.items()}
+        platform = {"url": sim.url, "access_token": sim.options.access_token} | given.pop("platform", {})
+        self.settings = Settings.model_validate(
+            {
+                "listen": "127.0.0.1:0",
+                "database": database_url,
+                "platform": {name: value for name, value in platform.items() if value is not None},
+                "commands": QUICK | given.pop("commands", {}),
+                "limits": {"rate": 0} | given.pop("limits", {}),
+                **given,
+            }
+        )
+
+    async def start(self):
+        server = await self._running.enter_async_context(serving(self.settings, self._plugins))
+        self.gateway, self.url = server.gateway, server.url
+        for caller in CALLERS.keys() - self.tokens.keys():
+            self.tokens[caller] = await create_token(self.gateway.database, caller, CALLERS[caller])
+        await self.gateway.tokens.refresh()
+        await eventually(lambda: self.gateway.links["platform"].status != "connecting")
+
+    async def stop(self):
+        await self._running.aclose()
+
+    async def restart(self):
+        await self.stop()
+        await self.start()
+
+    async def close(self):
+        self.sim.release()
+        await self.http.close()
+        await self.stop()
+
+    def fault(self, kind, path=None, **options):
+        fault = Fault(kind, path=path, **options)
+        self.sim.order(fault)
+        return fault
+
+    async def lose(self, kind, operation, body, **options):
+        """Send a command into a fault, without waiting for a verdict. Returns its entry's id."""
+        self.fault(kind, operation)
+        prefer = {"Prefer": "respond-async", **options.pop("headers", {})}
+        reply = await self.call(operation, body, headers=prefer, **options)
+        assert "X-Ledger-Id" in reply.headers, reply.body
+
+        async def has_left_sending():
+            return (await self.entry(reply.id))["state"] != "sending"
+
+        await eventually(has_left_sending)
+        return reply.id
