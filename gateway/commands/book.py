@@ -9,12 +9,14 @@ from typing import Any
 from gateway.clock import Clock
 from gateway.commands.live import Live
 from gateway.commands.turns import Turns
-from gateway.store.database import LedgerUnavailable
+from gateway.store.database import Conflict, LedgerUnavailable
 from gateway.store.entries import Entries
 from gateway.store.entry_rows import events_of_step, row_of_note, rows_of_step
 from gateway.store.writer import Writer
+from gateway.tasks import Tasks
 from policies.entry import Change, Entry
 from policies.timing import Timing
+from policies.verdicts import VerdictRefused
 
 Listener = Callable[[Entry | None, Entry, Change], None]
 """Hears of each step, with the entry before and after it."""
@@ -31,6 +33,7 @@ class Book:
         self._clock = clock
         self._timing = timing
         self._changing = Turns()
+        self._changes = Tasks(LedgerUnavailable, Conflict, NoSuchEntry, VerdictRefused)
         self._awaited: dict[str, set[asyncio.Event]] = {}
         self.live = Live(timing.repeat_window)
         """Replaced whenever the ledger is lost or gained, so a decision can tell that its facts are stale."""
@@ -96,6 +99,10 @@ class Book:
 
         State, history, scope holds and events are one transaction, conditional on the entry's version.
         """
+        # Shielded, so that memory follows the commit even if whoever asked is cancelled.
+        return await asyncio.shield(self._changes.spawn(self._change(entry_id, rule, claim)))
+
+    async def _change(self, entry_id: str, rule: Callable[[Entry], Change | None], claim: bool) -> Entry:
         await self._changing.take([entry_id])
         try:
             live = self.live
@@ -105,26 +112,16 @@ class Book:
             now = self._clock.now()
             new = old.after(change, now)
             rows = list(rows_of_step(old, new, change, now, claim=claim))
-            committed = self._writer.write(rows, list(events_of_step(old, new, change)))
-        except BaseException:
+            await self._writer.write(rows, list(events_of_step(old, new, change)))
+        finally:
             self._changing.give_back([entry_id])
-            raise
-
-        def finish(
-            _: object,
-        ) -> None:  # A callback, so that memory follows the commit even under cancellation.
-            nonlocal new
-            self._changing.give_back([entry_id])
-            if committed.exception() is None and live is self.live:
-                if (noted := live.get(entry_id)) and noted is not old:
-                    new = noted.after(change, now)
-                live.put(new, now)
-                self._wake(entry_id)
-                for listener in self.listeners:
-                    listener(old, new, change)
-
-        committed.add_done_callback(finish)
-        await asyncio.shield(committed)
+        if live is self.live:
+            if (noted := live.get(entry_id)) and noted is not old:
+                new = noted.after(change, now)
+            live.put(new, now)
+            self._wake(entry_id)
+            for listener in self.listeners:
+                listener(old, new, change)
         return new
 
     def note(self, entry_id: str, name: str, value: object) -> None:
