@@ -5,6 +5,7 @@ import pytest
 
 from gateway.logs import configure_logs
 from gateway.simulator import Options, Simulator
+from tests.databases import fresh_database
 from tests.site import Site
 
 
@@ -20,7 +21,8 @@ def logs():
 
 @pytest.fixture
 def database_url(tmp_path):
-    return f"sqlite:///{tmp_path}/ledger.db"
+    with fresh_database(tmp_path) as url:
+        yield url
 
 
 @pytest.fixture
