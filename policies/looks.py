@@ -125,8 +125,11 @@ def _cleared(entry: Entry, look: Look, seen: Judgement) -> Change | None:
 
 def _dispatched(entry: Entry, look: Look, seen: Judgement) -> Change | None:
     """An issue that took effect, followed until its run is found and dispatched."""
-    if entry.watch_until is None or seen.finding in (Finding.NOT_YET, *NEGATIVE):
+    if entry.watch_until is None or seen.finding in NEGATIVE:
         return None
+    if seen.finding is Finding.NOT_YET:  # A queued run has its code long before it is dispatched.
+        learned = seen.result and not entry.result and not _belongs_to_another(seen, look)
+        return _step(entry.state, look, result=seen.result) if learned else None
     identified = (seen.finding is Finding.APPLIED or seen.alert) and not _belongs_to_another(seen, look)
     return _step(
         entry.state, look, result=entry.result or (seen.result if identified else None), watch_until=None
