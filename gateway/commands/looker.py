@@ -101,8 +101,11 @@ class Looker:
         finally:
             self._under_way.discard(looking)
         if look.quiet and isinstance(look.seen, Judgement):
-            memory.negative = look.seen if look.seen.finding in NEGATIVE else None
-            memory.negative_at = self._clock.now()
+            last, seen = memory.negative, look.seen
+            memory.negative = seen if seen.finding in NEGATIVE else None
+            # From the first look that said so, or overlapping looks would each put off the other's verdict.
+            if last is None or (last.finding, last.items) != (seen.finding, seen.items):
+                memory.negative_at = self._clock.now()
         return await self._record(entry, look, memory), isinstance(look.seen, Judgement)
 
     async def _ask(self, looking: _Looking, memory: Memory, lane: Lane, before_repeat: bool) -> Look:
