@@ -14,6 +14,7 @@ from gateway.api.routes import Exchange, Route
 from gateway.commands.plugins import Plugin
 from gateway.service import Gateway, running
 from gateway.settings import Settings
+from gateway.settings_file import BadSettings
 from policies.problems import Problem
 
 ROUTES = [*remote.ROUTES, *ledger.ROUTES, *health.ROUTES]
@@ -60,7 +61,10 @@ async def serving(settings: Settings, plugins: Mapping[str, Plugin] | None = Non
         try:
             host, _, port = settings.listen.rpartition(":")
             tls = settings.tls.context() if settings.tls else None
-            await web.TCPSite(runner, host.strip("[]"), int(port), ssl_context=tls, backlog=1024).start()
+            try:
+                await web.TCPSite(runner, host.strip("[]"), int(port), ssl_context=tls, backlog=1024).start()
+            except OSError as error:
+                raise BadSettings(f"setting listen: cannot use {settings.listen}: {error.strerror}") from None
             yield Server(gateway, f"{'https' if tls else 'http'}://{host}:{runner.addresses[0][1]}")
         finally:
             gateway.closing.set()

@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from gateway.cli import serve, tokens
+from gateway.check.cli import check
+from gateway.cli import demo, serve, tokens
 from gateway.commands.plugins import BadPlugin
 from gateway.platform.cameras import MissingExtra
 from gateway.settings_file import BadSettings
@@ -17,8 +18,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(simulate)
+app.command()(check)
 app.add_typer(tokens.app, name="token")
 
 

@@ -1,0 +1,52 @@
+"""`station-gateway demo`."""
+
+from typing import Annotated
+
+import typer
+import uvloop
+
+from gateway.cli.options import stop_signal
+from gateway.demo.stage import Stage, staged
+from gateway.demo.stories import STORIES
+from gateway.logs import configure_logs
+
+
+def demo(
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The gateway's port; 0 takes any free one.")
+    ] = 0,
+    once: Annotated[bool, typer.Option("--once", help="Exit after the stories.")] = False,
+) -> None:
+    """Show lost replies on a simulated site, then keep the gateway running to try."""
+    configure_logs("error")
+    uvloop.run(_demo(port, once))
+
+
+async def _demo(port: int, once: bool) -> None:
+    stop = stop_signal()
+    async with staged(port) as stage:
+        for number, story in enumerate(STORIES, 1):
+            typer.secho(f"\n{number}. {story.__doc__}", bold=True)
+            async for line in story(stage):
+                typer.echo(line)
+        _invite(stage)
+        if not once:
+            await stop.wait()
+
+
+def _invite(stage: Stage) -> None:
+    url = stage.server.url
+    typer.secho("\nThe gateway is running. Ctrl-C ends it.", bold=True)
+    typer.echo(f"   Address          {url}")
+    typer.echo(f"   API reference    {url}/docs")
+    typer.echo(f"   Operator token   {stage.operator_token}")
+    typer.secho(
+        "\nLose a reply yourself. Run the second line as often as you like: it is one patrol.", bold=True
+    )
+    typer.echo(
+        f"""curl {stage.sim.control_url}/faults -o /dev/null -sd '{{"kind": "drop_after", "path": "issue"}}'"""
+    )
+    typer.echo(
+        f"curl -i {url}/remoteApi/issue -H 'X-Access-Token: {stage.operator_token}'"
+        """ -H 'Idempotency-Key: my-round' -d '{"taskCode": "TM-005"}'"""
+    )

@@ -1,0 +1,1 @@
+"""A simulated site behind a real gateway, and three short stories about lost replies."""
