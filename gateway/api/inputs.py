@@ -34,7 +34,8 @@ async def body_of(exchange: Exchange, model: type[Model]) -> Model:
         if request.content.is_eof():  # The usual case, which needs no timer.
             raw = await request.read()
         else:
-            raw = await asyncio.wait_for(request.read(), exchange.gateway.settings.limits.caller_timeout)
+            async with asyncio.timeout(exchange.gateway.settings.limits.caller_timeout):
+                raw = await request.read()
     except web.HTTPRequestEntityTooLarge:
         fault = Fault("body", f"must be at most {MAX_BODY} bytes")
         raise Problem("PAYLOAD_TOO_LARGE", " ".join(fault), faults=[fault]) from None

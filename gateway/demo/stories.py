@@ -11,7 +11,7 @@ from gateway.simulator import Fault
 async def without_the_gateway(stage: Stage) -> AsyncIterator[str]:
     """A reply is lost, and the caller talks to the platform directly"""
     stage.sim.order(Fault("drop_after", path="issue"))
-    url, headers = f"{stage.sim.url}/remoteApi/issue", {"X-Access-Token": stage.sim.options.access_token}
+    url, headers = f"{stage.sim.url}/remoteApi/issue", {"X-Access-Token": str(stage.sim.options.access_token)}
     for step in ("issue TM-002", "retry"):
         try:
             async with stage.http.post(url, json={"taskCode": "TM-002"}, headers=headers) as reply:

@@ -13,7 +13,14 @@ from gateway.clock import Clock
 from gateway.platform import envelopes
 from gateway.platform.connections import before_first_byte, open_session, timeouts
 from gateway.platform.downloads import Sink, Transfer
-from gateway.platform.errors import HttpError, PlatformError, TransportError, Unreadable, translated
+from gateway.platform.errors import (
+    HttpError,
+    PlatformError,
+    TransportError,
+    Unreachable,
+    Unreadable,
+    translated,
+)
 from gateway.platform.signing import request_body
 from gateway.settings import Limits, PlatformSettings
 from gateway.telemetry import Metrics, Tracing
@@ -134,9 +141,8 @@ class Platform:
         except HeldBack as reason:
             return Delivery(self._clock.now(), str(reason))
         except PlatformError as error:
-            if not on_wire:
-                return Delivery(self._clock.now(), "PLATFORM_UNREACHABLE")
-            code = "CONNECTION_LOST" if error.code == "PLATFORM_UNREACHABLE" else error.code
+            # "Not sent" takes two witnesses: aiohttp failed to connect, and the gate was never passed.
+            code = "CONNECTION_LOST" if on_wire and isinstance(error, Unreachable) else error.code
             return Delivery(self._clock.now(), code, error.status)
         finally:
             self.callers_waiting -= 1
