@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 import orjson
 
@@ -10,6 +11,9 @@ from gateway.clock import Clock
 from gateway.commands.desk import Desk
 from gateway.commands.ledger_metrics import LedgerMetrics
 from gateway.commands.plugins import Plugin, load_plugins
+from gateway.events.intake import Intake
+from gateway.events.reader import EventReader
+from gateway.events.webhooks import Webhooks
 from gateway.platform.cameras import Cameras
 from gateway.platform.client import Platform
 from gateway.platform.monitor import Monitor
@@ -18,6 +22,7 @@ from gateway.settings import Settings
 from gateway.status import Link
 from gateway.store.database import Database
 from gateway.store.entries import Entries
+from gateway.store.events import EventLog
 from gateway.store.instance import Instance
 from gateway.store.schema import migrate
 from gateway.store.tokens import TokenCache
@@ -68,6 +73,18 @@ class Gateway:
         exits.push_async_callback(self.desk.close)
         self.ledger_metrics = LedgerMetrics(self.desk.book, self.entries, self.metrics, self.clock)
         self.instance.jobs.append(self.desk.sweep)
+
+        self.events = EventReader(EventLog(self.database))
+        self.writer.on_events.append(self.events.notice)
+        self.webhooks = Webhooks(
+            self.database, self.writer, self.events, self.clock, settings.webhooks, self.metrics
+        )
+        self.instance.jobs.append(self.webhooks.run)
+        self.intake = Intake(self.writer, self.desk, self.clock, self.metrics)
+        if settings.rocketmq:
+            broker = self.links["broker"] = Link("broker")
+            broker.status = "disconnected"  # Only the active instance connects.
+            self.instance.jobs.append(partial(self.intake.consume, settings.rocketmq, broker))
         for link in self.links.values():
             link.listeners.append(self._announce)
 

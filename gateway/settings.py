@@ -20,6 +20,7 @@ from yarl import URL
 
 from confirmers.settings import ConfirmSettings
 from gateway.platform.cameras import CameraSettings
+from gateway.rocketmq.source import Source
 from policies.timing import Timing
 
 MIB = 1024 * 1024
@@ -138,6 +139,50 @@ class RocketMQSettings(Section):
     access_key: Credential | None = Field(None, description="For a broker with ACL")
     secret_key: Credential | None = Field(None, description="For a broker with ACL")
 
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        access, secret = (
+            key.get_secret_value() if key else None for key in (self.access_key, self.secret_key)
+        )
+        Source.parse(self.name_server, self.group, self.topic, self.broker_address, access, secret, timeout=1)
+        return self
+
+
+class EventSettings(Section):
+    ping_interval: float = Field(30, gt=0, description="Between pings on a WebSocket")
+    silence_timeout: float = Field(90, gt=0, description="Then a WebSocket whose caller is silent is closed")
+
+    @model_validator(mode="after")
+    def _time_to_answer(self) -> Self:
+        if self.silence_timeout <= self.ping_interval:
+            raise ValueError("needs a silence_timeout that is longer than its ping_interval")
+        return self
+
+
+class WebhookSettings(Section):
+    timeout: float = Field(10, gt=0, description="For a receiver to answer")
+    retry_delays: list[Annotated[float, Field(ge=0, le=86400)]] = Field(
+        [5, 30, 120, 600, 1800, 3600],
+        min_length=6,
+        max_length=6,
+        description="The pauses between the 7 attempts",
+    )
+    secret_key: Credential | None = Field(
+        None, description="Webhooks' secrets come from it. Instances on several hosts need the same one"
+    )
+    key_file: Annotated[Path, AfterValidator(_beside_settings)] = Field(
+        Path("webhooks.key"),
+        validate_default=True,
+        description="Made on first use if there is no `secret_key`; beside a SQLite ledger unless it is given",
+    )
+
+    @field_validator("secret_key")
+    @classmethod
+    def _long_enough(cls, key: SecretStr | None) -> SecretStr | None:
+        if key and len(key) < 32:
+            raise ValueError("must be at least 32 random characters, such as `openssl rand -hex 32` prints")
+        return key
+
 
 class LedgerSettings(Section):
     """What the commands that only touch the database need."""
@@ -176,6 +221,9 @@ class Settings(LedgerSettings):
     cameras: dict[str, CameraSettings] = Field(default_factory=dict)
     limits: Limits = Limits()
     rocketmq: RocketMQSettings | None = None
+    events: EventSettings = EventSettings()
+    # From a table, so that `key_file` is found from the settings file's folder.
+    webhooks: WebhookSettings = Field(default_factory=dict, validate_default=True)
 
     @field_validator("listen")
     @classmethod

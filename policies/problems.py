@@ -18,6 +18,7 @@ PROBLEMS = {
     "PARTLY_APPLIED": (409, "Part of the batch took effect"),
     "EXPIRED": (409, "The command's Not-After time has passed"),
     "VERDICT_REFUSED": (409, "That cannot be done to the entry now"),
+    "WEBHOOK_KEY_UNUSABLE": (409, "The key of webhooks' secrets is missing or has changed"),
     "CURSOR_GONE": (410, "The cursor is outside the event log"),
     "PAYLOAD_TOO_LARGE": (413, "The body is too large"),
     "IDEMPOTENCY_KEY_REUSED": (422, "The key belongs to another command"),

@@ -7,9 +7,10 @@ from difflib import get_close_matches
 
 from aiohttp import web
 
-from gateway.api import health, ledger, remote
+from gateway.api import events, health, ledger, remote, results, webhooks
 from gateway.api.front import Front
 from gateway.api.inputs import MAX_BODY
+from gateway.api.openapi.pages import page_routes
 from gateway.api.routes import Exchange, Route
 from gateway.commands.plugins import Plugin
 from gateway.service import Gateway, running
@@ -17,7 +18,7 @@ from gateway.settings import Settings
 from gateway.settings_file import BadSettings
 from policies.problems import Problem
 
-ROUTES = [*remote.ROUTES, *ledger.ROUTES, *health.ROUTES]
+ROUTES = [*remote.ROUTES, *ledger.ROUTES, *events.ROUTES, *results.ROUTES, *webhooks.ROUTES, *health.ROUTES]
 """Every route of the OpenAPI document."""
 
 
@@ -42,7 +43,7 @@ _NO_ROUTE = Route(
 def application(gateway: Gateway) -> web.Application:
     app = web.Application(client_max_size=MAX_BODY)
     front = Front(gateway)
-    for route in (*ROUTES, _NO_ROUTE):
+    for route in (*ROUTES, *page_routes(ROUTES), _NO_ROUTE):
         app.router.add_route(route.method, route.path, front.handler(route))
     return app
 

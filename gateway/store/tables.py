@@ -162,6 +162,66 @@ class EventRow(SQLModel, table=True):
     data: str
 
 
+class WebhookRow(SQLModel, table=True):
+    """Its secret is not here: see `gateway.events.keys`."""
+
+    __tablename__ = "webhooks"
+
+    id: str = Field(primary_key=True)
+    url: str
+    sealed_query: str
+    types: str
+    key_id: str
+    created_at: float = seconds()
+    created_by: str
+    cursor: int = Field(sa_type=BigInteger)
+    """Events after this one wait for it."""
+    status: str
+    failures: int
+    last_error: str | None
+    next_try_at: float | None = seconds()
+    delivered_at: float | None = seconds()
+
+
+class MessageIdRow(SQLModel, table=True):
+    """A platform message that has been stored. It must outlive the broker's copy, 72 hours by default."""
+
+    __tablename__ = "message_ids"
+
+    id: str = Field(primary_key=True)
+    at: float = seconds(index=True)
+
+
+class SetAsideRow(SQLModel, table=True):
+    __tablename__ = "set_aside"
+
+    id: str = Field(sa_column=SqlColumn(Id, primary_key=True))
+    message_id: str = Field(unique=True)
+    tag: str
+    queue: str
+    queue_offset: int = Field(sa_type=BigInteger)
+    reason: str
+    at: float = seconds(index=True)
+
+
+class ResultRow(SQLModel, table=True):
+    __tablename__ = "results"
+
+    execution: str = Field(primary_key=True)
+    point: str = Field(sa_column=SqlColumn(Id, primary_key=True))
+    data: str
+    ranks: str
+    at: float = seconds(index=True)
+
+
+class TaskStatusRow(SQLModel, table=True):
+    __tablename__ = "task_statuses"
+
+    execution: str = Field(primary_key=True)
+    data: str
+    at: float = seconds(index=True)
+
+
 meta = table(MetaRow)
 tokens = table(TokenRow)
 entries = table(EntryRow)
@@ -170,3 +230,8 @@ targets = table(TargetRow)
 holds = table(HoldRow)
 waiters = table(WaiterRow)
 events = table(EventRow)
+webhooks = table(WebhookRow)
+message_ids = table(MessageIdRow)
+set_aside = table(SetAsideRow)
+results = table(ResultRow)
+task_statuses = table(TaskStatusRow)

@@ -83,6 +83,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("cursor"),
     )
     op.create_table(
+        "message_ids",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_message_ids_at"), "message_ids", ["at"], unique=False)
+    op.create_table(
         "meta",
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("epoch", sa.BigInteger(), nullable=False),
@@ -91,6 +98,37 @@ def upgrade() -> None:
         sa.Column("restored_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_table(
+        "results",
+        sa.Column("execution", sa.String(), nullable=False),
+        sa.Column("point", ID, nullable=False),
+        sa.Column("data", sa.String(), nullable=False),
+        sa.Column("ranks", sa.String(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("execution", "point"),
+    )
+    op.create_index(op.f("ix_results_at"), "results", ["at"], unique=False)
+    op.create_table(
+        "set_aside",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("message_id", sa.String(), nullable=False),
+        sa.Column("tag", sa.String(), nullable=False),
+        sa.Column("queue", sa.String(), nullable=False),
+        sa.Column("queue_offset", sa.BigInteger(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("message_id"),
+    )
+    op.create_index(op.f("ix_set_aside_at"), "set_aside", ["at"], unique=False)
+    op.create_table(
+        "task_statuses",
+        sa.Column("execution", sa.String(), nullable=False),
+        sa.Column("data", sa.String(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("execution"),
+    )
+    op.create_index(op.f("ix_task_statuses_at"), "task_statuses", ["at"], unique=False)
     op.create_table(
         "tokens",
         sa.Column("id", sa.String(), nullable=False),
@@ -102,6 +140,23 @@ def upgrade() -> None:
         sa.Column("revoked_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("digest"),
+    )
+    op.create_table(
+        "webhooks",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("url", sa.String(), nullable=False),
+        sa.Column("sealed_query", sa.String(), nullable=False),
+        sa.Column("types", sa.String(), nullable=False),
+        sa.Column("key_id", sa.String(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("created_by", sa.String(), nullable=False),
+        sa.Column("cursor", sa.BigInteger(), nullable=False),
+        sa.Column("status", sa.String(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("last_error", sa.String(), nullable=True),
+        sa.Column("next_try_at", sa.Double(), nullable=True),
+        sa.Column("delivered_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
         "holds",

@@ -1,0 +1,1 @@
+"""The platform's messages coming in, and events going out."""

@@ -1,0 +1,68 @@
+"""The key that webhooks' secrets come from. It is kept outside the database, so a backup holds no secret."""
+
+import base64
+import contextlib
+import hashlib
+import hmac
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+from gateway.settings import WebhookSettings
+
+
+class Key:
+    def __init__(self, material: bytes) -> None:
+        self._material = material
+        self.id = self._derive("id").hex()[:16]
+        """Stored with each webhook, so that another key is noticed before anything is signed with it."""
+
+    def _derive(self, purpose: str) -> bytes:
+        return hmac.digest(self._material, purpose.encode(), "sha256")
+
+    def secret(self, hook_id: str) -> str:
+        return "whsec_" + base64.b64encode(self._derive(f"secret/{hook_id}")).decode()
+
+    def seal(self, hook_id: str, query: str) -> str:
+        """A URL's query often holds a token. Each webhook has its own key stream, used for this alone."""
+        return self._masked(hook_id, query.encode()).hex()
+
+    def unseal(self, hook_id: str, sealed: str) -> str:
+        return self._masked(hook_id, bytes.fromhex(sealed)).decode()
+
+    def _masked(self, hook_id: str, data: bytes) -> bytes:
+        stream = hashlib.shake_256(self._derive(f"query/{hook_id}")).digest(len(data))
+        return bytes(a ^ b for a, b in zip(data, stream, strict=True))
+
+
+class KeyPlace:
+    """The setting `secret_key`, or else a file. It is read afresh each time, so a lost file can be put back."""
+
+    def __init__(self, settings: WebhookSettings, ledger_file: Path | None) -> None:
+        self._given = settings.secret_key
+        self.file = settings.key_file
+        if ledger_file and "key_file" not in settings.model_fields_set:
+            self.file = ledger_file.with_name(self.file.name)
+
+    def read(self) -> Key | None:
+        if self._given:
+            return Key(self._given.get_secret_value().encode())
+        try:
+            material = self.file.read_bytes().strip()
+        except OSError:
+            return None
+        return Key(material) if len(material) >= 32 else None
+
+    def read_or_make(self) -> Key | None:
+        """The file appears whole or not at all, is its owner's alone, and never replaces another."""
+        if not self.read():
+            with contextlib.suppress(OSError), tempfile.NamedTemporaryFile(dir=self.file.parent) as draft:
+                draft.write(secrets.token_hex(32).encode() + b"\n")
+                draft.flush()
+                os.fsync(draft.fileno())
+                os.link(draft.name, self.file)
+                folder = os.open(self.file.parent, os.O_RDONLY)
+                os.fsync(folder)
+                os.close(folder)
+        return self.read()

@@ -1,0 +1,39 @@
+"""Reading what the platform's messages have added up to, and those that could not be read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Row, func, select
+
+from gateway.store.database import Database
+from gateway.store.tables import results, set_aside, task_statuses
+
+
+async def read_results(
+    database: Database, execution: str, after_point: str | None, limit: int
+) -> tuple[str | None, Sequence[Row[str, str]]]:
+    """The execution's latest status, and each point's code and result. Status and results are JSON text."""
+    points = (
+        select(results.c.point, results.c.data)
+        .where(results.c.execution == execution, results.c.point > (after_point or ""))
+        .order_by(results.c.point)
+        .limit(limit)
+    )
+    async with database.reading() as connection:
+        status = await connection.scalar(
+            select(task_statuses.c.data).where(task_statuses.c.execution == execution)
+        )
+        return status, (await connection.execute(points)).all()
+
+
+async def read_set_aside(
+    database: Database, before: str | None, limit: int
+) -> tuple[dict[str, int], Sequence[Any]]:
+    """How many there are for each reason, and the rows, newest first."""
+    newest = select(set_aside).order_by(set_aside.c.id.desc()).limit(limit)
+    async with database.reading() as connection:
+        counts = await connection.execute(
+            select(set_aside.c.reason, func.count()).group_by(set_aside.c.reason)
+        )
+        rows = await connection.execute(newest.where(set_aside.c.id < before) if before else newest)
+        return dict(counts.all()), rows.all()

@@ -1,0 +1,73 @@
+"""Which of two messages is the later word. Queues keep no order among them, and no field names a stage."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from policies.messages import ResultFile, TaskResult, TaskStatus
+
+Rank = tuple[bool, float, float, str]
+
+_ENDED = ("1", "4")
+_PROCESSED_FILES = ("5", "101", "102")
+# An analysis that leaves one of these out does not know it; the capture's is only a placeholder.
+_FINDINGS = ("valid", "confidence", "alarm_level")
+
+
+def _number(text: str | None, otherwise: float) -> float:
+    try:
+        number = float((text or "").rstrip("% "))
+    except ValueError:
+        return otherwise
+    return number if abs(number) < 1e9 else otherwise
+
+
+def replaces(new: TaskStatus, known: TaskStatus) -> bool:
+    """An execution that has ended does not run again. Otherwise the time decides, and then the progress."""
+
+    def rank(status: TaskStatus) -> tuple[bool, float, float]:
+        return status.status in _ENDED, status.published_at.timestamp(), _number(status.task_progress, 0)
+
+    return new != known and rank(new) >= rank(known)
+
+
+def _shows_analysis(result: TaskResult) -> bool:
+    return (
+        _number(result.confidence, 1) != 1
+        or result.valid == "2"
+        or any(file.file_type in _PROCESSED_FILES for file in result.file_list)
+    )
+
+
+def _united(*lists: list[ResultFile]) -> list[ResultFile]:
+    files = {(file.file_type or "", file.file_path or "") for files in lists for file in files}
+    return [ResultFile(file_type=kind or None, file_path=path or None) for kind, path in sorted(files)]
+
+
+@dataclass(frozen=True, slots=True)
+class Merged:
+    """A point's result. Each field comes from the highest-ranking message that gave it, in any order."""
+
+    result: TaskResult
+    ranks: dict[str, Rank]
+
+    @classmethod
+    def of(cls, result: TaskResult, message_id: str) -> Self:
+        """What shows an analysis outranks what does not, whatever their times."""
+        published = result.published_at.timestamp()
+        rank = (_shows_analysis(result), published, _number(result.alarm_level, -1), message_id)
+        given = [name for name, value in result if name in _FINDINGS or value not in (None, "")]
+        given.remove("file_list")
+        return cls(
+            result.model_copy(update={"file_list": _united(result.file_list)}), dict.fromkeys(given, rank)
+        )
+
+    def merge(self, other: Self) -> Self:
+        first, last = sorted((self, other), key=lambda merged: merged.ranks["published_at"])
+        kept = {
+            name: rank
+            for name, rank in first.ranks.items()
+            if name not in last.ranks or rank > last.ranks[name]
+        }
+        fields = {name: getattr(first.result, name) for name in kept}
+        fields["file_list"] = _united(first.result.file_list, last.result.file_list)
+        return type(self)(last.result.model_copy(update=fields), last.ranks | kept)
