@@ -53,7 +53,8 @@ def _command(
     target: str,
     action: Callable[[Fields], str],
 ) -> Operation:
-    return CommandOperation(path, name, summary, Kind.COMMAND, request, str, target, action)
+    data = str if path in ("issue", "onlySaveTaskModel", "taskCtrl") else Any  # The SDK ignores the others'.
+    return CommandOperation(path, name, summary, Kind.COMMAND, request, data, target, action)
 
 
 def _task_action(body: Fields) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from aiohttp import web
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -252,7 +252,7 @@ ROUTES = [
         description="It is a retry in the first caller's name, and is answered as a command is.",
         tag="ledger",
         headers=["Prefer"],
-        answers={200: Envelope[str], 202: EntrySummary},
+        answers={200: Envelope[Any], 202: EntrySummary},
         problems=("NOT_FOUND", "VERDICT_REFUSED", *COMMAND_PROBLEMS),
         may_stop=True,
     ),

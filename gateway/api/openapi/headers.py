@@ -1,0 +1,60 @@
+"""The headers that the gateway reads and writes."""
+
+from typing import Any
+
+from gateway.api.inputs import MAX_STOP_AFTER
+from gateway.api.openapi.schemas import Json
+from policies.fields import MAX_CODE
+from policies.states import State
+from policies.timing import MAX_WAIT
+
+
+def _header(description: str, **schema: Any) -> Json:
+    return {"description": description, "schema": {"type": "string", **schema}}
+
+
+REQUEST_HEADERS = {
+    "X-Request-Id": _header(
+        "Sent on, returned, logged and stored; generated if absent. It never deduplicates.",
+        maxLength=MAX_CODE,
+    ),
+    "X-Retry-Policy": _header("`never` turns the second attempt off.", enum=["never"]),
+    "Idempotency-Key": _header(
+        "One for each thing that you mean to do, such as a UUID. Send the same one with every retry.",
+        minLength=1,
+        maxLength=MAX_CODE,
+    ),
+    "Prefer": _header(
+        f"RFC 7240. `wait=N` waits up to N seconds (at most {MAX_WAIT:g}). "
+        "For a command, `respond-async` gives a 202 once its entry is committed."
+    ),
+    "Not-After": _header(
+        "The command is not sent after this RFC 3339 time, such as `2026-03-02T08:00:00Z`.",
+    ),
+    "Repeat-Of": _header(
+        "A ledger id: do that command again, knowingly. It passes `ALREADY_APPLIED`, never `BLOCKED`.",
+        maxLength=MAX_CODE,
+    ),
+    "Stop-After": _header(
+        f"For a camera start: the gateway sends the stop after this many seconds (at most {MAX_STOP_AFTER}).",
+        pattern=r"^[0-9]+(\.[0-9]+)?$",
+    ),
+}
+
+ANSWER_HEADERS = {
+    "X-Request-Id": _header("The caller's request id, or the one generated for it.") | {"required": True},
+    "X-Ledger-Id": _header("The ledger entry that this answer is about."),
+    "X-Outcome": _header("That entry's state.", enum=[state.value for state in State]),
+    "Location": _header("That entry's path, while it is unresolved."),
+    "Idempotent-Replayed": _header("This is an earlier call's answer; nothing was sent.", enum=["true"]),
+    "Preference-Applied": _header("The preferences that were honoured."),
+    "Retry-After": _header("Seconds to wait before a retry.", type="integer"),
+    "WWW-Authenticate": _header("`Bearer`."),
+    "Content-Disposition": _header("The file's name."),
+}
+
+DELIVERY_HEADERS = {
+    "webhook-id": _header("The event's `id`, the same in every try."),
+    "webhook-timestamp": _header("When this try was sent, in seconds since the epoch."),
+    "webhook-signature": _header("`v1,` and the base64 HMAC-SHA256 of `ID.TIMESTAMP.BODY`."),
+}
