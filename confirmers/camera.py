@@ -12,6 +12,8 @@ from policies.states import UNRESOLVED
 
 _JUST_NOW = 1.0
 """Seconds in which no camera makes half a turn, so that the baseline can show which way it goes."""
+_LONG_AGO = 60.0
+"""Seconds after which a movement is more likely a patrol's than this start's."""
 _TOO_LITTLE = say("The camera reports too little to tell. Watch its video, and stop it if it is moving.")
 
 
@@ -78,7 +80,8 @@ def _start(case: Case, unit: Unit, before: Sample | None, first: Sample, second:
     if wanted is None or turned is None or not second.newer_than(before):
         return found(Finding.ASK_PERSON, _TOO_LITTLE, evidence)
     # A start runs until it is stopped. A turn that has ended by itself may be a patrol's.
-    if unit.heading(first, second) == wanted and not _movers(case, later=True):
+    turning, recent = unit.heading(first, second) == wanted, case.age < _LONG_AGO
+    if turning and recent and not _movers(case, later=True):
         return found(
             Finding.APPLIED,
             say("The camera is moving the way it was told to."),
@@ -87,7 +90,7 @@ def _start(case: Case, unit: Unit, before: Sample | None, first: Sample, second:
         )
     if any(turned.values()) or unit.at_rest(first, second) is False:
         return found(
-            unclear(case),
+            unclear(case) if turning or recent else Finding.NOT_YET,
             say("The camera has moved, but perhaps not by this command. Watch its video, and stop it."),
             evidence,
         )

@@ -6,7 +6,7 @@ from datetime import datetime
 from pydantic import BaseModel, JsonValue
 
 from confirmers import reads
-from confirmers.findings import found, listed, unclear
+from confirmers.findings import found, has_rival, listed, unclear
 from confirmers.protocol import Case, Site
 from policies.command import Command
 from policies.entry import say
@@ -50,8 +50,7 @@ class CreateConfirmer:
             before={"templates": len(before.codes)},
             after={"templates": len(named), "new": listed(new), "matching": listed(matching)},
         )
-        rivals = any(other.command.action == "create" and other.result is None for other in case.neighbours)
-        if len(matching) == 1 and (not rivals or (case.acknowledged and case.quiet)):
+        if len(matching) == 1 and not has_rival(case):
             return found(
                 Finding.APPLIED,
                 say("A new template has this name and content."),

@@ -35,6 +35,14 @@ def listed(codes: Iterable[str]) -> JsonValue:
     return [*sorted(codes)[:_MAX_LISTED]]
 
 
+def has_rival(case: Case) -> bool:
+    """Whether the one new row may belong to another issue or create, whose code is not known."""
+    removals = any(other.later and not other.command.makes for other in case.neighbours)
+    if case.acknowledged and case.quiet and not removals:
+        return False  # Its own row must show by now, so the only new one is that.
+    return any(other.command.makes and other.result is None for other in case.neighbours)
+
+
 def no_effect(case: Case, undone_by: str, summary: str, evidence: Evidence) -> Judgement:
     """`NOT_APPLIED`, unless another command, of the action `undone_by`, may have undone this one."""
     for other in case.neighbours:

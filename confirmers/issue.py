@@ -6,7 +6,7 @@ from datetime import date
 from pydantic import BaseModel, JsonValue
 
 from confirmers import reads
-from confirmers.findings import found, listed, unclear
+from confirmers.findings import found, has_rival, listed, unclear
 from confirmers.protocol import Case, NoEvidence, Site
 from confirmers.reads import PAUSED, RUNNING, TERMINATED, WAITING
 from policies.command import Command
@@ -109,8 +109,7 @@ def _claim(case: Case, new: dict[str, Execution], evidence: Evidence) -> Judgeme
             evidence,
             alert=any(row.send_status == DISPATCH_FAILED for row in new.values()),
         )
-    rivals = any(other.command.action == "issue" and other.result is None for other in case.neighbours)
-    if rivals and not (case.acknowledged and case.quiet):  # By then an accepted issue's own run shows.
+    if has_rival(case):
         return found(
             unclear(case), say("There is a new run, but another issue of this template may own it."), evidence
         )

@@ -123,6 +123,7 @@ async def find_executions(site: Site, codes: set[str]) -> dict[str, Execution]:
     active, now = await asyncio.gather(executions(site, statusArr=f"{RUNNING},{PAUSED}"), platform_time(site))
     scans = [active]
     further: list[dict[str, str]] = [
+        {"status": TERMINATED, **planned(now.date())},  # Few, and where a stop that worked will be.
         planned(now.date()),
         {"status": WAITING},
         {"status": TERMINATED, **planned(now.date(), back=30, ahead=FAR_AHEAD)},

@@ -44,7 +44,7 @@ class Ipycam:
             return await answer.json()
 
     async def judge(self, command, baseline=None):
-        return (await CameraConfirmer().judge(Case(command, baseline, age=60, quiet=True), self)).finding
+        return (await CameraConfirmer().judge(Case(command, baseline, age=5, quiet=True), self)).finding
 
 
 @pytest.fixture

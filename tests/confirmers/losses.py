@@ -1,0 +1,51 @@
+"""Losing a command on purpose, and reading what the gateway makes of it."""
+
+import asyncio
+import inspect
+
+from tests.site import eventually
+
+REPLY_LOST, NEVER_ARRIVED = "drop_after", "drop_before"
+BOTH_LOSSES = [(REPLY_LOST, "applied"), (NEVER_ARRIVED, "not_applied")]
+PERSON = "needs_review"
+OPEN = "unknown"
+
+
+async def lose(site, loss, operation, body, meanwhile=None):
+    """Send a command into `loss`, and run `meanwhile` before any confirmer can look. Returns the entry's id."""
+    sim, before = site.sim, len(site.sim.arrivals(operation))
+    fault = site.fault(loss, operation, hold="before" if loss == NEVER_ARRIVED else "after")
+    reply = await site.call(operation, body, headers={"Prefer": "respond-async"})
+    assert reply.status == 202, reply.body
+    await sim.arrived(operation, before + 1)
+    await eventually(lambda: loss == NEVER_ARRIVED or sim.arrivals(operation)[before].acted)
+    if meanwhile and inspect.isawaitable(doing := meanwhile()):
+        await doing
+    sim.release(fault)
+
+    async def has_left_sending():
+        return (await site.entry(reply.id))["state"] != "sending"
+
+    await eventually(has_left_sending)
+    return reply.id
+
+
+async def judged(site, entry_id):
+    """The entry after `settle`, and more looks than any verdict needs."""
+    await asyncio.sleep(1.2 * site.settings.commands.settle)
+    for _ in range(3):
+        assert (await site.post(f"/v1/ledger/{entry_id}/confirm")).status == 200
+    return await site.entry(entry_id)
+
+
+async def outcome(site, loss, operation, body, meanwhile=None):
+    return await judged(site, await lose(site, loss, operation, body, meanwhile))
+
+
+def last_look(entry):
+    return [step for step in entry["history"] if step["by"].startswith("confirmer:")][-1]
+
+
+def told(entry, words):
+    """Whether the entry waits for a person, who has been told `words`."""
+    return entry["state"] == PERSON and words in last_look(entry)["reason"]

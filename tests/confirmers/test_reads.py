@@ -1,0 +1,116 @@
+"""Answers that the simulator never gives, but that the platform does not rule out."""
+
+import aiohttp
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+from pydantic import ValidationError
+
+from confirmers.settings import ConfirmSettings
+from tests.confirmers.losses import NEVER_ARRIVED, OPEN, REPLY_LOST, last_look, outcome, told
+from tests.site import ISSUE
+
+
+@pytest.fixture
+async def altered(start_site):
+    """A site behind a relay. After `site.alter(operation, change)`, its `data` passes through `change`."""
+    change_of, upstream = {}, {}
+
+    async def relay(request):
+        headers = {name: request.headers[name] for name in ("X-Access-Token", "X-Request-Id")}
+        try:
+            async with http.post(
+                upstream["url"] + request.path, json=await request.json(), headers=headers
+            ) as r:
+                envelope = await r.json()
+        except aiohttp.ClientError:
+            return web.Response(status=502)
+        if change := change_of.get(request.path.rpartition("/")[2]):
+            envelope["data"] = change(envelope["data"])
+        return web.json_response(envelope)
+
+    async with aiohttp.ClientSession() as http, RawTestServer(relay) as server:
+
+        def platform(sim):
+            upstream["url"] = sim.url
+            return {"url": str(server.make_url("/"))}
+
+        site = await start_site(platform=platform)
+        site.alter = change_of.__setitem__
+        yield site
+        await site.stop()
+
+
+def each_row(**fields):
+    return lambda page: page | {"records": [row | fields for row in page["records"]]}
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda page: {"records": []}, "did not give its total"),
+        (lambda page: {"total": page["total"]}, "changed while it was read"),
+        (lambda page: page | {"total": 1_000_000}, "too many to read"),
+        (lambda page: None, "unexpected shape"),
+        (each_row(taskExecuteCode=None), "changed while it was read"),
+        (each_row(taskCode=None), "does not name its template"),
+    ],
+)
+async def test_a_flawed_page_is_no_evidence(altered, change, words):
+    entry = await outcome(altered, REPLY_LOST, *ISSUE, lambda: altered.alter("taskPage", change))
+    assert entry["state"] == OPEN
+    assert words in last_look(entry)["detail"]
+
+
+async def test_numbers_and_text_are_interchangeable(altered):
+    altered.alter(
+        "taskPage", lambda page: each_row(status=2, sendStatus="1")(page) | {"total": str(page["total"])}
+    )
+    altered.alter("taskModelByCode", lambda template: template | {"executeType": "1", "isEnable": 1})
+    altered.alter("time", lambda text: text[:16])
+    assert (await outcome(altered, REPLY_LOST, *ISSUE))["state"] == "applied"
+
+
+async def test_a_template_that_can_no_longer_be_issued_casts_doubt(altered):
+    def flip():
+        altered.alter("taskModelByCode", lambda template: template | {"repeatable": "0"})
+
+    assert told(await outcome(altered, NEVER_ARRIVED, *ISSUE, flip), "as if it had been")
+
+
+async def test_an_unlisted_template_that_is_still_served_may_not_be_deleted(altered):
+    altered.alter("modelPage", lambda page: {"records": [], "total": 0})
+    entry = await outcome(altered, NEVER_ARRIVED, "removeTaskModelByCodes", {"taskCodes": ["TM-001"]})
+    assert told(entry, "may not have been deleted")
+
+
+@pytest.mark.parametrize("field", [{"createTime": "2020-01-01 00:00:00"}, {"pointCodes": "P-001-1"}])
+async def test_a_new_template_that_is_too_old_or_lacks_a_point_is_not_adopted(altered, field):
+    altered.alter("modelPage", each_row(**field))
+    body = {"taskName": "Gauges", "pointCodes": "P-001-1,P-001-2"}
+    assert told(await outcome(altered, REPLY_LOST, "onlySaveTaskModel", body), "may be another's")
+
+
+async def test_reordered_points_are_the_same_points(altered):
+    altered.alter("modelPage", each_row(pointCodes="P-001-2, P-001-1"))
+    body = {"taskName": "Gauges", "pointCodes": "P-001-1,P-001-2"}
+    assert (await outcome(altered, REPLY_LOST, "onlySaveTaskModel", body))["state"] == "applied"
+
+
+async def test_a_missing_charge_key_does_not_mean_not_charging(altered):
+    altered.alter("getDogStateData", lambda state: state | {"props": None})
+    entry = await outcome(altered, REPLY_LOST, "chargeCtrl", {"dogCode": "DOG-001", "command": "1"})
+    assert told(entry, "does not report whether it charges")
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ({"position_unit": 1}, "must be set together"),
+        ({"posture": {"key": "k", "lying": 0, "standing": "0"}}, "must differ"),
+        ({"ptz": {"CAM": {"pan_key": "pan"}}}, "robot goes with"),
+    ],
+)
+def test_half_a_setting_is_refused(table, words):
+    with pytest.raises(ValidationError, match=words):
+        ConfirmSettings.model_validate(table)
