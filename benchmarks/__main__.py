@@ -1,0 +1,21 @@
+"""`python -m benchmarks [PART...]`: every part by default. DBOS needs TEST_POSTGRES_URL."""
+
+import asyncio
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import faults, latency, memory, throughput
+from benchmarks.rig import LOAD, ROOT, Rig
+
+PARTS = {"throughput": throughput, "latency": latency, "faults": faults, "memory": memory}
+
+if unknown := set(sys.argv[1:]) - PARTS.keys():
+    sys.exit(f"{unknown.pop()} is not one of {', '.join(PARTS)}")
+os.sched_setaffinity(0, {LOAD})
+(ROOT / ".cache").mkdir(exist_ok=True)  # Not /tmp, which may be memory, where a sync costs nothing.
+for name in sys.argv[1:] or PARTS:
+    print(f"\n## {PARTS[name].__doc__}", flush=True)
+    with tempfile.TemporaryDirectory(dir=ROOT / ".cache") as folder, Rig(Path(folder)) as rig:
+        asyncio.run(PARTS[name].run(rig))

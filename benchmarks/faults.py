@@ -1,0 +1,68 @@
+"""Patrols run twice and patrols missed, under the same faults, by the simulator's own count."""
+
+import asyncio
+import contextlib
+import itertools
+from collections import Counter
+
+import aiohttp
+
+from benchmarks.calls import add_templates, call, control
+from benchmarks.report import table
+from benchmarks.rig import Rig, Server
+
+_PATROLS = 200
+_CALLER_TIMEOUT = 10
+_TRIES = 15
+_FAULTS: list[dict[str, object]] = [
+    *(
+        {"kind": kind}
+        for kind in ("drop_after", "502_after", "garbled", "cut_reply", "drop_before", "502_before")
+    ),
+    {"kind": "slow_reply", "seconds": 12},
+    {"kind": "hang_before", "seconds": 12},
+]
+
+
+async def run(rig: Rig) -> None:
+    simulator = rig.simulator()
+    ways = {
+        "Direct": simulator,
+        "nginx": rig.nginx(simulator),
+        "HAProxy": rig.haproxy(simulator),
+        "DBOS": rig.dbos(simulator),
+        "DBOS with step retries": rig.dbos(simulator, step_retries=True),
+        "Gateway": rig.gateway(simulator),
+    }
+    rows = []
+    for name, server in ways.items():
+        once, retrying = [await _patrols(simulator, server, tries) for tries in (1, _TRIES)]
+        rows.append((name, *once, *retrying))
+    table([f"Of {_PATROLS} patrols", "One try: twice", "missed", "Retrying: twice", "missed"], rows)
+
+
+async def _patrols(simulator: Server, server: Server, tries: int) -> tuple[int, int]:
+    fresh = aiohttp.TCPConnector(limit=0, force_close=True)
+    async with aiohttp.ClientSession(
+        connector=fresh, timeout=aiohttp.ClientTimeout(total=_CALLER_TIMEOUT)
+    ) as http:
+
+        async def patrol(template: str, delay: float) -> None:
+            await asyncio.sleep(delay)
+            for _ in range(tries):
+                with contextlib.suppress(aiohttp.ClientError, TimeoutError, ValueError):
+                    await call(http, server, "issue", {"taskCode": template}, key=template)
+                    return
+                await asyncio.sleep(1)
+
+        templates = await add_templates(http, simulator, _PATROLS)
+        pairs = zip(templates, itertools.cycle(_FAULTS))
+        await control(
+            http, simulator, "faults", [{**f, "path": "issue", "match": {"taskCode": t}} for t, f in pairs]
+        )
+        await asyncio.gather(*(patrol(template, number / 50) for number, template in enumerate(templates)))
+        await asyncio.sleep(5)  # A step's own retry may still be under way.
+        if await control(http, simulator, "faults"):
+            raise RuntimeError("some patrols never reached the platform, so the faults were not the same")
+        runs = Counter({t: len(await control(http, simulator, f"patrols?task_code={t}")) for t in templates})
+    return sum(count > 1 for count in runs.values()), sum(count == 0 for count in runs.values())

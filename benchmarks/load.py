@@ -1,0 +1,47 @@
+"""Load from wrk: one thread, 64 connections."""
+
+import secrets
+import statistics
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from benchmarks.rig import LOAD, Server
+
+Kind = Literal["queries", "commands"]
+
+
+class Rate(NamedTuple):
+    per_second: float
+    median_ms: float
+
+
+def start(server: Server, kind: Kind, seconds: int) -> subprocess.Popen[str]:
+    script = Path(__file__).with_name("load.lua")
+    wrk = ["wrk", "-t1", "-c64", f"-d{seconds}s", "--timeout", "20s", "-s", str(script), server.url]
+    command = ["taskset", "-c", str(LOAD), *wrk, "--", kind, server.token, secrets.token_hex(4)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+
+def finish(wrk: subprocess.Popen[str]) -> Rate:
+    """A run in which any request failed measures nothing."""
+    requests, microseconds, median, failed = map(int, wrk.communicate()[0].splitlines()[-1].split())
+    if failed or not requests:
+        raise RuntimeError(f"{failed} of {requests} requests failed: {wrk.args!r}")
+    return Rate(requests / microseconds * 1e6, median / 1000)
+
+
+def interleaved(runs: Mapping[str, tuple[Server, Kind]], rounds: int, seconds: int) -> dict[str, list[float]]:
+    """Requests a second in each round, after one to warm up. Taking turns spreads the machine's noise evenly."""
+    rates: dict[str, list[float]] = {name: [] for name in runs}
+    for number in range(rounds + 1):
+        for name, (server, kind) in runs.items():
+            rate = finish(start(server, kind, seconds if number else 1))
+            if number:
+                rates[name].append(rate.per_second)
+    return rates
+
+
+def median_ratio(ours: list[float], theirs: list[float]) -> float:
+    return statistics.median(one / other for one, other in zip(ours, theirs, strict=True))

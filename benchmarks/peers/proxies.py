@@ -1,0 +1,65 @@
+"""Configurations for nginx and HAProxy."""
+
+import json
+
+_ROBOT = {
+    "dogCode": "DOG-001",
+    "dogName": "North yard",
+    "deviceMode": "X30",
+    "ip": "192.0.2.10",
+    "floor": "F1",
+}
+_PAGE = json.dumps({"success": True, "code": 200, "msg": "OK", "data": {"records": [_ROBOT] * 3, "total": 3}})
+
+
+def _nginx(port: int, before: str, locations: str) -> str:
+    temporary = "".join(
+        f"{kind}_temp_path .; " for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    return f"""
+        daemon off; master_process off; pid nginx-{port}.pid; error_log stderr crit;
+        events {{ worker_connections 4096; }}
+        http {{
+            access_log off; keepalive_requests 10000000; default_type application/json; {temporary}
+            {before}
+            server {{ listen 127.0.0.1:{port} backlog=4096; {locations} }}
+        }}"""
+
+
+def instant_platform(port: int) -> str:
+    """It answers at once. A command's `data` is the time at which it arrived, to the millisecond."""
+    reply = '{"success":true,"code":200,"msg":"OK","data":"$msec"}'
+    return _nginx(
+        port,
+        "",
+        f"location /remoteApi/dogPage {{ return 200 '{_PAGE}'; }} location / {{ return 200 '{reply}'; }}",
+    )
+
+
+def nginx(port: int, upstream: str, prefix: str) -> str:
+    """Its default, which does not send a POST again once it has been sent, with kept connections."""
+    return _nginx(
+        port,
+        f"upstream platform {{ server {upstream}; keepalive 64; keepalive_requests 10000000; }}",
+        f"location / {{ proxy_pass http://platform{prefix}/; proxy_http_version 1.1;"
+        ' proxy_set_header Connection ""; }',
+    )
+
+
+def haproxy(port: int, upstream: str, prefix: str) -> str:
+    """Its default retries, which cover only a failure to connect and so are safe for a POST."""
+    return f"""
+        global
+            nbthread 1
+            maxconn 2000
+        defaults
+            mode http
+            retries 3
+            timeout connect 3s
+            timeout client 60s
+            timeout server 60s
+        listen platform
+            bind 127.0.0.1:{port}
+            http-request set-path {prefix}%[path]
+            server platform {upstream}
+    """.rstrip(" ")

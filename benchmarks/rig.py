@@ -1,0 +1,110 @@
+"""Servers on loopback for one benchmark run. What is measured gets one core, and the load another."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+
+from benchmarks.peers import proxies
+
+ROOT = Path(__file__).parents[1]
+_CORES = sorted(os.sched_getaffinity(0))
+MEASURED, LOAD = _CORES[0], _CORES[-1]
+_GATEWAY = (sys.executable, "-m", "gateway")
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    process: psutil.Process
+    token: str = "sim-token"
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+class Rig(ExitStack):
+    """Every server that it starts is ended on the way out."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.folder = folder
+
+    def _start(self, port: int, core: int, *command: str | Path) -> Server:
+        log = self.folder / f"{port}.log"
+        with log.open("wb") as output:
+            child = subprocess.Popen(
+                ["taskset", "-c", str(core), *command], stdout=output, stderr=output, cwd=ROOT
+            )
+        self.callback(child.wait)
+        self.callback(child.kill)
+        for _ in range(1200):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    return Server(f"http://127.0.0.1:{port}", psutil.Process(child.pid))
+            if child.poll() is not None:
+                break
+            time.sleep(0.05)
+        raise RuntimeError(f"{command[0]} did not start: {log.read_text()[-2000:]}")
+
+    def _file(self, name: str, text: str) -> Path:
+        (self.folder / name).write_text(text)
+        return self.folder / name
+
+    def _nginx(self, port: int, core: int, configuration: str) -> Server:
+        file = self._file(f"nginx-{port}.conf", configuration)
+        return self._start(port, core, "nginx", "-p", self.folder, "-e", "stderr", "-c", file)
+
+    def instant_platform(self) -> Server:
+        port = _free_port()
+        return self._nginx(port, LOAD, proxies.instant_platform(port))
+
+    def simulator(self) -> Server:
+        port, options = _free_port(), self._file("simulator.toml", "patrol_seconds = 0")
+        server = self._start(port, LOAD, *_GATEWAY, "simulate", "--port", str(port), "--options", options)
+        return Server(f"{server.url}/web", server.process)
+
+    def nginx(self, platform: Server) -> Server:
+        port, upstream = _free_port(), urlsplit(platform.url)
+        return self._nginx(port, MEASURED, proxies.nginx(port, upstream.netloc, upstream.path))
+
+    def haproxy(self, platform: Server) -> Server:
+        port, upstream = _free_port(), urlsplit(platform.url)
+        file = self._file(f"haproxy-{port}.cfg", proxies.haproxy(port, upstream.netloc, upstream.path))
+        return self._start(port, MEASURED, "haproxy", "-db", "-f", file)
+
+    def passthrough(self, platform: Server) -> Server:
+        port = _free_port()
+        return self._start(
+            port, MEASURED, sys.executable, "-m", "benchmarks.peers.passthrough", str(port), platform.url
+        )
+
+    def dbos(self, platform: Server, *, step_retries: bool = False) -> Server:
+        """Its PostgreSQL server is free to use any core."""
+        port = _free_port()
+        database = f"{os.environ['TEST_POSTGRES_URL'].rpartition('/')[0]}/dbos_{port}"
+        arguments = (str(port), platform.url, database, "retries" if step_retries else "once")
+        return self._start(port, MEASURED, sys.executable, "-m", "benchmarks.peers.workflow", *arguments)
+
+    def gateway(self, platform: Server, ledger: Path | None = None) -> Server:
+        """With default settings, but for the rate limit."""
+        port = _free_port()
+        settings = f"""
+            listen = "127.0.0.1:{port}"
+            database = "sqlite:///{ledger or f"ledger-{port}.db"}"
+            platform = {{ url = "{platform.url}", access_token = "{platform.token}" }}
+            limits = {{ rate = 0 }}"""
+        config = ("--config", str(self._file(f"gateway-{port}.toml", settings)))
+        create = [*_GATEWAY, "token", "create", "benchmark", "--role", "operator", *config]
+        token = subprocess.run(create, check=True, capture_output=True, text=True, cwd=ROOT).stdout.strip()
+        server = self._start(port, MEASURED, *_GATEWAY, "serve", *config)
+        return Server(server.url, server.process, token)
