@@ -4,18 +4,36 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, event, make_url
-from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, SQLAlchemyError
+from sqlalchemy.exc import (
+    DataError,
+    DBAPIError,
+    DisconnectionError,
+    IntegrityError,
+    SQLAlchemyError,
+    StatementError,
+)
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+from sqlalchemy.pool import ConnectionPoolEntry
 
 PATIENCE = 5.0
 """Seconds that the database gets for one read or one transaction."""
 SESSION_LIFE = 3.0
 """PostgreSQL ends a silent session that holds a lock after this long, so a frozen instance holds none."""
+WRITER = "station-gateway writer"
+
+_BAD_VALUE = ("22", "23", "54")  # SQLSTATE classes: bad data, a constraint, a value too large to index.
+_UNHURRIED = (
+    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+    "SET LOCAL statement_timeout = 0",
+    "SET LOCAL idle_in_transaction_session_timeout = 0",
+    "SET LOCAL application_name = 'station-gateway maintenance'",
+)
 
 
 class LedgerUnavailable(Exception):
@@ -23,22 +41,28 @@ class LedgerUnavailable(Exception):
 
 
 class Conflict(Exception):
-    """A constraint refused one write. The database is well."""
+    """A constraint refused one write, or a value cannot be stored. The database is well."""
 
 
 @contextmanager
 def translated() -> Iterator[None]:
     try:
         yield
-    except (IntegrityError, DataError) as error:
-        raise Conflict(type(error.orig).__name__) from None
     except DBAPIError as error:
-        cause = getattr(error.orig, "sqlite_errorname", None) or getattr(error.orig, "sqlstate", None)
-        raise LedgerUnavailable(f"the database failed ({cause or type(error.orig).__name__})") from None
+        cause = error.orig and (error.orig.__cause__ or error.orig)
+        name = getattr(cause, "sqlite_errorname", type(cause).__name__)
+        if (
+            isinstance(error, IntegrityError | DataError)
+            or str(getattr(cause, "sqlstate", ""))[:2] in _BAD_VALUE
+        ):
+            raise Conflict(name) from None
+        raise LedgerUnavailable(f"the database failed ({name})") from None
+    except StatementError as error:
+        raise Conflict(type(error.orig).__name__) from None
     except TimeoutError:
         raise LedgerUnavailable("the database does not answer") from None
     except Exception as error:
-        # SQLAlchemy does not wrap what asyncpg raises while connecting.
+        # SQLAlchemy does not wrap all that asyncpg raises.
         if isinstance(error, SQLAlchemyError | OSError) or type(error).__module__.startswith("asyncpg"):
             raise LedgerUnavailable(f"the database cannot be reached ({type(error).__name__})") from None
         raise
@@ -55,26 +79,46 @@ class Database:
                     os.close(os.open(self.file, os.O_CREAT | os.O_WRONLY, 0o600))
         elif not find_spec("asyncpg"):
             raise LedgerUnavailable('PostgreSQL needs the extra "postgres": pip install ".[postgres]"')
-        self._writes = self.engine(pool_size=1, max_overflow=2)
-        self._reads = self.engine(pool_size=4, max_overflow=8, isolation_level="AUTOCOMMIT")
+        self._generation = 0
+        self._writes = self._engine(WRITER, pool_size=1, max_overflow=2)
+        self._reads = self._engine(
+            "station-gateway", pool_size=8, max_overflow=0, isolation_level="AUTOCOMMIT"
+        )
         if self.file:
             event.listen(self._writes.sync_engine, "begin", _begin_immediate)
 
-    def engine(self, **options: Any) -> AsyncEngine:
+    def _engine(self, name: str, **options: Any) -> AsyncEngine:
         if self.file:
             url = self.url.set(drivername="sqlite+aiosqlite")
             engine = create_async_engine(url, hide_parameters=True, **options)
             event.listen(engine.sync_engine, "connect", _configure_sqlite)
-            return engine
-        server = {
-            "application_name": "station-gateway",
+        else:
+            connect = partial(self.session, name)
+            engine = create_async_engine(
+                "postgresql+asyncpg://", async_creator=connect, hide_parameters=True, **options
+            )
+            event.listen(engine.sync_engine, "checkout", self._refuse_forgotten)
+        return engine
+
+    async def session(self, name: str, **settings: str) -> Any:
+        """A PostgreSQL connection of the driver's own, shown under `name` in pg_stat_activity."""
+        from gateway.store.postgres import connect
+
+        settings |= {
+            "application_name": name,
             "synchronous_commit": "on",
+            "statement_timeout": f"{PATIENCE}s",
             "idle_in_transaction_session_timeout": f"{SESSION_LIFE}s",
         }
-        query = {"ssl" if name == "sslmode" else name: value for name, value in self.url.query.items()}
-        url = self.url.set(drivername="postgresql+asyncpg", query=query)
-        arguments = {"timeout": PATIENCE, "server_settings": server}
-        return create_async_engine(url, hide_parameters=True, connect_args=arguments, **options)
+        return await connect(self.url.render_as_string(hide_password=False), PATIENCE, settings)
+
+    def forget_connections(self) -> None:
+        """After a failover, each pooled connection could hang for `PATIENCE` before it is found dead."""
+        self._generation += 1
+
+    def _refuse_forgotten(self, _: object, record: ConnectionPoolEntry, __: object) -> None:
+        if record.info.setdefault("generation", self._generation) != self._generation:
+            raise DisconnectionError
 
     @asynccontextmanager
     async def reading(self) -> AsyncIterator[AsyncConnection]:
@@ -83,11 +127,20 @@ class Database:
                 yield connection
 
     @asynccontextmanager
-    async def transaction(self, timeout: float | None = PATIENCE) -> AsyncIterator[AsyncConnection]:
+    async def transaction(self) -> AsyncIterator[AsyncConnection]:
         """For the writer and for administration. The running gateway writes only through its `Writer`."""
         with translated():
             # SQLite is never interrupted: its thread would go on, and commit behind our back.
-            async with asyncio.timeout(None if self.file else timeout), self._writes.begin() as connection:
+            async with asyncio.timeout(None if self.file else PATIENCE), self._writes.begin() as connection:
+                yield connection
+
+    @asynccontextmanager
+    async def long_transaction(self) -> AsyncIterator[AsyncConnection]:
+        """For a migration, backup or restore: one snapshot, and no time limit."""
+        with translated():
+            async with self._writes.begin() as connection:
+                for statement in () if self.file else _UNHURRIED:
+                    await connection.exec_driver_sql(statement)
                 yield connection
 
     async def close(self) -> None:

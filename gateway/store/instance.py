@@ -11,6 +11,7 @@ from sqlalchemy import select, update
 from gateway.status import Link
 from gateway.store.database import Database, LedgerUnavailable
 from gateway.store.locks import lock_for
+from gateway.store.schema import require_current
 from gateway.store.tables import meta
 from gateway.store.writer import Writer
 from gateway.tasks import Tasks
@@ -43,22 +44,33 @@ class Instance:
     async def run(self, recover: Callable[[], Awaitable[None]], lost: Callable[[str], None]) -> None:
         while not self._stopping.is_set():
             try:
-                if await self._lock.acquire():
+                if await self._stand_by(lost):
                     await self._serve(recover, lost)
-                else:
-                    self.is_standby = True
-                    lost(STANDING_BY)
-                    self._link.report("connected")
             except LedgerUnavailable as error:
                 self._link.report("reconnecting", str(error))
             except Exception as error:
                 log.error("the ledger could not be taken up", exc_info=error)
                 self._link.report("error", f"the ledger could not be taken up ({type(error).__name__})")
             self.decided.set()
-            with contextlib.suppress(LedgerUnavailable):
-                await self._lock.release()
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), _RETRY)
+            await self._lock.release()
+            self._database.forget_connections()
+            await self._pause()
+
+    async def _stand_by(self, lost: Callable[[str], None]) -> bool:
+        """Until the lock is ours, which is True, or the gateway stops."""
+        while not self._stopping.is_set():
+            if await self._lock.acquire():
+                return True
+            self.is_standby = True
+            lost(STANDING_BY)
+            self._link.report("connected")
+            self.decided.set()
+            await self._pause()
+        return False
+
+    async def _pause(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._stopping.wait(), _RETRY)
 
     async def _serve(self, recover: Callable[[], Awaitable[None]], lost: Callable[[str], None]) -> None:
         """One epoch. It ends when the lock is lost, a write fails, or the gateway stops."""
@@ -66,7 +78,8 @@ class Instance:
         keeping = tasks.spawn(self._lock.keep())
         writing, why = None, "the gateway is shutting down"
         try:
-            await self._writer.begin_epoch()
+            await require_current(self._database)  # A newer release may have migrated it in the meantime.
+            await self._writer.begin_epoch(self._lock.is_held)
             writing = asyncio.create_task(self._writer.run())
             async with self._database.reading() as connection:
                 self.restored_at = await connection.scalar(select(meta.c.restored_at))
@@ -86,6 +99,7 @@ class Instance:
             await self._writer.write()  # What is waiting goes first.
         except LedgerUnavailable as error:
             why = str(error)
+            self._link.report("reconnecting", why)  # Now: the transaction under way may take long to fail.
             raise
         finally:
             lost(why)

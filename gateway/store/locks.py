@@ -4,17 +4,24 @@ import asyncio
 import fcntl
 import os
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
-from sqlalchemy import NullPool, text
-from sqlalchemy.ext.asyncio import AsyncConnection
+from gateway.store.database import PATIENCE, SESSION_LIFE, WRITER, Database, LedgerUnavailable, translated
+from gateway.tasks import Tasks
 
-from gateway.store.database import PATIENCE, SESSION_LIFE, Database, translated
-
-_ADVISORY_KEY = 0x53_47_57_31
 _HEARTBEAT = 0.25
 _LEASE = SESSION_LIFE - 0.5
+_NEVER = (float("-inf"), float("-inf"))
+_TAKE = f"SELECT WHERE pg_try_advisory_lock({0x53_47_57_31})"
+# An instance that froze in the middle of a statement would keep its row locks for as long as it is frozen.
+_END_STALE_WRITES = f"""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user AND application_name = '{WRITER}'
+    AND xact_start < now() - interval '1 second'
+"""
 
 
 class InstanceLock(Protocol):
@@ -65,33 +72,40 @@ class FileLock:
 
 
 class AdvisoryLock:
-    """Held by a session that the server ends when it falls silent. Our lease runs out before that."""
+    """Held by a session that the server ends when it falls silent. Our lease runs out before that.
+
+    It sends only simple queries: between preparing a statement and running it, a session never counts as idle.
+    """
 
     def __init__(self, database: Database) -> None:
-        self._engine = database.engine(poolclass=NullPool, isolation_level="AUTOCOMMIT")
-        self._session: AsyncConnection | None = None
-        self._renewed = (float("-inf"), float("-inf"))
+        self._database = database
+        self._session: Any = None
+        self._renewed = _NEVER
 
     async def acquire(self) -> bool:
         with translated():
             async with asyncio.timeout(PATIENCE):
-                self._session = await self._engine.connect()
-                await self._session.execute(text(f"SET idle_session_timeout = '{SESSION_LIFE}s'"))
-                return await self._renew(f"SELECT pg_try_advisory_lock({_ADVISORY_KEY})")
+                if self._session is None:  # A standby asks again and again on one session.
+                    self._session = await self._database.session(
+                        "station-gateway lock", idle_session_timeout=f"{SESSION_LIFE}s"
+                    )
+                if not await self._renew():
+                    return False
+                await self._session.execute(_END_STALE_WRITES)
+                return True
 
     async def keep(self) -> None:
         while True:
             await asyncio.sleep(_HEARTBEAT)
-            with translated():
-                async with asyncio.timeout(_LEASE - _HEARTBEAT):
-                    await self._renew("SELECT true")
+            if not await self._renew():
+                raise LedgerUnavailable("another instance has taken over")
 
-    async def _renew(self, statement: str) -> bool:
-        assert self._session is not None
+    async def _renew(self) -> bool:
         asked = (time.monotonic(), time.time())
-        held = bool(await self._session.scalar(text(statement)))
-        if held:
-            self._renewed = asked
+        with translated():
+            async with asyncio.timeout(_LEASE - _HEARTBEAT):
+                held: bool = await self._session.execute(_TAKE) == "SELECT 1"
+        self._renewed = asked if held else _NEVER
         return held
 
     def is_held(self) -> bool:
@@ -99,8 +113,21 @@ class AdvisoryLock:
         return max(time.monotonic() - self._renewed[0], time.time() - self._renewed[1]) < _LEASE
 
     async def release(self) -> None:
-        session, self._session = self._session, None
-        self._renewed = (float("-inf"), float("-inf"))
+        session, self._session, self._renewed = self._session, None, _NEVER
         if session is not None:
-            await session.invalidate()  # Unlike `close`, it does not wait long for a server that hangs.
             await session.close()
+
+
+@asynccontextmanager
+async def holding(database: Database) -> AsyncIterator[InstanceLock | None]:
+    """The lock, for work that must not happen beneath a gateway. None if another process has it."""
+    lock, tasks = lock_for(database), Tasks(LedgerUnavailable)
+    try:
+        if await lock.acquire():
+            tasks.spawn(lock.keep())
+            yield lock
+        else:
+            yield None
+    finally:
+        await tasks.close()
+        await lock.release()

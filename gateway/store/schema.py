@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 import time
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 from alembic import command
@@ -12,64 +13,76 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
-from gateway.store.database import PATIENCE, Database, LedgerUnavailable, translated
-from gateway.store.locks import lock_for
+from gateway.store.database import PATIENCE, Database, LedgerUnavailable
+from gateway.store.locks import holding
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 async def migrate(database: Database, migrations: Path = MIGRATIONS) -> None:
     """Upgrade under the instance lock, so never beneath a running gateway. A newer schema is refused."""
-    known = [script.revision for script in ScriptDirectory(str(migrations)).walk_revisions()]
-    lock = lock_for(database)
-    give_up = time.monotonic() + 2 * PATIENCE
-    while (found := await revision(database)) != known[0]:
-        if found is not None and found not in known:
-            raise LedgerUnavailable(
-                f"the ledger's schema ({found}) is newer than this release: upgrade the gateway"
-            )
+    give_up = time.monotonic() + PATIENCE
+    while (found := await known_revision(database, migrations)) != _revisions(migrations)[0]:
         if time.monotonic() > give_up:
             raise LedgerUnavailable("the ledger needs a migration: stop the gateway that is using it first")
-        try:
-            if await lock.acquire():
-                keeping = asyncio.create_task(lock.keep())
-                try:
-                    if await revision(database) == found:  # Nobody else did it in the meantime.
-                        await _upgrade(database, migrations, found)
-                    continue
-                finally:
-                    keeping.cancel()
-                    await asyncio.wait([keeping])
-        finally:
-            await lock.release()
-        await asyncio.sleep(0.1)
+        async with holding(database) as lock:
+            if not lock:
+                await asyncio.sleep(0.1)  # Two that start together: the other one is doing it.
+            elif await revision(database) == found:
+                if database.file and found:
+                    copy = Path(f"{database.file}.before-upgrade-from-{found}")
+                    await asyncio.to_thread(copy_sqlite, database.file, copy)
+                await upgrade(database, migrations=migrations)
+
+
+@cache
+def _revisions(migrations: Path) -> list[str]:
+    """Newest first."""
+    return [script.revision for script in ScriptDirectory(str(migrations)).walk_revisions()]
 
 
 async def revision(database: Database) -> str | None:
+    """None for a database that holds no ledger."""
     async with database.reading() as connection:
         return await connection.run_sync(lambda sync: MigrationContext.configure(sync).get_current_revision())
 
 
-async def _upgrade(database: Database, migrations: Path, found: str | None) -> None:
-    def upgrade(connection: Connection) -> None:
+async def known_revision(database: Database, migrations: Path = MIGRATIONS) -> str | None:
+    found = await revision(database)
+    if found is not None and found not in _revisions(migrations):
+        raise LedgerUnavailable(
+            f"the ledger's schema ({found}) is newer than this release: upgrade the gateway"
+        )
+    return found
+
+
+async def require_current(database: Database) -> None:
+    if await known_revision(database) != _revisions(MIGRATIONS)[0]:
+        raise LedgerUnavailable("the ledger's schema is older than this release: restart the gateway")
+
+
+async def upgrade(database: Database, to: str = "head", migrations: Path = MIGRATIONS) -> None:
+    """In one transaction. The caller holds the lock, or owns the database."""
+
+    def run(connection: Connection) -> None:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(migrations).replace("%", "%%"))
-        command.upgrade(config, "head")
+        command.upgrade(config, to)
 
-    if database.file and found:
-        await asyncio.to_thread(
-            copy_sqlite, database.file, Path(f"{database.file}.before-upgrade-from-{found}")
-        )
-    async with database.transaction(timeout=None) as connection:
-        await connection.run_sync(upgrade)
+    async with database.long_transaction() as connection:
+        await connection.run_sync(run)
 
 
 def copy_sqlite(source: Path, target: Path) -> None:
-    """A consistent copy in one file, also of a ledger that is being written."""
-    with translated():
-        target.touch(0o600)
+    """A consistent copy, also of a ledger that is being written. It replaces `target` whole or not at all."""
     try:
-        with closing(sqlite3.connect(source)) as original, closing(sqlite3.connect(target)) as copy:
+        target.touch(0o600)
+        with (
+            closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=rw", uri=True)) as original,
+            closing(sqlite3.connect(target)) as copy,
+        ):
             original.backup(copy)
+    except OSError as error:
+        raise LedgerUnavailable(f"cannot write {target}: {error.strerror}") from None
     except sqlite3.Error as error:
-        raise LedgerUnavailable(f"cannot copy the ledger to {target} ({error.sqlite_errorname})") from None
+        raise LedgerUnavailable(f"cannot copy {source} to {target}: {error}") from None

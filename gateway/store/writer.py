@@ -82,10 +82,12 @@ class Writer:
             self._wake.set()
         return item.done
 
-    async def begin_epoch(self) -> None:
+    async def begin_epoch(self, holds_lock: Callable[[], bool] = lambda: True) -> None:
         """From here on, no earlier holder of the lock can write."""
         async with self._database.transaction() as connection:
             epoch = await connection.scalar(_NEXT_EPOCH)
+            if not holds_lock():  # Frozen since it took the lock: it must not fence its successor.
+                raise LedgerUnavailable("the lock on the ledger was lost")
         self._epoch = epoch
 
     def end_epoch(self, why: str) -> None:
