@@ -24,6 +24,7 @@ from gateway.store.database import Database
 from gateway.store.entries import Entries
 from gateway.store.events import EventLog
 from gateway.store.instance import Instance
+from gateway.store.retention import DAY, Retention
 from gateway.store.schema import migrate
 from gateway.store.tokens import TokenCache
 from gateway.store.writer import NewEvent, Writer
@@ -73,6 +74,9 @@ class Gateway:
         exits.push_async_callback(self.desk.close)
         self.ledger_metrics = LedgerMetrics(self.desk.book, self.entries, self.metrics, self.clock)
         self.instance.jobs.append(self.desk.sweep)
+        kept_for = max(settings.retention.days * DAY, settings.commands.repeat_window)
+        self.retention = Retention(self.database, self.writer, self.clock, kept_for)
+        self.instance.jobs.append(self.retention.run)
 
         self.events = EventReader(EventLog(self.database))
         self.writer.on_events.append(self.events.notice)

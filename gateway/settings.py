@@ -102,10 +102,22 @@ class Limits(Section):
     stop_connections: int = Field(256, gt=0, description="The same for stops")
     confirmation_reads: int = Field(8, ge=2, description="Confirmers' reads at one time")
     reply_bytes: int = Field(8 * MIB, gt=0, description="The largest platform reply, downloads aside")
+    connections: int = Field(4096, ge=16, description="Callers' connections; a new one displaces an old one")
+    buffer_bytes: int = Field(
+        128 * MIB,
+        gt=0,
+        description="Memory for all large requests, and for answers that callers have not taken",
+    )
     caller_timeout: float = Field(
         30, gt=0, description="For a caller to send a request, or take more of an answer"
     )
     idle_timeout: float = Field(75, gt=0, description="Then a caller's idle connection is closed")
+
+
+class RetentionSettings(Section):
+    days: float = Field(
+        90, ge=1, description="How long settled entries, their keys, events and results are kept"
+    )
 
 
 class TlsSettings(Section):
@@ -220,6 +232,7 @@ class Settings(LedgerSettings):
     confirm: ConfirmSettings = ConfirmSettings()
     cameras: dict[str, CameraSettings] = Field(default_factory=dict)
     limits: Limits = Limits()
+    retention: RetentionSettings = RetentionSettings()
     rocketmq: RocketMQSettings | None = None
     events: EventSettings = EventSettings()
     # From a table, so that `key_file` is found from the settings file's folder.

@@ -1,0 +1,55 @@
+"""`station-gateway backup` and `restore`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from gateway.cli.options import Config
+from gateway.settings_file import load_database_url
+from gateway.store import backup as backups
+from gateway.store.database import Database
+
+T = TypeVar("T")
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(help="A new file, for a copy of the whole ledger.")],
+    config: Config = None,
+) -> None:
+    """Copy the ledger to a file. The gateway may be serving."""
+    _unmigrated(config, backups.back_up, file)
+    typer.echo(f"Backed up to {file}.")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file made by `backup`.")], config: Config = None
+) -> None:
+    """Replace the ledger with a backup. Stop every gateway that uses it first."""
+    restored = _unmigrated(config, backups.restore, file)
+    typer.echo(f"Restored from {file}.")
+    if restored.kept:
+        typer.echo(f"The ledger that it replaced is kept as {restored.kept}.")
+    if restored.unchecked:
+        typer.echo("These tokens are valid. If one was revoked after the backup, revoke it again:")
+        for token in restored.unchecked:
+            typer.echo(f"  {token.id}  {token.caller}  {token.role}")
+    typer.echo(
+        "Commands sent since the backup are forgotten, so a retry of one would act again. All but stops are held"
+        " until an operator calls POST /v1/restore/acknowledge."
+    )
+
+
+def _unmigrated(config: Path | None, work: Callable[[Database, Path], Awaitable[T]], file: Path) -> T:
+    """The ledger is taken as it is: a backup may come just before an upgrade, and a restore undo one."""
+
+    async def run() -> T:
+        database = Database(load_database_url(config))
+        try:
+            return await work(database, file.expanduser())
+        finally:
+            await database.close()
+
+    return asyncio.run(run())

@@ -1,0 +1,160 @@
+"""Removing what is old and that nothing depends on, in steps so small that commands do not notice."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from typing import TypeVar
+
+import structlog
+from sqlalchemy import ColumnElement, Table, delete, func, select, tuple_, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from gateway.clock import Clock, first_id
+from gateway.store import tables
+from gateway.store.database import Database, LedgerUnavailable
+from gateway.store.tables import entries, events, meta, targets, waiters
+from gateway.store.writer import Transaction, Writer
+from policies.states import NO_EFFECT, UNRESOLVED
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+DAY = 86400
+STEP = 200
+"""Rows in one transaction."""
+FIRST_PAUSE, PAUSE = 60.0, 3600.0
+_BETWEEN_STEPS = 0.02
+_MESSAGE_IDS = 7 * DAY  # The broker can deliver a message again for 72 hours.
+
+
+class Retention:
+    def __init__(self, database: Database, writer: Writer, clock: Clock, seconds: float) -> None:
+        """`seconds` is at least a day, so a webhook's events and a blocked call's first try last that long."""
+        self._database = database
+        self._writer = writer
+        self._clock = clock
+        self._seconds = seconds
+
+    async def run(self) -> None:
+        await asyncio.sleep(FIRST_PAUSE)
+        while True:
+            try:
+                await self.sweep(self._clock.now())
+            except LedgerUnavailable as error:
+                log.warning("retention was interrupted", cause=str(error))
+            await asyncio.sleep(PAUSE)
+
+    async def sweep(self, now: float) -> None:
+        cutoff = now - self._seconds
+        # Stops go last: the commands that have just gone no longer need them.
+        await self._sweep_entries(now, cutoff, None)
+        await self._sweep_entries(now, cutoff, await self._first_tries(now, cutoff))
+        steps = [
+            partial(_remove_events, cutoff),
+            partial(_remove_rows, tables.message_ids, min(cutoff, now - _MESSAGE_IDS)),
+        ]
+        steps += [
+            partial(_remove_rows, table, cutoff)
+            for table in (tables.results, tables.task_statuses, tables.set_aside)
+        ]
+        for step in steps:
+            while await self._step(step):
+                pass
+
+    async def _sweep_entries(
+        self, now: float, cutoff: float, first_tries: Mapping[str | None, float] | None
+    ) -> None:
+        after = ""
+        while after := await self._step(partial(_remove_entries, now, cutoff, first_tries, after)):
+            pass
+
+    async def _step(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
+        await asyncio.sleep(_BETWEEN_STEPS)
+        return await self._writer.transact(work)
+
+    async def _first_tries(self, now: float, cutoff: float) -> dict[str | None, float]:
+        """By target, the earliest first try that a retry could still send. Any later stop forbids that retry.
+
+        Under None is that of the calls that were lately blocked, whose targets are not recorded.
+        """
+        c = entries.c
+        by_target = (
+            select(targets.c.code, func.min(c.first_try_at))
+            .join(entries, c.id == targets.c.entry_id)
+            .where(c.state.in_(UNRESOLVED | NO_EFFECT), c.first_try_at < cutoff, ~targets.c.is_stop)
+            .group_by(targets.c.code)
+        )
+        blocked = select(func.min(waiters.c.first_at)).where(waiters.c.last_at >= now - DAY)
+        async with self._database.reading() as connection:
+            found: dict[str | None, float] = dict((await connection.execute(by_target)).all())
+            return found | {None: await connection.scalar(blocked) or now}
+
+
+def _is_spent(now: float, cutoff: float) -> ColumnElement[bool]:
+    c = entries.c
+    settled = c.state.not_in(UNRESOLVED) & c.stop_due.is_(None) & (func.coalesce(c.watch_until, 0) < now)
+    return settled & (c.changed_at < cutoff) & (c.tried_at < cutoff)
+
+
+async def _remove_entries(
+    now: float,
+    cutoff: float,
+    first_tries: Mapping[str | None, float] | None,
+    after: str,
+    transaction: Transaction,
+) -> str:
+    """Look at the entries that follow `after`, and return the last one's id. Without `first_tries`, stops stay."""
+    connection, c, spent = transaction.connection, entries.c, _is_spent(now, cutoff)
+    old = select(c.id, c.repeat_of, c.created_at, spent.label("spent")).where(
+        c.id > after, c.id < first_id(cutoff)
+    )
+    page = {row.id: row for row in await connection.execute(old.order_by(c.id).limit(STEP))}
+    going = {id_ for id_, row in page.items() if row.spent}
+
+    stops = select(targets.c.entry_id, targets.c.code).where(targets.c.entry_id.in_(going), targets.c.is_stop)
+    for id_, code in await connection.execute(stops):
+        if first_tries is None or min(first_tries[None], first_tries.get(code, now)) <= page[id_].created_at:
+            going.discard(id_)
+
+    # A retry walks its chain to the newest entry, so a chain goes from its oldest end, and only if all of it may.
+    going -= await _before_kept(connection, going, spent)
+    earlier = {page[id_].repeat_of for id_ in going} - going - {None}
+    staying = set(await connection.scalars(select(c.id).where(c.id.in_(earlier))))
+    for id_ in sorted(going):
+        if page[id_].repeat_of in staying:
+            staying.add(id_)
+    await connection.execute(delete(entries).where(c.id.in_(going - staying)))
+    return max(page, default="")
+
+
+async def _before_kept(connection: AsyncConnection, ids: set[str], spent: ColumnElement[bool]) -> set[str]:
+    """Of these entries and their repeats, those whose chain leads to one that is not spent."""
+    link = select(entries.c.id, entries.c.repeated_by, spent.label("spent"))
+    chains = link.where(entries.c.id.in_(ids), entries.c.repeated_by.is_not(None)).cte(recursive=True)
+    chains = chains.union(link.join(chains, chains.c.repeated_by == entries.c.id))
+    kept: set[str] = set()
+    for id_, repeated_by, is_spent in sorted(await connection.execute(select(chains)), reverse=True):
+        if not is_spent or repeated_by in kept:
+            kept.add(id_)
+    return kept
+
+
+async def _remove_events(cutoff: float, transaction: Transaction) -> bool:
+    """Only from the start of the log, which therefore has no gap. Returns whether any went."""
+    connection, floor = transaction.connection, None
+    for cursor, at in await connection.execute(
+        select(events.c.cursor, events.c.at).order_by(events.c.cursor).limit(STEP)
+    ):
+        if at >= cutoff:
+            break
+        floor = cursor
+    if floor is not None:
+        await connection.execute(delete(events).where(events.c.cursor <= floor))
+        await connection.execute(update(meta).values(floor_cursor=floor))
+    return floor is not None
+
+
+async def _remove_rows(table: Table, cutoff: float, transaction: Transaction) -> bool:
+    old = select(*table.primary_key).where(table.c.at < cutoff).limit(STEP)
+    removed = await transaction.connection.execute(delete(table).where(tuple_(*table.primary_key).in_(old)))
+    return removed.rowcount > 0
