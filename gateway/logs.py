@@ -1,14 +1,23 @@
 """JSON logs, one line an event, on standard error."""
 
+import atexit
+import contextlib
 import logging
+import os
 import sys
+import threading
 import traceback
+from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
 import orjson
 import structlog
 from structlog.typing import EventDict, WrappedLogger
+
+_PAUSE = 0.02
+_MOST_WAITING = 20_000
 
 
 def _describe_error(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
@@ -28,26 +37,53 @@ class _Libraries(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         message = str(record.msg).partition("\n")[0]
+        if record.name == "asyncio":
+            message = message.partition("(")[0]  # It spells out the arguments of a callback that failed.
         error = record.exc_info[1] if record.exc_info else None
         structlog.get_logger().log(record.levelno, message, logger=record.name, exc_info=error)
 
 
-class _Lines:
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
+class _StandardError:
+    """Written by a thread, so that a full disk or a pipe that nobody reads cannot hold back a stop."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[bytes] = deque()
+        self._lost = 0
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="logs", daemon=True)
+        self._thread.start()
+        atexit.register(self._close)
 
     def write(self, line: bytes) -> None:
-        try:
-            self._stream.write(line)
-            self._stream.flush()
-        except OSError:
-            pass  # A full disk or a closed pipe must not hold back a stop.
+        if len(self._waiting) < _MOST_WAITING:
+            self._waiting.append(line)
+        else:
+            self._lost += 1
 
-    debug = info = warning = error = critical = write
+    def _run(self) -> None:
+        reported, closing = 0, False
+        while not closing:
+            closing = self._closing.wait(_PAUSE)
+            text = memoryview(b"".join([self._waiting.popleft() for _ in range(len(self._waiting))]))
+            with contextlib.suppress(OSError):
+                while text:
+                    text = text[os.write(2, text) :]
+            if (lost := self._lost) > reported:
+                structlog.get_logger().error("log lines were lost", count=lost - reported)
+                reported = lost
+
+    def _close(self) -> None:
+        self._closing.set()
+        self._thread.join(2)
+
+
+class _Lines:
+    def __init__(self, write: Callable[[bytes], object]) -> None:
+        self.debug = self.info = self.warning = self.error = self.critical = write
 
 
 def configure_logs(level: str = "info", stream: BinaryIO | None = None) -> None:
-    lines = _Lines(stream or sys.stderr.buffer)
+    lines = _Lines((stream or _StandardError()).write)
     structlog.configure(
         processors=[
             structlog.processors.add_log_level,

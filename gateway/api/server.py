@@ -1,7 +1,8 @@
 """The HTTP server around a running gateway."""
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -10,12 +11,12 @@ from aiohttp import web
 from gateway.api import events, health, ledger, remote, results, webhooks
 from gateway.api.front import Front
 from gateway.api.inputs import MAX_BODY
+from gateway.api.listener import listening
 from gateway.api.openapi.pages import page_routes
 from gateway.api.routes import Exchange, Route
 from gateway.commands.plugins import Plugin
 from gateway.service import Gateway, running
 from gateway.settings import Settings
-from gateway.settings_file import BadSettings
 from policies.problems import Problem
 
 ROUTES = [*remote.ROUTES, *ledger.ROUTES, *events.ROUTES, *results.ROUTES, *webhooks.ROUTES, *health.ROUTES]
@@ -50,23 +51,19 @@ def application(gateway: Gateway) -> web.Application:
 
 @asynccontextmanager
 async def serving(settings: Settings, plugins: Mapping[str, Plugin] | None = None) -> AsyncIterator[Server]:
-    """On the way out it stops listening, answers the calls under way, and drains commands in flight."""
+    """On the way out it drains commands in flight, stops listening, and answers the calls under way."""
     async with running(settings, plugins) as gateway:
-        runner = web.AppRunner(
-            application(gateway),
-            access_log=None,
-            keepalive_timeout=settings.limits.idle_timeout,
-            shutdown_timeout=settings.commands.wait + 1,
-        )
+        timing = settings.commands
+        runner = web.AppRunner(application(gateway), shutdown_timeout=timing.wait + 1)
         await runner.setup()
+        assert runner.server is not None
         try:
-            host, _, port = settings.listen.rpartition(":")
-            tls = settings.tls.context() if settings.tls else None
-            try:
-                await web.TCPSite(runner, host.strip("[]"), int(port), ssl_context=tls, backlog=1024).start()
-            except OSError as error:
-                raise BadSettings(f"setting listen: cannot use {settings.listen}: {error.strerror}") from None
-            yield Server(gateway, f"{'https' if tls else 'http'}://{host}:{runner.addresses[0][1]}")
+            async with listening(runner.server, settings, gateway.metrics) as port:
+                host = settings.listen.rpartition(":")[0]
+                yield Server(gateway, f"{'https' if settings.tls else 'http'}://{host}:{port}")
+                # It still listens, so that a stop gets in for as long as a command can take effect.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(gateway.desk.drain(), timing.reply_timeout)
         finally:
             gateway.closing.set()
             await runner.cleanup()

@@ -50,6 +50,7 @@ class Desk:
         self._entries = entries
         self._clock = clock
         self._timing = timing
+        self._is_draining = False
         self.book = Book(entries, writer, clock, timing)
         self._first_tries = FirstTries(timing.repeat_window)
         self._stop_times = StopTimes(entries)
@@ -78,6 +79,8 @@ class Desk:
             return await self._stops.submit(call)
         self._first_tries.note(call)
         try:
+            if self._is_draining:
+                raise LedgerUnavailable("the gateway is shutting down")
             return refusal or await self._admission.submit(call)
         except LedgerUnavailable as error:
             return Problem("LEDGER_UNAVAILABLE", f"This call sent nothing: {error}. {RETRY}", retry_after=1)
@@ -144,6 +147,8 @@ class Desk:
                 self._stop_times.sweep(self._clock.now())
 
     async def drain(self) -> None:
+        """From here on only stops are taken."""
+        self._is_draining = True
         await self._stop_timers.drain()
         await self._sender.drain()
 

@@ -1,5 +1,7 @@
 """Queries, downloads and commands, each with its own attempts and its own pool of connections."""
 
+import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
@@ -27,6 +29,9 @@ from gateway.telemetry import Metrics, Tracing
 from policies.catalogue import ATTEMPTS, OPERATIONS, Fields, Kind
 from policies.command import Command
 from policies.delivery import Delivery
+
+_LARGE, _LARGE_AT_ONCE = 256 * 1024, 8
+"""Each pool reads only so many large replies at a time. The rest wait in the network, and not in memory."""
 
 
 class Reply(NamedTuple):
@@ -56,6 +61,9 @@ class Platform:
         self._stops = open_session(settings, limits.stop_connections, for_commands=True)
         # Confirmers, baselines and the status probe: a flood of callers' queries must not starve them.
         self._own_reads = open_session(settings, limits.command_connections + limits.confirmation_reads)
+        self._large_replies: dict[aiohttp.ClientSession, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(_LARGE_AT_ONCE)
+        )
         connect, read = settings.connect_timeout, settings.read_timeout
         self._query_timeouts = timeouts(connect=connect, read=read, total=connect + read)
         self._download_timeouts = timeouts(connect=connect, read=read)
@@ -85,7 +93,7 @@ class Platform:
             attempts_left -= 1
             try:
                 async with self._attempt(session, path, fields, request_id, self._query_timeouts) as response:
-                    return await self._reply(response)
+                    return await self._reply(session, response)
             except TransportError:
                 if not attempts_left:
                     raise
@@ -101,7 +109,7 @@ class Platform:
             async with self._attempt(session, "result/resource", fields, request_id, limits) as response:
                 kind = response.content_type
                 if not transfer.started and (kind == "application/json" or kind.endswith("+json")):
-                    return await self._reply(response)
+                    return await self._reply(session, response)
                 await transfer.take(response)
                 return None
 
@@ -135,7 +143,7 @@ class Platform:
             async with self._attempt(
                 session, command.operation, command.fields, request_id, limits
             ) as response:
-                reply = await self._reply(response)
+                reply = await self._reply(session, response)
                 envelope = envelopes.keepable(reply.envelope, self._credentials)
             return Delivery(self._clock.now(), None, response.status, envelope, reply.body)
         except HeldBack as reason:
@@ -178,15 +186,22 @@ class Platform:
             self._attempts.labels(path, "answered").inc()
             self.on_attempt(None)
 
-    async def _reply(self, response: aiohttp.ClientResponse) -> Reply:
-        parts, size = [], 0
-        while part := await response.content.readany():
-            parts.append(part)
-            size += len(part)
-            if size > self._max_reply:
-                raise Unreadable(
-                    f"The platform's reply is over {self._max_reply} bytes (limits.reply_bytes)."
-                )
+    async def _reply(self, session: aiohttp.ClientSession, response: aiohttp.ClientResponse) -> Reply:
+        parts, size, turn = [], 0, None
+        try:
+            while part := await response.content.readany():
+                parts.append(part)
+                size += len(part)
+                if size > self._max_reply:
+                    raise Unreadable(
+                        f"The platform's reply is over {self._max_reply} bytes (limits.reply_bytes)."
+                    )
+                if size > _LARGE and turn is None:
+                    await self._large_replies[session].acquire()
+                    turn = self._large_replies[session]
+        finally:
+            if turn:
+                turn.release()
         body = b"".join(parts)
         return Reply(body, envelopes.parse(body))
 

@@ -1,0 +1,169 @@
+"""Callers' connections: how many there may be, how long they may dawdle, and how much memory they may hold.
+
+Whatever gives way, a new connection always gets in, since it may carry a stop.
+"""
+
+import asyncio
+import time
+from typing import Any, cast
+
+from aiohttp import StreamReader, web
+
+from gateway.api.inputs import MAX_BODY
+from gateway.settings import Limits
+from gateway.telemetry import Metrics
+from policies.catalogue import OPERATIONS, Kind
+
+_ORDINARY = 16 * 1024
+"""A request up to this many bytes is not counted against `limits.buffer_bytes`."""
+_MOST_UNANSWERED = 4 * MAX_BODY
+_READS = {
+    f"/remoteApi/{path}" for path, operation in OPERATIONS.items() if operation.kind is not Kind.COMMAND
+}
+
+
+class Connection(web.RequestHandler):
+    """aiohttp's protocol for one caller, which also keeps the facts that `Connections` judges it by."""
+
+    def __init__(self, connections: "Connections", server: web.Server, idle_timeout: float) -> None:
+        super().__init__(
+            server,
+            loop=asyncio.get_running_loop(),
+            keepalive_timeout=idle_timeout,
+            access_log=None,  # type: ignore[arg-type]
+            auto_decompress=False,  # A few bytes could hold a megabyte each, uncounted.
+        )
+        self._connections = connections
+        self._wire: asyncio.Transport | None = None
+        self._unanswered = 0
+        self._unsent = 0
+        self._discarded: StreamReader | None = None
+        self.task: asyncio.Task[Any] | None = None
+        """The TLS handshake, then the calls. It outlasts the socket if the caller leaves during a call."""
+        self.active_at = time.monotonic()
+        """When it was accepted, or last answered."""
+        self._waited_for_since: float | None = self.active_at
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._wire, self.task = cast(asyncio.Transport, transport), self._task_handler
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        super().connection_lost(exc)
+        self._wire = None
+        if self.task and not self.task.done():
+            self.task.add_done_callback(lambda _: self._connections.forget(self))
+        else:
+            self._connections.forget(self)
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        self._unanswered += len(data)
+        if self._unanswered > _ORDINARY:
+            if self._upgraded or self._discarded:
+                self._unanswered = 0  # A WebSocket's frames, or the rest of a refused body: none is kept.
+                if self._discarded and self._discarded.is_eof():
+                    self._discarded = None
+            elif self._unanswered > _MOST_UNANSWERED:
+                self._connections.drop(self, "memory")
+            else:
+                self._weigh()
+
+    def log_access(self, request: web.BaseRequest, response: web.StreamResponse, _: float | None) -> None:
+        """aiohttp calls this after each answer."""
+        self.active_at, self._waited_for_since = time.monotonic(), None
+        self._discarded = None if request.content.is_eof() else request.content
+        if not self._messages:
+            was_heavy, self._unanswered = self._unanswered > _ORDINARY, 0
+            if was_heavy:
+                self._weigh()
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._weigh()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self._waited_for_since = None
+        self._weigh()
+
+    def _weigh(self) -> None:
+        unsent = self._wire.get_write_buffer_size() if self._wire and self.writing_paused else 0
+        self._connections.weigh(self, unsent + (self._unanswered if self._unanswered > _ORDINARY else 0))
+
+    def dawdled(self, now: float) -> float:
+        """For how long it has owed the rest of a request's headers, or taken nothing of an answer."""
+        before, self._unsent = self._unsent, self._wire.get_write_buffer_size() if self._wire else 0
+        is_due = self._unanswered or self._waited_for_since is not None  # The first request is due at once.
+        if self._unsent < before or not (self._unsent or (is_due and not self._request_in_progress)):
+            self._waited_for_since = None
+            return 0
+        self._waited_for_since = self._waited_for_since or now
+        return now - self._waited_for_since
+
+    def worth(self) -> tuple[int, float]:
+        """The least is dropped first: one with no whole request, then a read, then the newest command."""
+        request = self._current_request
+        if request is None or not request.content.is_eof() or self._wire is None:
+            return 0, self.active_at
+        return (1, self.active_at) if self._is_reading() else (2, -self.active_at)
+
+    def _is_reading(self) -> bool:
+        request = self._current_request
+        return request is not None and (request.method == "GET" or request.path in _READS)
+
+    def abort(self) -> None:
+        """A command goes on as for any caller that has left. Other work ends with the connection."""
+        if self.task and (self._is_reading() or not self._request_in_progress):
+            self.task.cancel()
+        if self._wire:
+            self._wire.abort()
+
+
+class Connections:
+    def __init__(self, most: int, limits: Limits, metrics: Metrics) -> None:
+        self._most = most
+        self._limits = limits
+        self._open: set[Connection] = set()
+        self._heavy: dict[Connection, int] = {}
+        self._bytes = 0
+        self._dropped = metrics.counter(
+            "dropped_connections", "Callers' connections closed by a limit", "limit"
+        )
+        metrics.gauge("connections", "Callers' open connections").set_function(lambda: len(self._open))
+
+    def add(self, connection: Connection) -> None:
+        if len(self._open) >= self._most:
+            # The newest quarter is spared, so that a caller has time to say what it wants.
+            older = sorted(self._open, key=lambda other: other.active_at)[: self._most - self._most // 4]
+            for other in sorted(older, key=Connection.worth)[: max(1, self._most // 32)]:
+                self.drop(other, "connections")
+        self._open.add(connection)
+
+    def weigh(self, connection: Connection, size: int) -> None:
+        """It now holds that many bytes. Past the limit, those that have held theirs longest are dropped."""
+        if size and connection in self._open:
+            self._bytes += size - self._heavy.get(connection, 0)
+            self._heavy[connection] = size
+        else:
+            self._bytes -= self._heavy.pop(connection, 0)
+        while self._bytes > self._limits.buffer_bytes and len(self._heavy) > 1:
+            self.drop(next(iter(self._heavy)), "memory")
+
+    def drop(self, connection: Connection, limit: str) -> None:
+        self._dropped.labels(limit).inc()
+        self.forget(connection)
+        connection.abort()
+
+    def forget(self, connection: Connection) -> None:
+        self._open.discard(connection)
+        self._bytes -= self._heavy.pop(connection, 0)
+
+    async def drop_dawdlers(self) -> None:
+        """One round for all, in place of a timer for each request."""
+        patience = self._limits.caller_timeout
+        while True:
+            await asyncio.sleep(min(1, patience / 4))
+            now = time.monotonic()
+            for connection in [each for each in self._open if each.dawdled(now) > patience]:
+                self.drop(connection, "time")

@@ -1,0 +1,112 @@
+"""Accepting callers, within the file descriptors that the platform and the ledger do not need."""
+
+import asyncio
+import contextlib
+import errno
+import os
+import resource
+import socket
+from collections.abc import AsyncIterator
+from functools import partial
+
+import structlog
+from aiohttp import web
+
+from gateway.api.connections import Connection, Connections
+from gateway.settings import Settings
+from gateway.settings_file import BadSettings
+from gateway.tasks import Tasks
+from gateway.telemetry import Metrics
+
+log = structlog.get_logger()
+
+_AT_ONCE = 16
+_OTHER_FILES = 200
+"""For the database, the broker, webhooks, and dropped connections that are about to close."""
+_FEWEST_CALLERS = 64
+
+
+def _most_callers(settings: Settings) -> int:
+    """Raises the process's soft limit on open files as far as is needed and allowed."""
+    limits = settings.limits
+    reserved = (
+        limits.query_connections
+        + limits.download_connections
+        + 2 * limits.command_connections  # Each may read its baseline first.
+        + limits.stop_connections
+        + limits.confirmation_reads
+        + 2 * len(settings.cameras)
+        + _OTHER_FILES
+    )
+    needed = reserved + limits.connections
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    allowed = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
+    if soft != resource.RLIM_INFINITY and soft < allowed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+    most = allowed - reserved
+    if most < min(_FEWEST_CALLERS, limits.connections):
+        raise BadSettings(f"setting limits: they need {needed} open files, and `ulimit -Hn` allows {hard}")
+    if most < limits.connections:
+        log.warning("too few open files for limits.connections", connections=most, needed=needed)
+    return most
+
+
+def _bind(listen: str, exits: contextlib.AsyncExitStack) -> list[socket.socket]:
+    host, _, port = listen.rpartition(":")
+    sockets: list[socket.socket] = []
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
+        for family, _, _, _, address in dict.fromkeys(found):
+            number = sockets[0].getsockname()[1] if sockets else int(port)
+            try:
+                bound = socket.create_server((address[0], number, *address[2:]), family=family, backlog=4096)
+            except OSError as error:
+                if len(found) == 1 or error.errno not in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT):
+                    raise
+                continue  # Such as localhost's ::1, where IPv6 is off.
+            bound.setblocking(False)
+            sockets.append(exits.enter_context(bound))
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise BadSettings(f"setting listen: cannot use {listen}: {cause}") from None
+    if not sockets:
+        raise BadSettings(f"setting listen: cannot use {listen}: it is not an address of this machine")
+    return sockets
+
+
+@contextlib.asynccontextmanager
+async def listening(server: web.Server, settings: Settings, metrics: Metrics) -> AsyncIterator[int]:
+    """Gives the port. It accepts by itself, since the event loop would hide connections in a TLS handshake."""
+    loop, limits, tasks = asyncio.get_running_loop(), settings.limits, Tasks(OSError)
+    connections = Connections(_most_callers(settings), limits, metrics)
+    tls = settings.tls.context() if settings.tls else None
+
+    def accept(listener: socket.socket) -> None:
+        for _ in range(_AT_ONCE):
+            try:
+                accepted, _address = listener.accept()
+            except OSError:
+                return
+            connection = Connection(connections, server, limits.idle_timeout)
+            connection.task = tasks.spawn(take_up(accepted, connection))
+            connection.task.add_done_callback(partial(clean_up, accepted, connection))
+            connections.add(connection)
+
+    async def take_up(accepted: socket.socket, connection: Connection) -> None:
+        # The transport owns this object. `accepted` is left holding nothing, so it is never closed twice.
+        own = socket.socket(accepted.family, accepted.type, socket.IPPROTO_TCP, accepted.detach())
+        await loop.connect_accepted_socket(lambda: connection, own, ssl=tls)
+
+    def clean_up(accepted: socket.socket, connection: Connection, task: asyncio.Task[None]) -> None:
+        accepted.close()
+        if task.cancelled() or task.exception():
+            connections.forget(connection)
+
+    async with contextlib.AsyncExitStack() as exits:
+        exits.push_async_callback(tasks.close)
+        sockets = _bind(settings.listen, exits)
+        for listener in sockets:
+            loop.add_reader(listener.fileno(), accept, listener)
+            exits.callback(loop.remove_reader, listener.fileno())
+        tasks.spawn(connections.drop_dawdlers())
+        yield sockets[0].getsockname()[1]
