@@ -1,0 +1,45 @@
+import asyncio
+import contextlib
+
+import pytest
+
+from gateway.clock import Clock
+from gateway.store.database import Database, LedgerUnavailable
+from gateway.store.schema import migrate
+from gateway.store.writer import Writer
+
+
+@pytest.fixture
+async def empty_database(database_url):
+    database = Database(database_url)
+    yield database
+    await database.close()
+
+
+@pytest.fixture
+async def database(empty_database):
+    await migrate(empty_database)
+    return empty_database
+
+
+@pytest.fixture
+async def start_writer(database):
+    """Each call gives a running writer, with an epoch of its own."""
+    running = {}
+
+    async def start():
+        writer = Writer(database, Clock())
+        await writer.begin_epoch()
+        running[writer] = asyncio.create_task(writer.run())
+        return writer
+
+    yield start
+    for writer, task in running.items():
+        writer.end_epoch("the test is over")
+        with contextlib.suppress(LedgerUnavailable):
+            await task
+
+
+@pytest.fixture
+async def writer(start_writer):
+    return await start_writer()

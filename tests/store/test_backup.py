@@ -1,0 +1,185 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from gateway.store.backup import back_up, restore
+from gateway.store.database import Database, LedgerUnavailable
+from gateway.store.schema import migrate, revision
+from gateway.store.tables import entries, meta
+from gateway.store.tokens import Role, create_token, revoke_tokens
+from tests.databases import fresh_database, sqlite_only
+from tests.site import HALT, ISSUE, eventually
+from tests.store.rows import column, contents
+from tests.store.test_schema import next_release
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "back up?#%41.db"
+
+
+def ask(file, query):
+    with closing(sqlite3.connect(file)) as connection:
+        return [value for (value,) in connection.execute(query)]
+
+
+async def test_a_backup_made_while_serving_is_one_moment_of_the_ledger(site, database, file):
+    answered = []
+
+    async def halt_for_ever():
+        while True:
+            answered.append((await site.call(*HALT)).id)
+
+    callers = [asyncio.create_task(halt_for_ever()) for _ in range(4)]
+    await eventually(lambda: len(answered) > 20)
+    before = set(await column(database, entries.c.id))
+    await back_up(database, file)
+    for caller in callers:
+        assert caller.cancel()
+    assert before <= set(ask(file, "SELECT id FROM entries"))
+    assert ask(file, "SELECT sum(version) FROM entries") == ask(file, "SELECT count(*) FROM steps")
+    assert ask(file, "SELECT last_cursor FROM meta") == ask(file, "SELECT count(*) FROM events")
+    assert file.stat().st_mode & 0o777 == 0o600
+    assert [path.name for path in file.parent.iterdir() if "back" in path.name] == [file.name]
+
+
+async def test_after_a_restore_only_stops_pass_until_an_operator_acknowledges(site, database, file):
+    first = await site.call(*ISSUE, key="before")
+    await back_up(database, file)
+    forgotten = await site.call(*ISSUE, key="after")
+    await site.stop()
+    kept = (await restore(database, file)).kept
+    assert ask(kept, "SELECT id FROM entries ORDER BY id") == [first.id, forgotten.id]
+
+    await site.start()
+    await site.restart()
+    assert [each["id"] for each in await site.entries()] == [first.id]
+    assert (await site.call(*ISSUE, key="after")).code == "LEDGER_UNAVAILABLE"
+    assert (await site.call(*ISSUE, key="before")).data == first.data
+    assert (await site.call(*HALT)).outcome == "succeeded"
+    assert (await site.get("/health")).json["heldAfterRestore"]
+    assert (await site.post("/v1/restore/acknowledge", caller="service")).status == 403
+    assert len(site.sim.arrivals("issue")) == 2
+
+    assert (await site.post("/v1/restore/acknowledge")).status == 204
+    await site.restart()
+    assert (await site.call(*ISSUE, key="new")).outcome == "succeeded"
+
+
+async def test_a_cursor_from_after_the_backup_is_gone_however_the_log_grows(site, database, file):
+    async def after(cursor):
+        return await site.get("/v1/events", params={"after": cursor})
+
+    await site.call(*HALT)
+    older = (await site.get("/v1/events")).json["nextCursor"]
+    await back_up(database, file)
+    for _ in range(2):  # The second time, the cursor is from beyond the first restore's jump.
+        await site.call(*HALT)
+        newer = (await after(older)).json["nextCursor"]
+        await site.stop()
+        await restore(database, file)
+        await site.start()
+        for _ in range(8):
+            await site.call(*HALT)
+        assert (await after(newer)).status == 410
+        assert "restored from a backup" in [
+            event["data"].get("detail") for event in (await after(older)).json["items"]
+        ]
+
+
+async def test_tokens_stay_as_they_were_just_before_the_restore(site, database, file):
+    await back_up(database, file)
+    await revoke_tokens(database, "other")
+    site.tokens["new"] = await create_token(database, "new", Role.READER)
+    await site.stop()
+    assert (await restore(database, file)).unchecked == []
+    await site.start()
+    assert [(await site.call("time", caller=name)).status for name in ("other", "new", "service")] == [
+        401,
+        200,
+        200,
+    ]
+
+
+async def test_a_restore_into_an_empty_database_has_every_row_and_names_the_tokens_it_cannot_check(
+    site, database, file, tmp_path
+):
+    await site.lose("drop_before", *HALT)
+    await site.call(*ISSUE)
+    await revoke_tokens(database, "other")
+    await site.stop()
+    await back_up(database, file)
+    with fresh_database(tmp_path / "elsewhere") as url:
+        empty = Database(url)
+        restored = await restore(empty, file)
+        old, new = await contents(database), await contents(empty)
+        await empty.close()
+    assert restored.kept is None
+    assert {token.caller for token in restored.unchecked} == {"service", "operator", "reader"}
+    assert {name for name in old if old[name] != new[name]} == {"meta", "events"}
+    assert set(old["events"]) < set(new["events"])
+
+
+async def test_a_restore_is_refused_while_a_gateway_has_the_ledger(site, database, file):
+    await back_up(database, file)
+    with pytest.raises(LedgerUnavailable, match="a gateway is using"):
+        await restore(database, file)
+    assert (await site.call(*ISSUE)).outcome == "succeeded"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda file: file.unlink(), "cannot read"),
+        (lambda file: file.write_text("a note, and no backup " * 100), "not a backup"),
+        (lambda file: file.write_bytes(file.read_bytes()[:20_000]), "damaged"),
+        (lambda file: file.write_bytes(b""), "holds no ledger"),
+        (lambda file: ask(file, "DROP TABLE alembic_version"), "holds no ledger"),
+    ],
+)
+async def test_a_bad_backup_is_refused_and_nothing_changes(database, file, spoil, cause):
+    await back_up(database, file)
+    spoil(file)
+    before = await contents(database)
+    with pytest.raises(LedgerUnavailable, match=cause):
+        await restore(database, file)
+    assert await contents(database) == before
+
+
+async def test_a_backup_overwrites_nothing_and_needs_a_ledger_and_a_folder(empty_database, file):
+    with pytest.raises(LedgerUnavailable, match="holds no ledger"):
+        await back_up(empty_database, file)
+    await migrate(empty_database)
+    with pytest.raises(LedgerUnavailable, match="cannot write in"):
+        await back_up(empty_database, file / "no" / "folder")
+    file.write_text("precious")
+    with pytest.raises(LedgerUnavailable, match="exists already"):
+        await back_up(empty_database, file)
+    assert file.read_text() == "precious"
+
+
+@sqlite_only
+async def test_a_damaged_ledger_is_not_backed_up_and_is_kept_when_it_is_replaced(database, file):
+    await create_token(database, "early", Role.READER)
+    await back_up(database, file)
+    await database.close()
+    whole = database.file.read_bytes()
+    damaged = whole[:-8192] + b"\xff" * 8192
+    database.file.write_bytes(damaged)
+    with pytest.raises(LedgerUnavailable, match="damaged"):
+        await back_up(database, file.with_name("second"))
+    await database.close()
+    restored = await restore(database, file)
+    assert restored.kept.read_bytes() == damaged
+    assert [token.caller for token in restored.unchecked] == ["early"]
+    assert await column(database, meta.c.restored_at) != [None]
+
+
+@sqlite_only
+async def test_a_restore_undoes_an_upgrade(database, tmp_path):
+    old = await revision(database)
+    await migrate(database, next_release(tmp_path, old))
+    await restore(database, tmp_path / f"ledger.db.before-upgrade-from-{old}")
+    assert await revision(database) == old

@@ -1,0 +1,151 @@
+import time
+from dataclasses import replace
+
+import pytest
+from sqlalchemy import insert
+
+from gateway.clock import Clock
+from gateway.store import retention, tables
+from gateway.store.entry_rows import row_of_waiter
+from gateway.store.retention import DAY, Retention
+from gateway.store.tables import entries, events, meta, steps, targets
+from policies.states import UNRESOLVED, State
+from tests.site import DISABLE, FORWARD, HALT, ISSUE, PAN, eventually
+from tests.store.rows import column, entry, opening
+
+NOW = time.time()
+OLD, RECENT = NOW - 100 * DAY, NOW - 80 * DAY
+
+
+@pytest.fixture(autouse=True)
+def short_steps(monkeypatch):
+    monkeypatch.setattr(retention, "STEP", 3)
+    monkeypatch.setattr(retention, "_BETWEEN_STEPS", 0)
+
+
+@pytest.fixture
+def left_of(database, writer):
+    """The entries that a sweep leaves, of those given."""
+
+    async def sweep(*given, also=(), days=90):
+        await writer.write([*opening(*given), *also])
+        await Retention(database, writer, Clock(), days * DAY).sweep(NOW)
+        ids = await column(database, entries.c.id)
+        return [each for each in given if each.id in ids]
+
+    return sweep
+
+
+def chain(*links):
+    return [
+        replace(
+            link,
+            first_try_at=links[0].created_at,
+            repeat_of=links[n - 1].id if n else None,
+            repeated_by=links[n + 1].id if link is not links[-1] else None,
+        )
+        for n, link in enumerate(links)
+    ]
+
+
+async def test_old_settled_entries_go_with_their_history_and_unresolved_ones_stay(database, left_of):
+    old = [entry(("issue", {"taskCode": state.value}), at=OLD, state=state) for state in State]
+    recent = entry(at=RECENT, state="succeeded")
+    left = await left_of(*old, recent)
+    assert left == [*(each for each in old if each.state in UNRESOLVED), recent]
+    for wanted in (steps.c.entry_id, targets.c.entry_id):
+        assert await column(database, wanted) == sorted(each.id for each in left)
+
+
+@pytest.mark.parametrize(
+    "tie",
+    [{"changed_at": RECENT}, {"tried_at": RECENT}, {"watch_until": NOW + 60}, {"stop_due": OLD}],
+    ids=str,
+)
+async def test_an_old_entry_stays_if_lately_settled_or_tried_or_watched_or_owed_a_stop(left_of, tie):
+    kept = entry(PAN, at=OLD, state="applied", **tie)
+    assert await left_of(kept, entry(PAN, at=OLD, state="applied")) == [kept]
+
+
+@pytest.mark.parametrize("kept", [0, 4, 7, None])
+async def test_a_chain_goes_whole_or_stays_whole(left_of, kept):
+    links = chain(
+        *(entry(at=OLD + n, state="not_sent", tried_at=RECENT if n == kept else OLD) for n in range(8))
+    )
+    assert await left_of(*links) == ([] if kept is None else links)
+
+
+@pytest.mark.parametrize("state", ["needs_review", "not_applied", "not_sent"])
+async def test_a_stop_stays_while_it_forbids_the_retry_of_a_kept_entry(left_of, state):
+    move = entry(FORWARD, at=OLD, state=state, changed_at=RECENT)
+    earlier, later = (entry(HALT, at=at, state="succeeded") for at in (OLD - 1, OLD + 1))
+    elsewhere = entry(DISABLE, at=OLD + 1, state="succeeded")
+    assert await left_of(move, earlier, later, elsewhere) == [move, later]
+
+
+async def test_a_stop_goes_with_the_command_that_it_forbade(left_of):
+    assert (
+        await left_of(entry(FORWARD, at=OLD, state="not_sent"), entry(HALT, at=OLD + 1, state="succeeded"))
+        == []
+    )
+
+
+async def test_a_stop_stays_while_a_call_that_came_before_it_is_still_being_blocked(left_of):
+    holder, stop = entry(at=NOW, state="unknown"), entry(DISABLE, at=OLD + 1, state="succeeded")
+    blocked = row_of_waiter(holder.id, "other", "key:k", OLD, NOW)
+    assert await left_of(holder, stop, also=[blocked]) == [holder, stop]
+
+
+async def test_events_go_from_the_start_of_the_log_and_the_floor_follows(database, left_of):
+    ages = [*[OLD] * 7, RECENT, OLD]
+    rows = [{"cursor": n, "id": str(n), "type": "t", "at": at, "data": "{}"} for n, at in enumerate(ages, 1)]
+    await left_of(also=[(insert(events), row) for row in rows])
+    assert await column(database, events.c.cursor) == [8, 9]
+    assert await column(database, meta.c.floor_cursor) == [7]
+
+
+async def test_platform_messages_go_but_their_ids_outlive_the_brokers_copy(database, left_of):
+    ages = [NOW - days * DAY for days in (30, 20, 10, 9, 4, 0.9)]
+    rows = {
+        tables.message_ids: lambda n: {"id": n},
+        tables.results: lambda n: {"execution": "E", "point": n, "data": "{}", "ranks": "{}"},
+        tables.task_statuses: lambda n: {"execution": n, "data": "{}"},
+        tables.set_aside: lambda n: {
+            "id": n,
+            "message_id": n,
+            "tag": "",
+            "queue": "",
+            "queue_offset": 0,
+            "reason": "",
+        },
+    }
+    await left_of(
+        also=[(insert(table), row(str(at)) | {"at": at}) for table, row in rows.items() for at in ages],
+        days=1,
+    )
+    for table in rows:
+        assert await column(database, table.c.at) == ages[-2 if table is tables.message_ids else -1 :]
+
+
+async def test_the_active_instance_sweeps_by_itself(database, start_site, monkeypatch):
+    monkeypatch.setattr(retention, "FIRST_PAUSE", 0)
+    monkeypatch.setattr(retention, "PAUSE", 0.05)
+    site = await start_site(retention={"days": 2})
+    old, recent = (entry(at=NOW - days * DAY, state="succeeded") for days in (3, 1))
+    await site.gateway.writer.write(opening(old, recent))
+
+    async def only_the_recent_one_is_left():
+        return [each["id"] for each in await site.entries()] == [recent.id]
+
+    await eventually(only_the_recent_one_is_left)
+
+
+async def test_a_cursor_from_before_the_floor_is_gone_and_the_log_goes_on(site):
+    for _ in range(2):
+        await site.call(*HALT)
+    before = (await site.get("/v1/events")).json
+    await site.gateway.retention.sweep(time.time() + 91 * DAY)
+    after = await site.call(*ISSUE)
+    assert (await site.get("/v1/events", params={"after": before["items"][0]["cursor"]})).status == 410
+    rest = (await site.get("/v1/events", params={"after": before["nextCursor"]})).json["items"]
+    assert [event["data"]["id"] for event in rest] == [after.id]
