@@ -11,6 +11,7 @@ from gateway.clock import Clock
 from gateway.commands.desk import Desk
 from gateway.commands.ledger_metrics import LedgerMetrics
 from gateway.commands.plugins import Plugin, load_plugins
+from gateway.console.sessions import Sessions
 from gateway.events.intake import Intake
 from gateway.events.reader import EventReader
 from gateway.events.webhooks import Webhooks
@@ -47,6 +48,7 @@ class Gateway:
         self.database = Database(settings.database)
         exits.push_async_callback(self.database.close)
         self.tokens = TokenCache(self.database)
+        self.sessions = Sessions(self.tokens, self.clock)
         self.entries = Entries(self.database)
         exits.push_async_callback(self.entries.close)
         self.writer = Writer(self.database, self.clock)
@@ -91,6 +93,18 @@ class Gateway:
             self.instance.jobs.append(partial(self.intake.consume, settings.rocketmq, broker))
         for link in self.links.values():
             link.listeners.append(self._announce)
+        self._measure_standing()
+
+    def _measure_standing(self) -> None:
+        gauge, instance = self.metrics.gauge, self.instance
+        gauge("active", "1 on the active instance").set_function(lambda: not instance.is_standby)
+        held = gauge("held_after_restore", "1 until a restore is acknowledged")
+        held.set_function(lambda: instance.restored_at is not None)
+        unrecorded = gauge("unrecorded", "Outcomes that wait in memory for the ledger")
+        unrecorded.set_function(self.desk.unrecorded)
+        connected = gauge("connected", "1 while it is connected", "component")
+        for name, link in self.links.items():
+            connected.labels(name).set_function(partial(lambda link: link.status == "connected", link))
 
     def _announce(self, link: Link) -> None:
         data = {"component": link.name, "status": link.status, "detail": link.detail}

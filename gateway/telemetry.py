@@ -6,11 +6,13 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from opentelemetry import trace
 from opentelemetry.context import Context
-from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from policies.entry import Alert
 
 _W3C = TraceContextTextMapPropagator()
 _NO_SPAN = nullcontext(trace.INVALID_SPAN)
@@ -23,8 +25,8 @@ def _exporting_provider() -> TracerProvider | None:
         return None
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
-    name = os.getenv("OTEL_SERVICE_NAME", "station-gateway")
-    provider = TracerProvider(resource=Resource.create({"service.name": name}))
+    resource = Resource.create({"service.name": "station-gateway"}).merge(OTELResourceDetector().detect())
+    provider = TracerProvider(resource=resource)
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     return provider
 
@@ -85,6 +87,8 @@ class Metrics:
         self.attempts = self.counter("attempts", "Attempts on the platform", "operation", "result")
         self.outcomes = self.counter("outcomes", "Ledger entries entering a state", "operation", "state")
         self.alerts = self.counter("alerts", "Ledger alerts raised", "alert")
+        for alert in Alert:
+            self.alerts.labels(alert)  # From zero, or Prometheus would see no increase at the first.
         self.time_to_verdict = Histogram(
             "station_gateway_time_to_verdict_seconds",
             "From a command being recorded to its doubt being settled",

@@ -146,6 +146,10 @@ class Desk:
             if not self._sender.unrecorded:
                 self._stop_times.sweep(self._clock.now())
 
+    def unrecorded(self) -> int:
+        """How many outcomes are waiting for the ledger to return."""
+        return self._sender.unrecorded
+
     async def drain(self) -> None:
         """From here on only stops are taken."""
         self._is_draining = True
