@@ -114,7 +114,10 @@ def applied_twin(
 
 def cleared_twin(prior: Entry | None, twins: Iterable[Entry]) -> Entry | None:
     """The `not_applied` entry that must be looked at once more before this command goes."""
-    return _newest(twin for twin in [prior, *twins] if twin and twin.state is State.NOT_APPLIED)
+    if prior and prior.state is State.NOT_APPLIED:
+        return prior
+    last = _newest(twin for twin in twins if twin.may_have_acted or twin.state is State.NOT_APPLIED)
+    return last if last and last.state is State.NOT_APPLIED else None
 
 
 def _knows_of(intent: Intent, twin: Entry) -> bool:

@@ -1,7 +1,9 @@
 """What an acknowledged stop means for the commands that came before it."""
 
+from math import inf
+
 from policies.entry import GATEWAY, Alert, Change, Entry, say
-from policies.states import UNRESOLVED, State
+from policies.states import TOOK_EFFECT, UNRESOLVED, State
 
 
 def yields_to(entry: Entry, stop: Entry) -> bool:
@@ -33,3 +35,18 @@ def on_overtaking(stop: Entry, earlier: list[str]) -> Change:
     """The stop's own side of the same warning."""
     reason = say("An earlier command may reach the equipment after this stop. Check that it has stopped.")
     return Change(stop.state, GATEWAY, reason, ", ".join(earlier), alert=Alert.MAY_FOLLOW_STOP)
+
+
+def ends_timed_stop(later: Entry, start: Entry, settle: float) -> bool:
+    """Whether `later`, which took effect, stands in for the stop that was ordered with `start`."""
+    command = later.command
+    if (
+        later.id <= start.id
+        or command.targets != start.command.targets
+        or not command.same_unit(start.command)
+    ):
+        return False
+    if command.action == "camera_stop":  # A start that could land after it still needs its own.
+        answered_first = start.state in TOOK_EFFECT and (start.ended_at or inf) < (later.ended_at or 0)
+        return answered_first or start.is_quiet(later.created_at, settle)
+    return command.action == "camera_start"

@@ -13,6 +13,7 @@ from policies.command import Command
 from policies.entry import GATEWAY, Alert, Change, Entry, say
 from policies.repeats import Intent
 from policies.states import TOOK_EFFECT
+from policies.stops import ends_timed_stop
 from policies.timing import Timing
 
 _DROPPED = say("Its timed stop was dropped: a stop or a newer start came first.")
@@ -48,14 +49,10 @@ class StopTimers:
             self._arm(new, new.stop_due)
         elif new.stop_due is None and new.id in self._armed:
             self._disarm(new)
-        # Only what is known to have worked takes the stop's place. In doubt, the camera is stopped.
-        if self._armed and new.state in TOOK_EFFECT and new.command.action in ("camera_start", "camera_stop"):
-            for start, _timer in list(self._armed.values()):
-                same = start.command.targets == new.command.targets and start.command.same_unit(new.command)
-                ended_first = start.ended_at is not None and start.ended_at < (new.ended_at or 0)
-                if same and start.id < new.id and ended_first and start.acknowledged:
-                    self._disarm(start)
-                    self._tasks.spawn(self._close(start, _DROPPED, new.id))
+        for start, _timer in list(self._armed.values()) if new.state in TOOK_EFFECT else ():
+            if ends_timed_stop(new, start, self._timing.settle):
+                self._disarm(start)
+                self._tasks.spawn(self._close(start, _DROPPED, new.id))
         if new.id in self._armed:
             self._armed[new.id] = (new, self._armed[new.id][1])
 
