@@ -53,7 +53,7 @@ async def test_200_patrols_under_faults_from_blind_retriers_run_exactly_once_eac
     site = await start_site(commands={"settle": 2, "wait": 30, "reply_timeout": 30})
     faults = itertools.cycle(
         [(kind, {}) for kind in ACTS + DOES_NOT_ACT]
-        + [("slow_reply", {"seconds": 4}), ("hang_before", {"seconds": 0.5}), ("act_late", {"seconds": 0.5})]
+        + [("slow_reply", {"seconds": 7}), ("hang_before", {"seconds": 0.5}), ("act_late", {"seconds": 0.5})]
         + [
             ("lagging_reads", {"seconds": 0.5}),
             ("502_after", {"status": 307}),
@@ -69,7 +69,7 @@ async def test_200_patrols_under_faults_from_blind_retriers_run_exactly_once_eac
 
         async def try_once():
             key = {"one": template, "none": None, "new each try": str(uuid.uuid4())}[keys]
-            reply = await site.call("issue", {"taskCode": template}, key=key, wait=3)
+            reply = await site.call("issue", {"taskCode": template}, key=key, wait=6)
             return reply if reply.is_definite else await asyncio.sleep(0.2)
 
         async with room:

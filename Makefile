@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Installs the project with the extras $(1), at the versions in constraints.txt.
+install = $(BIN)/python -m uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[$(1)]'
+
+.PHONY: demo test lint chaos bench generate pins
+
+demo: .venv/run.installed
+	$(BIN)/station-gateway demo
+
+test: .venv/test.installed
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: .venv/test.installed .venv/lint.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+chaos: .venv/test.installed
+	$(BIN)/python -m tests.proof.chaos $(ARGS)
+
+bench: .venv/bench.installed
+	.ci/postgres/run $(BIN)/python -m benchmarks $(ARGS)
+
+# The files that follow from the code. A test fails while one is stale.
+generate: .venv/test.installed
+	$(BIN)/station-gateway openapi > openapi.yaml
+	$(BIN)/python -m tests.generated_docs
+
+pins: .venv/uv.installed
+	$(BIN)/python -m uv pip compile --quiet --all-extras --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --output-file constraints.txt $(ARGS)
+
+extras.run := onvif
+extras.test := onvif,postgres,compression,test
+extras.lint := lint
+extras.bench := bench
+
+.venv/uv.installed:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+	@touch $@
+
+.venv/%.installed: .venv/uv.installed pyproject.toml constraints.txt
+	$(call install,$(extras.$*))
+	@touch $@

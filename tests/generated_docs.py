@@ -1,0 +1,74 @@
+"""The parts of the docs that follow from the code. `make generate` writes them between their markers."""
+
+import json
+import re
+from pathlib import Path
+from typing import get_args
+
+from pydantic import BaseModel, SecretStr
+
+from gateway.settings import Settings
+from policies.states import TRANSITIONS, UNRESOLVED, State
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def state_diagram():
+    """Moves that every state of a group can make are drawn once, from the group."""
+    witnessed = {state for state, onward in TRANSITIONS.items() if not onward}
+    groups = {
+        "unresolved": UNRESOLVED,
+        "verdict": set(State) - UNRESOLVED - witnessed,
+        "witnessed": witnessed,
+    }
+    lines = ["```mermaid", "flowchart LR"]
+    for name, states in groups.items():
+        lines += [f"  subgraph {name}", *(f"    {state}" for state in State if state in states), "  end"]
+    for name, states in groups.items():
+        for other, targets in groups.items():
+            if name != other and all(targets <= TRANSITIONS[state] for state in states):
+                lines.append(f"  {name} ==> {other}")
+                continue
+            for state in (state for state in State if state in states):
+                onward = [target for target in State if target in targets & TRANSITIONS[state]]
+                lines += [f"  {state} --> {' & '.join(onward)}"] if onward else []
+    return "\n".join([*lines, "```"])
+
+
+def settings_tables(model=Settings, table=""):
+    rows, nested = [], []
+    for name, field in model.model_fields.items():
+        kinds = (field.annotation, *get_args(field.annotation))
+        if name in ("confirm", "cameras"):
+            continue  # They stand in confirmers.md, beside what they do.
+        if section := next((k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel)), None):
+            nested.append(settings_tables(section, name))
+        else:
+            assert field.description, f"{table}.{name} has no description"
+            rows.append(f"| `{name}` | {_default(field)} | {field.description} |")
+    heading = f"### `[{table}]`" if table else "### Top level"
+    return "\n\n".join(["\n".join([heading, "", "| Setting | Default | |", "|---|---|---|", *rows]), *nested])
+
+
+def _default(field):
+    if field.is_required():
+        return "required"
+    value = field.get_default(call_default_factory=True)
+    if isinstance(value, SecretStr) or value in (None, "", {}):
+        return ""
+    return f"`{json.dumps(value, default=str)}`"
+
+
+PARTS = {"architecture.md": state_diagram, "settings.md": settings_tables}
+
+
+def current(name):
+    markers = r"(?s)(?<=<!-- generated -->\n).*(?=<!-- end -->)"
+    text, count = re.subn(markers, lambda _: PARTS[name]() + "\n", (DOCS / name).read_text())
+    assert count == 1
+    return text
+
+
+if __name__ == "__main__":
+    for page in PARTS:
+        (DOCS / page).write_text(current(page))
