@@ -61,7 +61,7 @@ class EventSocket:
                 self._cursor = page.cursor
                 if time.monotonic() >= ping_at:
                     # The cursor lets a caller whose events are rare keep its place inside the log.
-                    await self.response.ping(str(self._cursor).encode())
+                    await self.response.ping(f"cursor={self._cursor}".encode())
                     ping_at = time.monotonic() + interval
         except CursorGone:
             return 4410, "CURSOR_GONE"

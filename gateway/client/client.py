@@ -1,0 +1,199 @@
+"""Queries, commands and the rest of the API, for asyncio."""
+
+import asyncio
+import random
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
+from urllib.parse import quote
+
+import aiohttp
+
+from gateway.client.errors import GatewayError, ResultUnknown
+from gateway.client.stream import EventStream, Status
+from gateway.client.wire import Answer, Wire, pauses
+
+Json = dict[str, Any]
+
+COMMANDS = frozenset(
+    {
+        *("issue", "taskCtrl", "batchCancelTask", "onlySaveTaskModel", "switchTaskModelStatus"),
+        *("removeTaskModelByCodes", "chargeCtrl", "controlDog", "setPosToDog", "cameraCtrl", "ptzReset"),
+    }
+)
+_COMMAND_TIMEOUT = 120.0
+_MANUAL_TIMEOUT = 3.0
+_CALL_TIMEOUT = 30.0
+_LONGEST_WAIT = 9.0
+_GRACE = 2.0
+"""Seconds that an answer gets beyond the wait that the gateway was asked for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """A command that took effect."""
+
+    data: str | None
+    """The execution or template code that it made, if any."""
+    state: str
+    """`succeeded`, or `applied` if the reply was lost and the effect found."""
+    ledger_id: str
+    key: str
+    replayed: bool
+
+
+class Client:
+    """`async with Client(url, token) as gateway:`. Times are in seconds.
+
+    Give a `session` of your own for a private CA or a proxy. It is left open.
+    """
+
+    def __init__(self, url: str, token: str, *, session: aiohttp.ClientSession | None = None) -> None:
+        self._wire = Wire(url, token, session)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._wire.close()
+
+    async def query(self, operation: str, body: Mapping[str, Any] | None = None) -> Any:
+        """The `data` of one of the platform's queries, such as `dogPage`."""
+        if operation in COMMANDS:
+            raise ValueError(f"{operation} is a command: use command()")
+        return (
+            await self._call("POST", f"/remoteApi/{quote(operation, safe='')}", json=dict(body or {}))
+        ).data()
+
+    async def command(
+        self,
+        operation: str,
+        body: Mapping[str, Any],
+        *,
+        key: str | None = None,
+        timeout: float | None = None,
+        not_after: datetime | None = None,
+        repeat_of: str | None = None,
+        stop_after: float | None = None,
+    ) -> Outcome:
+        """Send a command, with one key, until the answer is definite or `timeout` has passed.
+
+        That is 120 s unless given, but 3 s for what moves a robot or a camera by hand, which must not
+        happen late. Give a `key` that you have stored if the command must outlive this process.
+        """
+        if operation not in COMMANDS:
+            raise ValueError(f"{operation} is not one of the commands: {', '.join(sorted(COMMANDS))}")
+        if not_after and not not_after.tzinfo:
+            raise ValueError("not_after needs a time zone")
+        key = str(uuid.uuid4()) if key is None else key
+        options = {
+            "Not-After": not_after and not_after.isoformat(),
+            "Repeat-Of": repeat_of,
+            "Stop-After": stop_after,
+        }
+        headers = {name: str(value) for name, value in options.items() if value is not None}
+        headers |= {"Idempotency-Key": key, "X-Request-Id": str(uuid.uuid4())}
+        if timeout is None:
+            timeout = _MANUAL_TIMEOUT if _is_manual(operation, body) else _COMMAND_TIMEOUT
+        answer, doubt = await self._until_definite(operation, dict(body), headers, timeout)
+        if doubt:
+            raise doubt.error(ResultUnknown, key) from (None if doubt is answer else answer.error())
+        data, said = answer.data(key), answer.headers
+        return Outcome(data, said["X-Outcome"], said["X-Ledger-Id"], key, "Idempotent-Replayed" in said)
+
+    async def _until_definite(
+        self, operation: str, body: Json, headers: dict[str, str], timeout: float
+    ) -> tuple[Answer, Answer | None]:
+        """The last answer, and the one that leaves the result in doubt, if any does."""
+        deadline, waits = time.monotonic() + timeout, pauses(0.1, 5)
+        doubt = None
+        while True:
+            wait = max(0, min(deadline - time.monotonic(), _LONGEST_WAIT))
+            prefer = {"Prefer": f"wait={wait:.3f}"}
+            answer = await self._wire.send(
+                "POST", f"/remoteApi/{operation}", wait + _GRACE, headers | prefer, json=body
+            )
+            names_entry = "X-Ledger-Id" in answer.headers
+            if answer.may_have_acted or (answer.is_ok and not names_entry):
+                doubt = doubt if doubt and doubt.is_problem and not answer.is_problem else answer
+            elif names_entry and (answer.is_definite or answer.headers.get("X-Outcome") == "not_applied"):
+                doubt = None  # Only the ledger can lift a doubt. A 401 says nothing of an earlier try.
+            pause = max(answer.retry_after, next(waits) * random.uniform(0.5, 1))
+            if answer.is_definite or time.monotonic() + pause >= deadline:
+                return answer, doubt
+            await asyncio.sleep(pause)
+
+    async def entry(self, ledger_id: str, *, wait: float = 0) -> Json:
+        """A ledger entry with its history, after waiting up to `wait` for it to be resolved."""
+        path = f"/v1/ledger/{quote(ledger_id, safe='')}"
+        return (await self._call("GET", path, wait + _CALL_TIMEOUT, {"Prefer": f"wait={wait}"})).json
+
+    async def results(self, task_execute_code: str) -> list[Json]:
+        """An execution's merged results, one for each point."""
+        found: list[Json] = []
+        query = {"taskExecuteCode": task_execute_code, "cursor": ""}
+        while query["cursor"] is not None:
+            page = (await self._call("GET", "/v1/results", params=query)).json
+            found += page["items"]
+            query["cursor"] = page["nextCursor"]
+        return found
+
+    def events(
+        self,
+        after: str | None = "now",
+        types: Sequence[str] = (),
+        *,
+        on_status: Callable[[Status], object] | None = None,
+        on_error: Callable[[GatewayError], object] | None = None,
+        reconnect: tuple[float, float] = (1, 30),
+        silence: float = 90,
+    ) -> EventStream:
+        """Events after a cursor, from `"now"`, or with None from the oldest.
+
+        It connects again after a `TransportError` or `silence`, with a pause that grows as `reconnect` says.
+        Any other error, such as `InvalidToken`, ends it. `on_error` hears of both kinds.
+        """
+        wanted = [types] if isinstance(types, str) else types
+        return EventStream(self._wire, after, wanted, on_status, on_error, reconnect, silence)
+
+    async def create_webhook(self, url: str, types: Sequence[str] = ()) -> Json:
+        """Keep the answer's `id` and `secret`: the secret is not shown again."""
+        wanted = [types] if isinstance(types, str) else list(types)
+        return (await self._call("POST", "/v1/webhooks", json={"url": url, "types": wanted})).json
+
+    async def recover_webhook(self, webhook_id: str, *, accept_gap: bool = False) -> int:
+        """Make it `ready`. Returns how many events wait for it."""
+        path = f"/v1/webhooks/{quote(webhook_id, safe='')}/recover"
+        return int((await self._call("POST", path, json={"acceptGap": accept_gap})).json["pendingCount"])
+
+    async def delete_webhook(self, webhook_id: str) -> None:
+        await self._call("DELETE", f"/v1/webhooks/{quote(webhook_id, safe='')}")
+
+    async def _call(
+        self,
+        method: str,
+        path: str,
+        timeout: float = _CALL_TIMEOUT,
+        headers: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> Answer:
+        """Only a 429 is tried again: the gateway has already made a query's second attempt."""
+        deadline, waits = time.monotonic() + timeout, pauses(0.1, 5)
+        while not (answer := await self._wire.send(method, path, timeout, headers, **options)).is_ok:
+            pause = max(answer.retry_after, next(waits) * random.uniform(0.5, 1))
+            if answer.status != 429 or time.monotonic() + pause >= deadline:
+                raise answer.error()
+            await asyncio.sleep(pause)
+        return answer
+
+
+def _is_manual(operation: str, body: Mapping[str, Any]) -> bool:
+    """A joystick's command, other than its stop."""
+    field = {"controlDog": "command", "cameraCtrl": "value"}.get(operation)
+    return field is not None and str(body.get(field)) != "0"

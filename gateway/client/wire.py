@@ -1,0 +1,133 @@
+"""One HTTP request to the gateway, and what its answer means."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from gateway.client.errors import BusinessError, CursorGone, GatewayError, InvalidToken, TransportError
+
+_CONNECT_TIMEOUT = 3.0
+
+
+def pauses(first: float, longest: float) -> Iterator[float]:
+    while True:
+        yield first
+        first = min(2 * first, longest)
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """`status` is 0 if none came, and `failure` then says why."""
+
+    status: int = 0
+    headers: Mapping[str, str] = field(default_factory=dict)
+    json: dict[str, Any] = field(default_factory=dict)
+    """Empty if the body is no JSON object, as from a proxy."""
+    failure: str = ""
+    was_sent: bool = True
+
+    @property
+    def is_problem(self) -> bool:
+        return "resultUnknown" in self.json
+
+    @property
+    def is_ok(self) -> bool:
+        return self.status == 204 or (200 <= self.status < 300 and bool(self.json))
+
+    @property
+    def is_definite(self) -> bool:
+        refused = 400 <= self.status < 500 and self.status not in (408, 429)
+        return self.is_ok or (refused and self.json.get("code") != "BLOCKED")
+
+    @property
+    def may_have_acted(self) -> bool:
+        if self.is_problem:
+            return bool(self.json["resultUnknown"])
+        return self.was_sent and not self.is_definite and self.status != 429
+
+    @property
+    def retry_after(self) -> float:
+        if isinstance(milliseconds := self.json.get("retryAfterMs"), int):
+            return milliseconds / 1000
+        seconds = self.headers.get("Retry-After", "")
+        return float(seconds) if seconds.isdecimal() else 0
+
+    def error(self, kind: type[GatewayError] | None = None, key: str | None = None) -> GatewayError:
+        code = self.json.get("code")
+        if kind is None and self.is_definite:
+            kind = {401: InvalidToken, 410: CursorGone}.get(self.status, BusinessError)
+        if self.is_problem:
+            message = f"{code}: {self.json.get('detail')}"
+        elif self.is_ok:
+            message = f"The platform refused it: {self.json.get('msg')} (code {code})"
+        else:
+            message = self.failure or f"HTTP {self.status}, with a body that is not the gateway's"
+        return (kind or TransportError)(
+            message,
+            code=code,
+            ledger_id=self.headers.get("X-Ledger-Id"),
+            request_id=self.headers.get("X-Request-Id"),
+            key=key,
+            result=self.json.get("result"),
+        )
+
+    def data(self, key: str | None = None) -> Any:
+        """Of a platform envelope, where a 200 can carry a refusal."""
+        if self.is_ok and self.json.get("success") in (True, "true") and str(self.json.get("code")) == "200":
+            return self.json.get("data")
+        raise self.error(key=key)
+
+
+class Wire:
+    def __init__(self, url: str, token: str, session: aiohttp.ClientSession | None) -> None:
+        base = URL(url.strip())
+        if base.scheme not in ("http", "https") or not base.host or base.user or base.query_string:
+            raise ValueError("url must be http://HOST:PORT or https://HOST:PORT, with no login or query")
+        if not token.strip() or not token.strip().isprintable():
+            raise ValueError("token must be one line of text, and not blank")
+        self.url = str(base).rstrip("/")
+        self.credentials = {"X-Access-Token": token.strip()}
+        self.is_closed = False
+        self._session = session
+        self._owns_session = session is None
+
+    @property
+    def session(self) -> aiohttp.ClientSession:
+        if self.is_closed:
+            raise RuntimeError("the client is closed")
+        if self._session is None:
+            # No limit: a stop must never queue for a connection behind commands that are waiting.
+            self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+        return self._session
+
+    async def send(
+        self, method: str, path: str, timeout: float, headers: Mapping[str, str] | None = None, **options: Any
+    ) -> Answer:
+        try:
+            async with self.session.request(
+                method,
+                self.url + path,
+                headers={**self.credentials, **(headers or {})},
+                timeout=aiohttp.ClientTimeout(total=timeout, connect=min(_CONNECT_TIMEOUT, timeout / 2)),
+                allow_redirects=False,  # A redirect would take the token, and a command, somewhere else.
+                **options,
+            ) as response:
+                body = await response.read()
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            return Answer(failure=f"{self.url} cannot be reached ({type(error).__name__})", was_sent=False)
+        except (aiohttp.ClientError, OSError) as error:
+            return Answer(failure=f"No whole answer came from {self.url} ({type(error).__name__})")
+        try:
+            fields = json.loads(body)
+        except ValueError:
+            fields = {}
+        return Answer(response.status, response.headers, fields if isinstance(fields, dict) else {})
+
+    async def close(self) -> None:
+        self.is_closed = True
+        if self._session and self._owns_session:
+            await self._session.close()

@@ -1,0 +1,192 @@
+"""The platform's messages, from their arrival to events and results."""
+
+import asyncio
+import dataclasses
+
+import pytest
+
+from gateway.api.results import ResultPage
+from gateway.rocketmq import Message, Queue
+from gateway.store.database import LedgerUnavailable
+from policies.events import Event
+from tests.events.support import ALARM, RESULT, STATUS, all_events, closed_port, message, numbers_of, page
+from tests.site import ISSUE, eventually
+
+POINT = {"taskExecuteCode": "EX-1", "devicePointCode": "P-1"}
+CAPTURE = POINT | {"confidence": "1", "fileList": [{"fileType": 2, "filePath": "a.jpg"}]}
+ANALYSIS = POINT | {"confidence": "0.9", "alarmLevel": 2, "fileList": [{"fileType": 5, "filePath": "b.jpg"}]}
+
+
+async def results(site, code="EX-1", **query):
+    return (await site.get("/v1/results", caller="reader", params={"taskExecuteCode": code, **query})).json
+
+
+def subscribed(site):
+    """The list to which the simulator's messages are appended."""
+    published = []
+    site.sim.subscribe(
+        lambda one: published.append(Message(one.id, one.tag, Queue("sim", 0), 0, one.born_ms, 0, one.body))
+    )
+    return published
+
+
+async def test_a_patrol_ends_as_typed_events_and_results_even_if_its_messages_come_backwards(site):
+    published = subscribed(site)
+    code = (await site.call(*ISSUE, key="k")).data
+    site.sim.station.raise_alarm("DOG-001")
+    site.sim.station.finish(code)
+    await site.gateway.intake.receive(published[::-1])
+
+    events = await all_events(site, type="task.*,robot.*")
+    assert {Event.model_validate(event).root.type for event in events} == {
+        *("task.status", "task.result", "task.route", "robot.alarm")
+    }
+    found = await results(site, code)
+    assert ResultPage.model_validate(found).task.status == "1"
+    truth = (await site.call("taskPointResultPage", {"taskExecuteCode": code})).data["records"]
+    assert len(truth) == 4
+    assert {
+        item["devicePointCode"]: (item["confidence"], len(item["fileList"])) for item in found["items"]
+    } == {row["devicePointCode"]: (str(row["confidence"]), len(row["fileList"])) for row in truth}
+
+
+async def test_a_redelivery_is_dropped_even_after_a_restart(site):
+    first, twin = message(ALARM, {"alarmCode": 1}), message(ALARM, {"alarmCode": 1})
+    await asyncio.gather(*(site.gateway.intake.receive([first, first]) for _ in range(3)))
+    await site.restart()
+    await site.gateway.intake.receive([first, twin])
+
+    assert numbers_of(await all_events(site, type="robot.alarm")) == [1, 1]
+    assert b'messages_total{outcome="duplicate"} 1.0' in (await site.get("/metrics")).body
+
+
+@pytest.mark.parametrize("order", [1, -1])
+async def test_the_last_event_of_a_point_is_its_merged_result(site, order):
+    for one in [message(RESULT, CAPTURE), message(RESULT, ANALYSIS, ms=9)][::order]:
+        await site.gateway.intake.receive([one])
+    [result] = (await results(site))["items"]
+    assert (result["confidence"], result["alarmLevel"]) == ("0.9", "2")
+    assert [file["filePath"] for file in result["fileList"]] == ["a.jpg", "b.jpg"]
+    assert (await all_events(site, type="task.result"))[-1]["data"] == result
+
+
+async def test_an_old_status_is_neither_stored_nor_passed_on(site):
+    for status, ms in [(3, 5), (2, 1), (2, 8)]:
+        await site.gateway.intake.receive(
+            [message(STATUS, {"taskExecuteCode": "EX-1", "status": status}, ms=ms)]
+        )
+    assert [event["data"]["status"] for event in await all_events(site, type="task.status")] == ["3", "2"]
+    assert (await results(site))["task"]["publishedAt"].endswith(".008000Z")
+
+
+async def test_messages_without_codes_are_passed_on_and_not_merged_with_each_other(site):
+    await site.gateway.intake.receive(
+        [message(RESULT, {"taskExecuteCode": "EX-1", "patrolValue": n}) for n in (1, 2)]
+    )
+    assert [event["data"]["patrolValue"] for event in await all_events(site, type="task.result")] == [
+        "1",
+        "2",
+    ]
+    assert await results(site) == {"task": None, "items": [], "nextCursor": None}
+
+
+async def test_results_come_in_pages(site):
+    codes = ["P,1", "P-2", "p&3", "点 4", "点5"]
+    await site.gateway.intake.receive([message(RESULT, POINT | {"devicePointCode": code}) for code in codes])
+    seen, cursor = [], ""
+    while cursor is not None:
+        found = await results(site, limit=2, cursor=cursor)
+        seen, cursor = seen + [item["devicePointCode"] for item in found["items"]], found["nextCursor"]
+    assert seen == codes
+
+
+async def test_an_unreadable_message_is_set_aside_without_its_body_and_holds_up_nothing(site, logs, tmp_path):
+    broken = message(RESULT, b'{"planted": ')
+    inflated = dataclasses.replace(message(ALARM, b""), body=None, fault="too_large")
+    batch = [broken, message(ALARM, {"alarmCode": 1, "alarmContent": "\0", "unknown": "planted"}), inflated]
+    await site.gateway.intake.receive(batch)
+    await site.gateway.intake.receive(batch)
+
+    assert numbers_of(await all_events(site, type="robot.alarm")) == [1]
+    first = (await site.get("/v1/messages/set-aside?limit=1")).json
+    second = (await site.get(f"/v1/messages/set-aside?cursor={first['nextCursor']}")).json
+    assert first["counts"] == {"not_json": 1, "too_large": 1}
+    assert {
+        (one["id"], one["tag"], one["offset"], one["reason"]) for one in first["items"] + second["items"]
+    } == {
+        (broken.id, RESULT, broken.offset, "not_json"),
+        (inflated.id, ALARM, inflated.offset, "too_large"),
+    }
+    assert b'messages_set_aside_total{reason="not_json"} 1.0' in (await site.get("/metrics")).body
+    assert b"planted" not in b"".join(
+        [logs.getvalue(), *(file.read_bytes() for file in tmp_path.glob("ledger*"))]
+    )
+    assert (await site.get("/v1/messages/set-aside", caller="service")).status == 403
+
+
+async def test_a_sound_copy_of_a_damaged_message_is_taken(site):
+    sound = message(ALARM, {"alarmCode": 1})
+    await site.gateway.intake.receive([dataclasses.replace(sound, body=None, fault="crc")])
+    await site.gateway.intake.receive([sound])
+    assert numbers_of(await all_events(site, type="robot.alarm")) == [1]
+
+
+async def test_a_message_that_the_store_did_not_take_is_not_acknowledged(site):
+    one = message(ALARM, {"alarmCode": 1})
+    intake = site.gateway.intake
+    await site.stop()
+    with pytest.raises(LedgerUnavailable):
+        await intake.receive([one])
+    await site.start()
+    await site.gateway.intake.receive([one])
+    assert numbers_of(await all_events(site, type="robot.alarm")) == [1]
+
+
+@pytest.fixture
+async def drowsy(start_site, monkeypatch):
+    """A gateway that looks once at an entry, and then only when something wakes it."""
+    monkeypatch.setattr("gateway.commands.watcher.Watcher._pause", lambda *_: 3600)
+    return await start_site(commands={"settle": 600, "review_after": 3600, "repeat_window": 3600})
+
+
+async def looked(site, entry_id):
+    async def has_evidence():
+        return any(step["by"].startswith("confirmer") for step in (await site.entry(entry_id))["history"])
+
+    await eventually(has_evidence)
+
+
+async def test_a_status_message_wakes_the_confirmer_that_it_concerns(drowsy):
+    published = subscribed(drowsy)
+    entry_id = await drowsy.lose("act_late", *ISSUE, key="k")
+    await looked(drowsy, entry_id)
+    drowsy.sim.release()
+    await eventually(lambda: published)
+    assert (await drowsy.entry(entry_id))["state"] == "unknown"
+
+    await drowsy.gateway.intake.receive(published)
+    assert (await drowsy.reaches(entry_id, "applied"))["result"] == drowsy.sim.patrols("TM-001")[0].code
+
+
+async def test_an_old_message_proves_nothing(drowsy):
+    published = subscribed(drowsy)
+    drowsy.sim.station.finish(drowsy.sim.station.issue("TM-001")[0])
+    entry_id = await drowsy.lose("drop_before", *ISSUE, key="k")
+    await looked(drowsy, entry_id)
+
+    reads = len(drowsy.sim.arrivals("taskPage"))
+    await drowsy.gateway.intake.receive(published)
+    await drowsy.sim.arrived("taskPage", reads + 1)
+    assert (await drowsy.post(f"/v1/ledger/{entry_id}/confirm")).json["state"] == "unknown"
+
+
+async def test_a_broker_that_cannot_be_reached_shows_in_health_and_events_and_stops_no_command(start_site):
+    with closed_port() as port:
+        site = await start_site(rocketmq={"name_server": f"127.0.0.1:{port}", "group": "gateway"})
+        await eventually(lambda: site.gateway.links["broker"].detail)
+        health = await site.get("/health")
+        assert (health.status, health.json["broker"]["status"]) == (503, "connecting")
+        assert (await site.call(*ISSUE, key="k")).outcome == "succeeded"
+        changes = [item["data"] for item in (await page(site, type="status.changed"))["items"]]
+        assert {"component": "broker", "status": "connecting", "detail": None} in changes
+        await site.stop()
