@@ -1,5 +1,7 @@
 """`station-gateway serve`."""
 
+import gc
+
 import structlog
 import uvloop
 
@@ -20,6 +22,9 @@ def serve(config: Config = None) -> None:
 async def _serve(settings: Settings) -> None:
     log, stop = structlog.get_logger(), stop_signal()
     async with serving(settings) as server:
+        # A full collection walks every module and schema, and stalls all calls while it does.
+        gc.freeze()
+        gc.set_threshold(20_000, 10, 10)
         log.info("listening", url=server.url)
         await stop.wait()
         log.info("draining")
