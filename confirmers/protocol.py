@@ -16,6 +16,10 @@ class NoEvidence(Exception):
     """A read failed or was incomplete. Let it pass: the gateway records its text and looks again."""
 
 
+class Incomplete(NoEvidence):
+    """The platform answered every read, but a list was too long, or its pages did not add up."""
+
+
 class Refused(NoEvidence):
     """The platform answered with a failure envelope. Its codes are not known, so this is not "not found"."""
 

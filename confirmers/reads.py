@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
-from confirmers.protocol import NoEvidence, Refused, Site
+from confirmers.protocol import Incomplete, NoEvidence, Refused, Site
 from policies.records import Execution, Page, Record, Template
 
 R = TypeVar("R", bound=Record)
@@ -32,7 +32,7 @@ class Scan(Generic[R]):
     def whole(self) -> dict[str, R]:
         """Every row, for a conclusion that rests on what is absent."""
         if self.flaw:
-            raise NoEvidence(self.flaw)
+            raise Incomplete(self.flaw)
         return self.seen
 
 

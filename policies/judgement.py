@@ -53,3 +53,5 @@ class NoLook:
 
     summary: str
     detail: str | None = None
+    incomplete: bool = False
+    """The platform answered, but with less than the whole of a list."""

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from confirmers import Case, Neighbour, Site
@@ -26,6 +26,10 @@ _NO_CONFIRMER = Judgement(
     summary=say("Nothing that the gateway can read shows this. Check the equipment."),
 )
 _DISTURBED = NoLook(say("Another command changed things during the look, so it does not count."))
+_UNREADABLE = Judgement(
+    finding=Finding.ASK_PERSON,
+    summary=say("The platform's list cannot be read whole. Check that the command still had no effect."),
+)
 _CLAIMED = say("The code that was found belongs to another entry.")
 
 
@@ -42,7 +46,8 @@ class Memory:
 @dataclass(slots=True, eq=False)
 class _Looking:
     entry: Entry
-    disturbed: bool = False
+    disturbed: set[str] = field(default_factory=set)
+    """The targets of the commands that turned up meanwhile."""
 
 
 class Looker:
@@ -127,15 +132,26 @@ class Looker:
                 ),
             )
             seen = await plugin.judge(_copy_for(plugin, case), self._sites[lane], timing.confirmer_timeout)
+        if plugin and await self._is_disturbed(looking):
+            seen = _DISTURBED
+        elif before_repeat and isinstance(seen, NoLook) and seen.incomplete:
+            seen = _UNREADABLE  # It may stay so for ever, and nobody could get the command through.
         return Look(
             by=f"confirmer:{plugin.name}" if plugin else GATEWAY,
-            seen=_DISTURBED if looking.disturbed and plugin else seen,
+            seen=seen,
             started_at=started_at,
             quiet=quiet,
             neighbours=neighbours,
             previous=memory.negative if memory.negative_at < started_at else None,
             before_repeat=before_repeat,
         )
+
+    async def _is_disturbed(self, looking: _Looking) -> bool:
+        """On a busy site some run is always being stopped. One that another entry made does not matter."""
+        entry, disturbed = looking.entry, frozenset(looking.disturbed)
+        if not disturbed or not entry.command.makes or not disturbed.isdisjoint(entry.command.targets):
+            return bool(disturbed)
+        return not await self._entries.are_made_by_others(entry, disturbed)
 
     async def _neighbours(self, entry: Entry) -> list[Entry]:
         since = entry.created_at - self._timing.settle - self._timing.reply_timeout
@@ -149,7 +165,7 @@ class Looker:
         if old is None or old.result != new.result or new.may_have_acted > old.may_have_acted:
             for looking in self._under_way:
                 if looking.entry.id != new.id and new.command.bears_on(looking.entry.command):
-                    looking.disturbed = True
+                    looking.disturbed.update(new.command.targets)
 
     async def _record(self, looked_at: Entry, look: Look, memory: Memory) -> Entry:
         def rule(entry: Entry) -> Change | None:

@@ -12,6 +12,7 @@ import structlog
 from pydantic import ValidationError
 
 from confirmers import CameraStatus, Case, Command, Confirmer, Judgement, NoEvidence, Site
+from confirmers.protocol import Incomplete
 from confirmers.settings import ConfirmSettings
 from gateway.tasks import done_within
 from policies.actions import ACTIONS, Trait
@@ -105,7 +106,7 @@ class Plugin:
             return await step(site)
         except NoEvidence as error:
             detail = str(error)[:300].encode(errors="replace").decode().replace("\0", "")
-            return NoLook(say("A read failed, which is no evidence."), detail)
+            return NoLook(say("A read failed, which is no evidence."), detail, isinstance(error, Incomplete))
         except (Exception, SystemExit, KeyboardInterrupt) as error:
             log.warning("confirmer raised", confirmer=self.name, exc_info=error)
             return NoLook(say("The confirmer raised an error."), type(error).__name__)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, bindparam, func, select
+from sqlalchemy import ColumnElement, Select, String, bindparam, exists, func, select
 
 from gateway.clock import first_id
 from gateway.store.database import Database
@@ -22,6 +22,18 @@ _MAKERS = ("issue", "onlySaveTaskModel")
 _UNMAKERS = {"issue": ("taskCtrl", "batchCancelTask"), "create": ("removeTaskModelByCodes",)}
 _BY_ID = select(entries).where(entries.c.id == bindparam("id"))
 _BY_KEYS = select(entries).where(entries.c.key.in_(bindparam("keys", expanding=True))).order_by(entries.c.id)
+_maker = entries.alias("maker")
+_MADE_BY_ANOTHER = exists().where(
+    _maker.c.claim == bindparam("kind", type_=String) + targets.c.code, _maker.c.id != bindparam("id")
+)
+_LATER_UNMAKERS = {
+    action: select(entries)
+    .where(entries.c.operation.in_(operations), entries.c.id > bindparam("id"))
+    .where(entries.c.state.not_in(NO_EFFECT))
+    .where(exists().where(targets.c.entry_id == entries.c.id, ~_MADE_BY_ANOTHER))
+    .limit(_MAX_NEIGHBOURS)
+    for action, operations in _UNMAKERS.items()
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -142,13 +154,20 @@ class Entries:
         return await self.on_targets(codes, since, targets.c.is_stop.is_(True))
 
     async def around(self, entry: Entry, since: float) -> list[Entry]:
-        """Entries that may bear on `entry`: those on its targets since then, and later ones that unmake."""
+        """Entries that may bear on `entry`: those on its targets since then, and later ones that unmake.
+
+        One that names only what other entries made cannot have ended what this one made.
+        """
         found = await self.on_targets(entry.command.codes, since)
         if entry.command.action in UNMAKES:
-            c = entries.c
-            later = select(entries).where(c.operation.in_(_UNMAKERS[entry.command.action]), c.id > entry.id)
-            found += await self._select(later.where(c.state.not_in(NO_EFFECT)).limit(_MAX_NEIGHBOURS))
+            values = {"id": entry.id, "kind": entry.command.made("")}
+            found += await self._select(_LATER_UNMAKERS[entry.command.action], **values)
         return found
+
+    async def are_made_by_others(self, entry: Entry, targets: Collection[str]) -> bool:
+        claims = select(func.count()).where(entries.c.claim.in_(targets), entries.c.id != entry.id)
+        async with self._database.reading() as connection:
+            return bool(await connection.scalar(claims) == len(set(targets)))
 
     async def live(self, now: float, since: float) -> list[Entry]:
         """What an instance that takes over must know: unresolved, owed a stop, or changed since then."""
