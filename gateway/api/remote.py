@@ -39,6 +39,7 @@ async def _fields(operation: Operation, exchange: Exchange) -> Fields:
 async def _query(operation: Operation, exchange: Exchange) -> web.Response:
     retry = inputs.may_retry(exchange.request)
     fields = await _fields(operation, exchange)
+    await exchange.gateway.desk.stops.give_way()
     reply = await exchange.gateway.platform.query(operation.path, fields, exchange.request_id, retry=retry)
     if operation.path == "streamPage" and not exchange.caller.camera_secrets:
         return envelope_answer(without_camera_secrets(reply.body))

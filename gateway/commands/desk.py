@@ -57,8 +57,8 @@ class Desk:
         self._sender = Sender(self.book, platform, clock, timing)
         self._looker = Looker(self.book, entries, plugins, sites, clock, timing, tracing)
         self.watcher = Watcher(self.book, self._looker, clock, timing)
-        self._stops = Stops(self.book, entries, self._sender, self._stop_times, clock, timing)
-        self._stop_timers = StopTimers(self.book, entries, self._stops, clock, timing)
+        self.stops = Stops(self.book, entries, self._sender, self._stop_times, clock, timing)
+        self._stop_timers = StopTimers(self.book, entries, self.stops, clock, timing)
         self._admission = Admission(
             book=self.book,
             entries=entries,
@@ -76,7 +76,7 @@ class Desk:
     async def submit(self, call: Call, refusal: Problem | None = None) -> Outcome:
         """`refusal`, such as the rate limit's, turns away all but a stop. It still counts as a try."""
         if call.intent.command.is_stop:
-            return await self._stops.submit(call)
+            return await self.stops.submit(call)
         self._first_tries.note(call)
         try:
             if self._is_draining:
@@ -157,5 +157,5 @@ class Desk:
         await self._sender.drain()
 
     async def close(self) -> None:
-        for part in (self.watcher, self._looker, self._stops, self._sender):
+        for part in (self.watcher, self._looker, self.stops, self._sender):
             await part.close()

@@ -18,6 +18,9 @@ from policies.states import TOOK_EFFECT, UNRESOLVED
 from policies.stops import may_follow, on_overtaking, on_stop
 from policies.timing import STOP_PATIENCE, Timing
 
+_RIGHT_OF_WAY = 0.05
+"""The longest that a query stands back for stops."""
+
 
 class Stops:
     def __init__(
@@ -36,8 +39,22 @@ class Stops:
         self._clock = clock
         self._timing = timing
         self._lookups = Tasks(LedgerUnavailable, NoSuchEntry)
+        self._under_way: set[asyncio.Future[None]] = set()
+
+    async def give_way(self) -> None:
+        """Queries call this first. A stop takes many turns of the event loop, and a busy one turns slowly."""
+        if self._under_way:
+            await asyncio.wait(self._under_way, timeout=_RIGHT_OF_WAY)
 
     async def submit(self, call: Call) -> Outcome:
+        self._under_way.add(passed := asyncio.get_running_loop().create_future())
+        try:
+            return await self._submit(call)
+        finally:
+            self._under_way.discard(passed)
+            passed.set_result(None)
+
+    async def _submit(self, call: Call) -> Outcome:
         command, clock = call.intent.command, self._clock
         go_at = call.arrived_at + STOP_PATIENCE
         prior = await self._prior(call, go_at)
