@@ -2,14 +2,14 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 
 import orjson
 from aiohttp import web
 
 from gateway.api.routes import Exchange
 from gateway.api.streams import Stream
-from gateway.store.entries import Filter
+from policies.entry import Entry
 from policies.views import EntrySummary
 
 _COLUMNS = (
@@ -23,8 +23,7 @@ _HEADERS = {
 _FORMULA_START = tuple("=+-@＝＋－＠")
 
 
-async def export_csv(exchange: Exchange, where: Filter) -> web.StreamResponse:
-    pages = exchange.gateway.entries.scan(where)
+async def export_csv(exchange: Exchange, pages: AsyncIterator[list[Entry]]) -> web.StreamResponse:
     page = await anext(pages, None)  # Before the status is sent, so that a failure can still be a problem.
     with Stream(exchange, _HEADERS) as stream:
         await stream.start()

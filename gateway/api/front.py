@@ -118,7 +118,7 @@ class Front:
 
     def _account(self, exchange: Exchange, route: Route, status: int) -> None:
         self._gateway.metrics.calls.labels(exchange.operation, status).inc()
-        write = self._log.debug if route.tag == "health" else self._log.info
+        write = self._log.debug if route.tag == "health" or exchange.routine else self._log.info
         write(
             "call",
             operation=exchange.operation,

@@ -121,7 +121,8 @@ async def _list(exchange: Exchange) -> web.Response:
 
 
 async def _export(exchange: Exchange) -> web.StreamResponse:
-    return await export_csv(exchange, _filter(exchange, inputs.query_of(exchange, LedgerFilter)))
+    where = _filter(exchange, inputs.query_of(exchange, LedgerFilter))
+    return await export_csv(exchange, exchange.gateway.entries.scan(where))
 
 
 async def _get(exchange: Exchange) -> web.Response:

@@ -26,6 +26,8 @@ class Exchange:
     """For a route that `may_stop`: the rate limit's refusal, which is its own to give."""
     on_delivery: Callable[[], None] | None = None
     """Called once the answer has been handed to a caller that is still there."""
+    routine: bool = False
+    """Nobody asked for it, as when a page refreshes itself, so it is logged only at `debug`."""
     logged: dict[str, Any] = field(default_factory=dict)
 
     @property

@@ -15,6 +15,7 @@ from gateway.api.listener import listening
 from gateway.api.openapi.pages import page_routes
 from gateway.api.routes import Exchange, Route
 from gateway.commands.plugins import Plugin
+from gateway.console.app import Console
 from gateway.service import Gateway, running
 from gateway.settings import Settings
 from policies.problems import Problem
@@ -44,7 +45,9 @@ _NO_ROUTE = Route(
 def application(gateway: Gateway) -> web.Application:
     app = web.Application(client_max_size=MAX_BODY)
     front = Front(gateway)
-    for route in (*ROUTES, *page_routes(ROUTES), _NO_ROUTE):
+    console = Console(gateway)
+    app.on_cleanup.append(console.close)
+    for route in (*ROUTES, *page_routes(ROUTES), *console.routes(), _NO_ROUTE):
         app.router.add_route(route.method, route.path, front.handler(route))
     return app
 

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from gateway.check.cli import check
-from gateway.cli import backup, demo, openapi, serve, tokens
+from gateway.cli import backup, demo, ledger, openapi, serve, tokens
 from gateway.commands.plugins import BadPlugin
 from gateway.platform.cameras import MissingExtra
 from gateway.settings_file import BadSettings
@@ -26,6 +26,7 @@ app.command()(backup.backup)
 app.command()(backup.restore)
 app.command()(openapi.openapi)
 app.add_typer(tokens.app, name="token")
+app.add_typer(ledger.app, name="ledger")
 
 
 def main() -> None:

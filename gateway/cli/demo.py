@@ -6,6 +6,7 @@ import typer
 import uvloop
 
 from gateway.cli.options import stop_signal
+from gateway.demo.night import fill_the_queue, login_link
 from gateway.demo.stage import Stage, staged
 from gateway.demo.stories import STORIES
 from gateway.logs import configure_logs
@@ -29,14 +30,16 @@ async def _demo(port: int, once: bool) -> None:
             typer.secho(f"\n{number}. {story.__doc__}", bold=True)
             async for line in story(stage):
                 typer.echo(line)
-        _invite(stage)
+        await fill_the_queue(stage)
+        _invite(stage, await login_link(stage))
         if not once:
             await stop.wait()
 
 
-def _invite(stage: Stage) -> None:
+def _invite(stage: Stage, console: str) -> None:
     url = stage.server.url
     typer.secho("\nThe gateway is running. Ctrl-C ends it.", bold=True)
+    typer.echo(f"   Console          {console}")
     typer.echo(f"   Address          {url}")
     typer.echo(f"   API reference    {url}/docs")
     typer.echo(f"   Operator token   {stage.operator_token}")

@@ -10,6 +10,7 @@ from typing import Any
 import aiohttp
 
 from gateway.api.server import Server, serving
+from gateway.demo.relay import relaying
 from gateway.settings import Settings
 from gateway.simulator import Options, Simulator
 from gateway.store.tokens import Role, create_token
@@ -46,7 +47,7 @@ class Stage:
 async def staged(port: int) -> AsyncIterator[Stage]:
     async with AsyncExitStack() as exits:
         folder = exits.enter_context(tempfile.TemporaryDirectory(prefix="station-gateway-demo-"))
-        sim = await exits.enter_async_context(Simulator(Options(robots=5)))
+        sim = await exits.enter_async_context(Simulator(Options(robots=6)))
         login = {"username": sim.options.camera_username, "password": sim.options.camera_password}
         onvif = find_spec("onvif") is not None
         settings = Settings.model_validate(
@@ -55,10 +56,12 @@ async def staged(port: int) -> AsyncIterator[Stage]:
                 "database": f"sqlite:///{folder}/ledger.db",
                 "platform": {"url": sim.url, "access_token": sim.options.access_token},
                 "commands": {"settle": SETTLE, "review_after": 20},
+                "confirm": {"position_unit": 1, "position_tolerance": 30},
                 "cameras": {"CAM-001": {"onvif_url": sim.onvif_url("CAM-001"), **login}} if onvif else {},
             }
         )
         server = await exits.enter_async_context(serving(settings))
+        await exits.enter_async_context(relaying(sim, server.gateway.intake))
         exits.callback(sim.release)
         service = await create_token(server.gateway.database, "patrol-scheduler", Role.SERVICE)
         operator = await create_token(server.gateway.database, "night-shift", Role.OPERATOR)

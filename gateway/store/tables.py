@@ -10,6 +10,7 @@ metadata = SQLModel.metadata
 
 # Ids are compared as bytes, in Python and in SQL alike, whatever the database's locale.
 Id = String().with_variant(String(collation="C"), "postgresql")
+_ALERTED = text("alert IS NOT NULL")
 
 
 def table(row: type[SQLModel]) -> Table:
@@ -107,6 +108,7 @@ class StepRow(SQLModel, table=True):
     """History. Its key makes a change conditional: two changes from one version cannot both commit."""
 
     __tablename__ = "steps"
+    __table_args__ = (Index("steps_with_alert", "at", sqlite_where=_ALERTED, postgresql_where=_ALERTED),)
 
     entry_id: str = _entry_id()
     version: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})

@@ -183,6 +183,14 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("entry_id", "version"),
     )
+    op.create_index(
+        "steps_with_alert",
+        "steps",
+        ["at"],
+        unique=False,
+        sqlite_where=sa.text("alert IS NOT NULL"),
+        postgresql_where=sa.text("alert IS NOT NULL"),
+    )
     op.create_table(
         "targets",
         sa.Column("entry_id", ID, nullable=False),

@@ -1,0 +1,238 @@
+"""`station-gateway ledger`: the console's work from a terminal, against a running gateway."""
+
+import re
+import sys
+import tempfile
+import uuid
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from babel.dates import format_timedelta
+
+from gateway.api.ledger import ENTRY_ID
+from gateway.cli.ledger_remote import PATIENCE, Exit, ask, download, fail, fail_for, talk
+from gateway.cli.ledger_tables import command_of, print_entries, print_entry, print_json, printable
+from gateway.client.wire import Wire
+from policies.fields import MAX_ITEMS
+from policies.states import IN_DOUBT, TOOK_EFFECT, UNRESOLVED, State
+from policies.views import EntryDetail, EntrySummary
+
+app = typer.Typer(
+    help="Read and settle the entries of a running gateway.",
+    epilog="Exit codes: 0 done, 1 refused, 2 bad usage or token, 3 gateway unavailable, 4 result still unknown.",
+    no_args_is_help=True,
+)
+
+
+class Verdict(StrEnum):
+    APPLIED = "applied"
+    NOT_APPLIED = "not_applied"
+    MOOT = "moot"
+
+
+def _entry_id(typed: str | None) -> str | None:
+    if typed is not None and not re.fullmatch(ENTRY_ID, typed := typed.strip().lower()):
+        raise typer.BadParameter("must be an entry's 20 hexadecimal digits, as `ledger list` shows them")
+    return typed
+
+
+def _instant(typed: str | None) -> str | None:
+    try:
+        return typed and datetime.fromisoformat(typed.strip().upper()).astimezone().isoformat()
+    except (ValueError, OverflowError):
+        raise typer.BadParameter("must be like 2026-03-02, '2026-03-02 08:00' or 2026-03-02T08:00Z") from None
+
+
+_LOCAL = "http://127.0.0.1:8080"
+Url = Annotated[str, typer.Option(envvar="STATION_GATEWAY_URL", help="The gateway.")]
+Token = Annotated[str, typer.Option(envvar="STATION_GATEWAY_TOKEN", help="An operator's token.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the API's JSON.")]
+Id = Annotated[str, typer.Argument(metavar="ID", callback=_entry_id, help="The entry.")]
+States = Annotated[list[str] | None, typer.Option("--state", help="Repeatable.")]
+InDoubt = Annotated[bool, typer.Option("--in-doubt", help="Those that are unknown or need review.")]
+Target = Annotated[str | None, typer.Option(help="A robot, camera, template or execution code.")]
+Since = Annotated[
+    str | None, typer.Option(callback=_instant, help="From this time; local without an offset.")
+]
+Until = Annotated[str | None, typer.Option(callback=_instant, help="Before this time.")]
+Key = Annotated[str | None, typer.Option(help="An Idempotency-Key.")]
+
+
+def _query(states: list[str] | None, in_doubt: bool, **equal: str | None) -> dict[str, str]:
+    wanted = [*(states or ()), *(IN_DOUBT if in_doubt else ())]
+    given = {"state": ",".join(wanted).lower().replace("-", "_"), **equal}
+    return {name: value for name, value in given.items() if value}
+
+
+def _print(entry: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(entry)
+    else:
+        print_entry(EntryDetail.model_validate(entry))
+
+
+@app.command("list")
+def list_(
+    token: Token,
+    url: Url = _LOCAL,
+    states: States = None,
+    in_doubt: InDoubt = False,
+    target: Target = None,
+    operation: str | None = None,
+    caller: str | None = None,
+    request_id: str | None = None,
+    key: Key = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Annotated[int, typer.Option(min=1)] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List entries, newest first."""
+    named = {"target": target, "operation": operation, "caller": caller, "requestId": request_id}
+    query = _query(states, in_doubt, **named, idempotencyKey=key, since=since, until=until)
+
+    async def read(wire: Wire) -> tuple[list[dict[str, Any]], bool]:
+        items: list[dict[str, Any]] = []
+        cursor = ""
+        while cursor is not None and len(items) < limit:
+            paging = {"limit": min(limit - len(items), MAX_ITEMS), "cursor": cursor}
+            page = await ask(wire, "GET", "/v1/ledger", params=query | paging)
+            items, cursor = items + page["items"], page["nextCursor"]
+        return items, cursor is not None
+
+    items, has_more = talk(url, token, read)
+    if as_json:
+        print_json(items)
+    elif items:
+        print_entries(map(EntrySummary.model_validate, items))
+    else:
+        typer.echo("No entry matches.", err=True)
+    if has_more:
+        typer.echo("There are older entries. Raise --limit to see them.", err=True)
+
+
+@app.command()
+def show(entry_id: Id, token: Token, url: Url = _LOCAL, as_json: AsJson = False) -> None:
+    """Show an entry, its history and its latest evidence."""
+    _print(talk(url, token, lambda wire: ask(wire, "GET", f"/v1/ledger/{entry_id}")), as_json)
+
+
+@app.command()
+def confirm(
+    token: Token,
+    entry_id: Annotated[
+        str | None, typer.Argument(metavar="ID", callback=_entry_id, help="The entry.")
+    ] = None,
+    every: Annotated[bool, typer.Option("--all", help="Start a look at every entry in doubt.")] = False,
+    url: Url = _LOCAL,
+    as_json: AsJson = False,
+) -> None:
+    """Look now for an entry's effect. Exits with 4 if it is still unknown."""
+    if every == (entry_id is not None):
+        fail(Exit.USAGE, "Give either an entry's id or --all.")
+    path = "/v1/ledger/confirm" if every else f"/v1/ledger/{entry_id}/confirm"
+    answer = talk(url, token, lambda wire: ask(wire, "POST", path))
+    if every and not as_json:
+        typer.echo(f"Looking again at every entry in doubt ({answer['count']}).")
+    else:
+        _print(answer, as_json)
+    if answer.get("state") in UNRESOLVED:
+        raise typer.Exit(Exit.UNKNOWN)
+
+
+@app.command()
+def verdict(
+    entry_id: Id,
+    verdict: Annotated[Verdict, typer.Argument(case_sensitive=False)],
+    note: Annotated[str, typer.Option(help="What you checked.")],
+    token: Token,
+    result: Annotated[str | None, typer.Option(help="The code that an applied issue or create made.")] = None,
+    url: Url = _LOCAL,
+    as_json: AsJson = False,
+) -> None:
+    """Settle an entry."""
+    body = {"verdict": verdict, "note": note, "result": result}
+    _print(
+        talk(url, token, lambda wire: ask(wire, "POST", f"/v1/ledger/{entry_id}/verdict", json=body)), as_json
+    )
+
+
+@app.command()
+def repeat(
+    entry_id: Id,
+    token: Token,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    url: Url = _LOCAL,
+    as_json: AsJson = False,
+) -> None:
+    """Send a command that had no effect again, and show the new entry."""
+    path = f"/v1/ledger/{entry_id}"
+    entry = EntrySummary.model_validate(talk(url, token, lambda wire: ask(wire, "GET", path)))
+    if entry.repeated_by:
+        fail(Exit.REFUSED, f"It was already sent again, as {entry.repeated_by}.")
+    if entry.state not in (State.NOT_APPLIED, State.NOT_SENT):
+        fail(Exit.REFUSED, f"It is {entry.state}. Only a not_applied or not_sent entry can be sent again.")
+    if not yes:
+        age = format_timedelta(datetime.now(UTC) - entry.created_at, threshold=1.5, locale="en")
+        asked = f"{entry.caller} asked {age} ago: {command_of(entry)} ({entry.target_kind})."
+        typer.confirm(f"{printable(asked)} Equipment may move. Send it again?", abort=True, err=True)
+
+    headers = {"X-Request-Id": str(uuid.uuid4())}
+    answer = talk(url, token, lambda wire: wire.send("POST", f"{path}/repeat", PATIENCE, headers))
+    if "X-Ledger-Id" not in answer.headers:
+        if answer.may_have_acted:
+            fail(Exit.UNKNOWN, f"{answer.error()}. It may have been sent: see `ledger show {entry_id}`.")
+        fail_for(answer)
+    made = talk(url, token, lambda wire: ask(wire, "GET", f"/v1/ledger/{answer.headers['X-Ledger-Id']}"))
+    if made["requestId"] != headers["X-Request-Id"]:
+        if answer.is_problem and not answer.may_have_acted:
+            fail_for(answer)
+        fail(Exit.REFUSED, f"Nothing was sent: entry {made['id']} for the same command is {made['state']}.")
+    _print(made, as_json)
+    if made["state"] not in TOOK_EFFECT:
+        raise typer.Exit(Exit.UNKNOWN if made["state"] in UNRESOLVED else Exit.REFUSED)
+
+
+@app.command()
+def export(
+    token: Token,
+    url: Url = _LOCAL,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", dir_okay=False, help="A file, in place of standard output."),
+    ] = None,
+    states: States = None,
+    in_doubt: InDoubt = False,
+    target: Target = None,
+    operation: str | None = None,
+    caller: str | None = None,
+    request_id: str | None = None,
+    key: Key = None,
+    since: Since = None,
+    until: Until = None,
+) -> None:
+    """Write entries as CSV for a spreadsheet. A file is replaced only by a whole export."""
+    named = {"target": target, "operation": operation, "caller": caller, "requestId": request_id}
+    query = _query(states, in_doubt, **named, idempotencyKey=key, since=since, until=until)
+    if output is None:
+        return talk(url, token, lambda wire: download(wire, query, sys.stdout.buffer))
+    try:
+        output = output.resolve()
+        if output.exists() and not output.is_file():
+            fail(Exit.USAGE, f"{output} is not an ordinary file. Redirect standard output to it.")
+        with tempfile.TemporaryDirectory(dir=output.parent, prefix=".export-") as folder:
+            with (partial := Path(folder, output.name)).open("wb") as file:
+                talk(url, token, lambda wire: download(wire, query, file))
+            partial.replace(output)
+    except OSError as error:
+        fail(Exit.USAGE, f"{output} cannot be written: {error.strerror}")
+
+
+@app.command()
+def acknowledge_restore(token: Token, url: Url = _LOCAL) -> None:
+    """Let commands through again after a restore. Check first what ran since the backup."""
+    talk(url, token, lambda wire: ask(wire, "POST", "/v1/restore/acknowledge"))
+    typer.echo("Commands are no longer held.")

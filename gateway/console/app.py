@@ -1,0 +1,164 @@
+"""The console's routes, and what they have in common: session, CSRF check, errors and security headers."""
+
+import asyncio
+import mimetypes
+import secrets
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.http_exceptions import HttpProcessingError
+from multidict import MultiDict
+from yarl import URL
+
+from gateway.api.routes import Exchange, Route
+from gateway.commands.book import NoSuchEntry
+from gateway.console.inventory import Inventory
+from gateway.console.language import LANGUAGE_COOKIE, Language, chinese
+from gateway.console.pages import entry, history, login, queue, repeat, webhooks
+from gateway.console.visit import HOME, SESSION_COOKIE, Visit, go_to
+from gateway.service import Gateway
+from gateway.store.database import LedgerUnavailable
+from policies.entry import say
+
+Handler = Callable[[Visit], Awaitable[web.StreamResponse]]
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_YEAR = 365 * 24 * 3600
+_ENTRY = "/entries/{id:[0-9a-fA-F]{20}}"
+
+
+async def _home(_: Visit) -> web.Response:
+    return go_to(HOME)
+
+
+async def _standing(visit: Visit) -> web.Response:
+    """The header alone, for pages whose content does not update."""
+    return visit.page("base.html")
+
+
+async def _not_found(visit: Visit) -> web.Response:
+    return _error(visit, 404, say("There is no such page or entry."))
+
+
+_PUBLIC: list[tuple[str, str, Handler]] = [("GET", "/login", login.show), ("POST", "/login", login.log_in)]
+_PRIVATE: list[tuple[str, str, Handler]] = [
+    ("GET", "", queue.show),
+    ("GET", "/", _home),
+    ("GET", "/standing", _standing),
+    ("POST", "/logout", login.log_out),
+    ("POST", "/look", queue.look_at_all),
+    ("POST", "/moot", queue.mark_moot),
+    ("POST", "/restore", queue.acknowledge_restore),
+    ("GET", _ENTRY, entry.show),
+    ("POST", f"{_ENTRY}/look", entry.look),
+    ("POST", f"{_ENTRY}/verdict", entry.give_verdict),
+    ("GET", f"{_ENTRY}/repeat", repeat.ask),
+    ("POST", f"{_ENTRY}/repeat", repeat.send),
+    ("GET", "/history", history.show),
+    ("GET", "/history.csv", history.export),
+    ("GET", "/webhooks", webhooks.show),
+    ("POST", "/webhooks/{hook}/recover", webhooks.recover),
+    ("GET", "/{rest:.+}", _not_found),
+]
+
+
+class Console:
+    def __init__(self, gateway: Gateway) -> None:
+        self._inventory = Inventory(gateway)
+        self._files = {file.name: file.read_bytes() for file in Path(__file__).with_name("static").iterdir()}
+        chinese()
+
+    def routes(self) -> list[Route]:
+        files: list[tuple[str, str, Handler]] = [
+            ("GET", f"/static/{name}", partial(self._file, name)) for name in self._files
+        ]
+        return [
+            Route(
+                method=method,
+                path=HOME + path,
+                handler=partial(self._serve, handler, public),
+                role=None,
+                operation_id="console",
+                summary="",
+                tag="console",
+            )
+            for public, routes in ((True, [*files, *_PUBLIC]), (False, _PRIVATE))
+            for method, path, handler in routes
+        ]
+
+    async def _file(self, name: str, visit: Visit) -> web.Response:
+        visit.exchange.routine = True
+        return web.Response(
+            body=self._files[name], content_type=mimetypes.guess_type(name)[0], charset="utf-8"
+        )
+
+    async def _serve(self, handler: Handler, public: bool, exchange: Exchange) -> web.StreamResponse:
+        request = exchange.request
+        session = exchange.gateway.sessions.find(request.cookies.get(SESSION_COOKIE, ""))
+        visit = Visit(exchange, self._inventory, Language.of(request), session)
+        exchange.token, exchange.routine = session.token if session else None, visit.is_refresh
+        exchange.logged["path"] = request.path[:100]
+        try:
+            response = await _refusal(visit, public) or await handler(visit)
+        except NoSuchEntry:
+            response = await _not_found(visit)
+        except LedgerUnavailable:
+            response = _error(visit, 503, say("The ledger cannot be used just now. Try again shortly."))
+        if not response.prepared:
+            response.headers.update(_HEADERS)
+            if request.query.get("lang") == visit.language.code and not visit.is_refresh:
+                visit.set_cookie(response, LANGUAGE_COOKIE, visit.language.code, _YEAR)
+        return response
+
+    async def close(self, _: web.Application) -> None:
+        await self._inventory.close()
+
+
+async def _refusal(visit: Visit, public: bool) -> web.Response | None:
+    """Reads the form, if there is one. None if the visit may go on."""
+    request, session = visit.request, visit.session
+    if not public and session is None:
+        if visit.is_refresh:
+            return web.Response(status=401)
+        back = {"next": str(request.rel_url)} if request.method == "GET" and request.path != HOME else {}
+        return go_to(URL(f"{HOME}/login").with_query(back))
+    if request.method != "POST":
+        return None
+    try:
+        posted = await asyncio.wait_for(request.post(), visit.gateway.settings.limits.caller_timeout)
+    except (
+        web.HTTPClientError,
+        web.RequestPayloadError,
+        HttpProcessingError,
+        OSError,
+        ValueError,
+        LookupError,
+    ):
+        return _error(visit, 400, say("The form was too large or did not arrive whole, so nothing was done."))
+    visit.form = MultiDict((name, value) for name, value in posted.items() if isinstance(value, str))
+    expected = session.csrf if session and not public else request.cookies.get(login.CSRF_COOKIE, "")
+    given = visit.form.get("csrf", "")
+    from_here = request.headers.get("Sec-Fetch-Site", "same-origin") in ("same-origin", "none")
+    if (
+        from_here
+        and given
+        and given.isascii()
+        and expected.isascii()
+        and secrets.compare_digest(given, expected)
+    ):
+        return None
+    return _error(visit, 403, say("The form is out of date or came from another site, so nothing was done."))
+
+
+def _error(visit: Visit, status: int, sentence: str) -> web.Response:
+    return visit.page(
+        "error.html", status, sentence=sentence, retries=status == 503 and visit.request.method == "GET"
+    )

@@ -1,0 +1,146 @@
+"""What the platform calls things, and its road maps. A page never depends on the platform to answer."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from confirmers import NoEvidence, reads
+from gateway.platform.site import Lane
+from gateway.service import Gateway
+from gateway.tasks import Tasks, done_within
+from policies.command import Command
+from policies.records import Dock, Edge, Page, Robot, Stream, Task
+
+_FRESH = 300.0
+_AFTER_FAILURE = 5.0
+_PATIENCE = 1.5
+"""Seconds that a page waits for what has never been read."""
+_MAX_REMEMBERED = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Thing:
+    name: str
+    robots: tuple[str, ...] = ()
+    """The codes of the robots that carry it or carry it out."""
+
+
+@dataclass(frozen=True, slots=True)
+class RoadMap:
+    edges: list[Edge]
+    docks: list[Dock]
+
+
+class Inventory:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._site = gateway.sites[Lane.AWAITED]
+        self._things: dict[str, Thing] = {}
+        """By target, such as `robot:DOG-7`. A name outlives its thing, since the ledger still speaks of it."""
+        self._sought: set[str] = set()
+        self._maps: dict[str, RoadMap] = {}
+        self._reads: dict[str, asyncio.Task[None]] = {}
+        self._good_until: dict[str, float] = {}
+        self._tasks = Tasks()
+
+    def get(self, target: str) -> Thing | None:
+        return self._things.get(target)
+
+    def name(self, target: str) -> str:
+        """Its code, where no name is known."""
+        return thing.name if (thing := self._things.get(target)) else target.partition(":")[2]
+
+    def robots(self) -> dict[str, str]:
+        """Names by code."""
+        things = self._things.items()
+        return {target[6:]: thing.name for target, thing in things if target.startswith("robot:")}
+
+    def codes_for(self, typed: str) -> list[str]:
+        """The codes that a name or code stands for. A robot brings its cameras, templates and known runs."""
+        wanted = _plain(typed)
+        things = [(*target.partition(":")[::2], thing) for target, thing in self._things.items()]
+        named = [(kind, code) for kind, code, thing in things if wanted in (_plain(code), _plain(thing.name))]
+        named = named or [
+            (kind, code) for kind, code, thing in things if kind == "robot" and wanted in _plain(thing.name)
+        ]
+        robots = {code for kind, code in named if kind == "robot"}
+        carried = [code for _, code, thing in things if robots.intersection(thing.robots)]
+        return list(dict.fromkeys([typed, *(code for _, code in named), *carried]))
+
+    async def learn(self, commands: Iterable[Command]) -> None:
+        """Read the names afresh if they are old, or if one of these commands has a target not yet sought."""
+        targets = {target for command in commands if command.action != "create" for target in command.targets}
+        new = targets - self._things.keys() - self._sought
+        if len(self._sought) > _MAX_REMEMBERED:
+            self._sought.clear()
+        self._sought |= new
+        if new:
+            self._good_until.pop("names", None)
+        await self._refresh("names", self._read_names, wait=bool(new) or not self._things)
+
+    async def road_map(self, robot: str) -> RoadMap | None:
+        await self._refresh(f"map:{robot}", lambda: self._read_map(robot), wait=robot not in self._maps)
+        return self._maps.get(robot)
+
+    async def _refresh(self, name: str, read: Callable[[], Coroutine[Any, Any, None]], *, wait: bool) -> None:
+        clock = self._gateway.clock
+
+        async def attempt() -> None:
+            life = _FRESH
+            try:
+                await read()
+            except NoEvidence:
+                life = _AFTER_FAILURE
+            finally:
+                self._good_until[name] = clock.now() + life
+                del self._reads[name]
+
+        if name not in self._reads and clock.now() >= self._good_until.get(name, 0):
+            self._reads[name] = self._tasks.spawn(attempt())
+        if wait and name in self._reads and self._gateway.links["platform"].status == "connected":
+            await done_within(self._reads[name], _PATIENCE)
+
+    async def _read_names(self) -> None:
+        site, things = self._site, self._things
+        for code, robot in (
+            await reads.scan(site, "dogPage", Page[Robot], lambda r: r.dog_code)
+        ).seen.items():
+            things[f"robot:{code}"] = Thing(robot.dog_name or code)
+        for code, camera in (
+            await reads.scan(site, "streamPage", Page[Stream], lambda r: r.code)
+        ).seen.items():
+            things[f"camera:{code}"] = Thing(camera.name or code, _split(camera.bind_device_code))
+        for code, template in (await reads.templates(site)).seen.items():
+            things[f"template:{code}"] = _task(code, template)
+        live = await reads.executions(site, statusArr=f"{reads.RUNNING},{reads.PAUSED},{reads.WAITING}")
+        for code, run in live.seen.items():
+            things[f"execution:{code}"] = _task(code, run)
+        runs = [target for target in things if target.startswith("execution:")]
+        for target in runs[:-_MAX_REMEMBERED]:
+            del things[target]
+
+    async def _read_map(self, robot: str) -> None:
+        edges = await self._site.query("roadMapList", dogCode=robot)
+        docks = await self._site.query("dockList", dogCode=robot)
+        if not isinstance(edges, list | None) or not isinstance(docks, list | None):
+            raise NoEvidence("the road map has an unexpected shape")
+        self._maps[robot] = RoadMap(
+            [reads.parse(Edge, edge, "roadMapList") for edge in edges or ()],
+            [reads.parse(Dock, dock, "dockList") for dock in docks or ()],
+        )
+
+    async def close(self) -> None:
+        await self._tasks.close()
+
+
+def _task(code: str, task: Task) -> Thing:
+    return Thing(task.task_name or code, _split(task.dog_code))
+
+
+def _split(codes: str | None) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, (codes or "").split(","))))
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())

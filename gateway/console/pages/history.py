@@ -1,0 +1,98 @@
+"""The history: a search whose filter is in the URL, its chart, and its export."""
+
+import re
+from datetime import date, datetime, time, timedelta
+
+from aiohttp import web
+
+from gateway.api.export import export_csv
+from gateway.api.ledger import ENTRY_ID
+from gateway.console import search
+from gateway.console.chart import OUTCOMES, chart
+from gateway.console.visit import Visit
+from policies.entry import say
+from policies.fields import BLANK, MAX_CODE
+from policies.states import IN_DOUBT, State
+
+_PAGE = 50
+_FIELDS = ("requestId", "key", "robot", "caller", "state", "from", "to")
+_STATES: dict[str, list[State]] = {
+    "": [],
+    "in_doubt": sorted(IN_DOUBT),
+    **{state: [state] for state in State},
+}
+
+
+class _BadFilter(Exception):
+    """Its text is a sentence of the catalogue."""
+
+
+def _typed(visit: Visit) -> dict[str, str]:
+    return {name: visit.request.query.get(name, "").strip(BLANK) for name in _FIELDS}
+
+
+def _midnight(visit: Visit, day: str, *, days_later: int = 0) -> float | None:
+    if not day:
+        return None
+    try:
+        start = date.fromisoformat(day) + timedelta(days=days_later)
+        return datetime.combine(start, time.min, visit.language.zone).timestamp()
+    except (ValueError, OverflowError):
+        raise _BadFilter(say("Write a date as 2026-03-02.")) from None
+
+
+async def _search(visit: Visit) -> search.Search:
+    typed = _typed(visit)
+    if any(len(value) > MAX_CODE or "\0" in value for value in typed.values()):
+        raise _BadFilter(say("A search term is too long, or is not text."))
+    if typed["state"] not in _STATES:
+        raise _BadFilter(say("Choose a state from the list."))
+    since, until = _midnight(visit, typed["from"]), _midnight(visit, typed["to"], days_later=1)
+    if since is not None and until is not None and since >= until:
+        raise _BadFilter(say("The first day is after the last."))
+    await visit.inventory.learn([])
+    return search.Search(
+        request_id=typed["requestId"],
+        key=typed["key"],
+        codes=visit.inventory.codes_for(typed["robot"]) if typed["robot"] else (),
+        caller=typed["caller"],
+        states=_STATES[typed["state"]],
+        since=since,
+        until=until,
+    )
+
+
+def _page(visit: Visit, status: int, **values: object) -> web.Response:
+    typed = _typed(visit)
+    given = {name: value for name, value in typed.items() if value}
+    return visit.page(
+        "history.html", status, typed=typed, given=given, states=State, outcomes=OUTCOMES, **values
+    )
+
+
+async def show(visit: Visit) -> web.Response:
+    try:
+        wanted = await _search(visit)
+    except _BadFilter as bad:
+        return _page(visit, 400, refusal=str(bad))
+    database, before = visit.gateway.database, visit.request.query.get("before", "")
+    found = await search.window(database, wanted, before if re.fullmatch(ENTRY_ID, before) else None)
+    rows = await search.load(database, found.hits[:_PAGE])
+    await visit.inventory.learn(entry.command for entry in rows)
+    return _page(
+        visit,
+        200,
+        refusal=None,
+        rows=rows,
+        found=found,
+        chart=chart(found.hits, visit.language) if found.hits else None,
+        older=found.hits[_PAGE - 1] if len(found.hits) > _PAGE else found.end,
+    )
+
+
+async def export(visit: Visit) -> web.StreamResponse:
+    try:
+        wanted = await _search(visit)
+    except _BadFilter as bad:
+        return _page(visit, 400, refusal=str(bad))
+    return await export_csv(visit.exchange, search.scan(visit.gateway.database, wanted))

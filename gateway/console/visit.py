@@ -1,0 +1,121 @@
+"""One request to the console: who asks, in which language, and the ways to answer."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from aiohttp import web
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from multidict import MultiDict
+from yarl import URL
+
+from gateway.api.routes import Exchange
+from gateway.console import wording
+from gateway.console.inventory import Inventory
+from gateway.console.language import Language
+from gateway.console.sessions import Notice, Session, Tone
+from gateway.console.wording import Wording
+from gateway.service import Gateway
+from policies.entry import Entry, say
+
+HOME = "/console"
+SESSION_COOKIE = "station_session"
+
+_templates = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals |= {"ALERTS": wording.ALERTS, "LINKS": wording.LINKS, "STATUSES": wording.STATUSES}
+
+
+@dataclass(slots=True)
+class Visit:
+    exchange: Exchange
+    inventory: Inventory
+    language: Language
+    session: Session | None
+    form: MultiDict[str] = field(default_factory=MultiDict)
+
+    @property
+    def gateway(self) -> Gateway:
+        return self.exchange.gateway
+
+    @property
+    def request(self) -> web.Request:
+        return self.exchange.request
+
+    @property
+    def operator(self) -> str:
+        return self.exchange.caller.caller
+
+    @property
+    def words(self) -> Wording:
+        return Wording(self.language, self.inventory)
+
+    @property
+    def is_refresh(self) -> bool:
+        """The page's script asks, and no person."""
+        return self.request.method == "GET" and "X-Refresh" in self.request.headers
+
+    @property
+    def why_read_only(self) -> str | None:
+        if self.gateway.desk.book.is_open.is_set() and self.gateway.links["ledger"].status == "connected":
+            return None
+        if self.gateway.links["ledger"].status == "connected" and self.gateway.instance.is_standby:
+            return say("This instance is standing by. To act on an entry, open the active one's console.")
+        return say("The ledger is unavailable. Nothing can be settled, and only stops are sent.")
+
+    async def entry(self) -> Entry:
+        """The one that the path names."""
+        return await self.gateway.desk.book.get(self.request.match_info["id"].lower())
+
+    def tell(self, tone: Tone, text: str, link: str | None = None) -> None:
+        assert self.session
+        self.session.notices.append(Notice(tone, text, link))
+
+    def keep_form(self) -> None:
+        assert self.session
+        self.session.draft = {name: self.form.getall(name) for name in self.form}
+
+    def forget_note(self, name: str) -> None:
+        assert self.session
+        self.session.saved = name
+
+    def set_cookie(self, response: web.StreamResponse, name: str, value: str, life: int | None) -> None:
+        # Behind a proxy that ends TLS, only the browser's Origin shows the scheme.
+        secure = self.request.secure or self.request.headers.get("Origin", "").startswith("https:")
+        response.set_cookie(
+            name, value, max_age=life, path=HOME, httponly=True, samesite="Lax", secure=secure
+        )
+
+    def page(self, template: str, status: int = 200, /, **values: object) -> web.Response:
+        """Notices and a refused form are shown once, and a refresh does not use them up."""
+        session = self.session
+        values |= {"notices": [], "draft": {}, "saved": None}
+        if session and not self.is_refresh:
+            values |= {"notices": session.notices, "draft": session.draft, "saved": session.saved}
+            session.notices, session.draft, session.saved = [], {}, None
+        text = _templates.get_template(template).render(
+            values,
+            visit=self,
+            gateway=self.gateway,
+            here=self.request.rel_url if self.request.method == "GET" else URL(HOME),
+            language=self.language,
+            say=self.language.say,
+            words=self.words,
+            now=self.gateway.clock.now(),
+        )
+        return web.Response(
+            body=text.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8"
+        )
+
+
+def go_to(path: str | URL) -> web.Response:
+    return web.Response(status=303, headers={"Location": str(path)})
+
+
+def path_of(entry_id: str) -> str:
+    return f"{HOME}/entries/{entry_id}"

@@ -1,0 +1,143 @@
+"""Commands, states and actors in an operator's words."""
+
+from dataclasses import dataclass
+
+from gateway.console.inventory import Inventory
+from gateway.console.language import Language
+from policies.command import Command
+from policies.entry import Alert, say
+from policies.states import State
+
+STATES = {
+    State.SENDING: say("Being sent"),
+    State.SUCCEEDED: say("Succeeded"),
+    State.REJECTED: say("Rejected"),
+    State.NOT_SENT: say("Not sent"),
+    State.UNKNOWN: say("Unknown"),
+    State.NEEDS_REVIEW: say("Needs review"),
+    State.APPLIED: say("Applied"),
+    State.NOT_APPLIED: say("Not applied"),
+    State.PARTIAL: say("Partly applied"),
+    State.MOOT: say("Moot"),
+}
+ALERTS = {
+    Alert.REPLY_DIFFERS: say("The reply contradicts the verdict"),
+    Alert.LATE_EFFECT: say("It took effect late"),
+    Alert.MAY_FOLLOW_STOP: say("A command may follow a stop"),
+    Alert.CONFIRMER: say("Check the equipment"),
+    Alert.STOP_AFTER_FAILED: say("A timed stop failed"),
+}
+LINKS = {"platform": say("Platform"), "ledger": say("Ledger"), "broker": say("Message broker")}
+STATUSES = {
+    "connecting": say("connecting"),
+    "connected": say("connected"),
+    "reconnecting": say("unreachable"),
+    "disconnected": say("disconnected"),
+    "error": say("failing"),
+}
+
+_SEE_RUNS = say("On the platform, find the run in the task list. Include runs that are not executed yet.")
+_SEE_TEMPLATES = say("On the platform, find the template in the template list.")
+_SEE_REST = say("Look at the robot or its video. If it still moves, stop it first.")
+_SEE_TRIP = say("Find the robot. If it stands still, check whether something blocks its way.")
+_SEE_STANCE = say("Look at the robot or its remote control for its posture and mode.")
+_SEE_VIDEO = say("Watch the camera's video for a few seconds. If the picture moves, stop the camera first.")
+_SEE_UNLISTED = say(
+    "The gateway does not know what this command does. Ask its caller what should have changed."
+)
+
+_ACTIONS = {
+    "issue": (
+        say("Start the patrol “{name}”"),
+        say(
+            "On the platform, look for a run of this template from that time. Include runs that are not executed yet."
+        ),
+    ),
+    "create": (say("Create the template “{name}”"), _SEE_TEMPLATES),
+    "enable": (say("Enable the template “{name}”"), _SEE_TEMPLATES),
+    "disable": (say("Disable the template “{name}”"), _SEE_TEMPLATES),
+    "delete": (say("Delete from the templates: {name}"), _SEE_TEMPLATES),
+    "pause": (say("Pause the run “{name}”"), _SEE_RUNS),
+    "resume": (say("Resume the run “{name}”"), _SEE_RUNS),
+    "stop": (say("Stop the run “{name}”"), _SEE_RUNS),
+    "cancel": (say("Cancel runs: {name}"), _SEE_RUNS),
+    "task_other": (say("Send unlisted command {command} to the run “{name}”"), _SEE_UNLISTED),
+    "charge": (say("Send {name} to charge"), _SEE_TRIP),
+    "cancel_charge": (say("Cancel the return of {name} to its charger"), _SEE_REST),
+    "charge_other": (say("Send unlisted charging command {command} to {name}"), _SEE_UNLISTED),
+    "go_to": (say("Send {name} to the point ({x}, {y})"), _SEE_TRIP),
+    "cancel_motion": (say("Halt {name}"), _SEE_REST),
+    "move": (say("Steer {name}: {way}"), _SEE_REST),
+    "mode": (say("Switch {name} to mode {value}"), _SEE_STANCE),
+    "lie_down": (say("Make {name} lie down"), _SEE_STANCE),
+    "stand_up": (say("Make {name} stand up"), _SEE_STANCE),
+    "robot_other": (say("Send unlisted command {command} to {name}"), _SEE_UNLISTED),
+    "camera_start": (say("Start {name}: {way}"), _SEE_VIDEO),
+    "camera_stop": (say("Stop {name}: {way}"), _SEE_VIDEO),
+    "autofocus": (say("Autofocus {name}"), say("Check on the camera's video whether the picture is sharp.")),
+    "camera_reset": (say("Return {name} to its home pose"), _SEE_VIDEO),
+    "camera_other": (say("Send unlisted command {command} to {name}"), _SEE_UNLISTED),
+}
+_STEPS = {
+    1: say("forward"),
+    2: say("back"),
+    3: say("turn left"),
+    4: say("turn right"),
+    11: say("step left"),
+    12: say("step right"),
+}
+_TURNS = {
+    1: say("tilt up"),
+    2: say("tilt down"),
+    3: say("pan left"),
+    4: say("pan right"),
+    5: say("up and left"),
+    6: say("up and right"),
+    7: say("down and left"),
+    8: say("down and right"),
+}
+_LENS = {1: say("zoom in"), 2: say("zoom out"), 3: say("focus"), 4: say("focus"), 5: say("focus")}
+_ACTORS = {
+    "gateway": say("the gateway"),
+    "platform": say("the platform"),
+    "caller": say("caller {name}"),
+    "confirmer": say("the gateway's check ({name})"),
+    "operator": say("operator {name}"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Wording:
+    language: Language
+    inventory: Inventory
+
+    def command(self, command: Command) -> str:
+        name = self.language.listing([self.inventory.name(target) for target in command.targets])
+        values = {**command.fields, "name": name, "way": self._way(command)}
+        return self.language.say(_ACTIONS[command.action][0], **values)
+
+    def check(self, command: Command) -> str:
+        """What to look at in the field."""
+        return self.language.say(_ACTIONS[command.action][1])
+
+    def equipment(self, command: Command) -> list[str]:
+        """The robots or cameras that act on it, each with its code. Empty if they are not known."""
+        targets = list(command.targets)
+        if not targets[0].startswith(("robot:", "camera:")):
+            things = filter(None, map(self.inventory.get, targets))
+            targets = list(dict.fromkeys(f"robot:{code}" for thing in things for code in thing.robots))
+        names = ((self.inventory.name(target), target.partition(":")[2]) for target in targets)
+        return [code if name == code else f"{name} ({code})" for name, code in names]
+
+    def state(self, state: State) -> str:
+        return self.language.say(STATES[state])
+
+    def actor(self, by: str) -> str:
+        kind, _, name = by.partition(":")
+        return self.language.say(_ACTORS[kind], name=name)
+
+    def _way(self, command: Command) -> str:
+        unit, code = command.fields.get("ctrlType"), command.fields.get("command", 0)
+        ways = _STEPS if unit is None else _TURNS if unit == 3 else _LENS
+        way = self.language.say(ways[code]) if code in ways else str(code)
+        return self.language.say("{way} (infrared)", way=way) if unit == 5 else way
