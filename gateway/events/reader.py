@@ -6,8 +6,10 @@ A listener is only a cursor, and pulls when it is ready for more, so a slow one 
 import asyncio
 import contextlib
 import time
+from collections.abc import AsyncIterator
 from typing import NamedTuple
 
+from gateway.store.database import PATIENCE, translated
 from gateway.store.events import BATCH_BYTES, CursorGone, EventLog, StoredEvent
 from policies.events import Audience
 
@@ -38,8 +40,7 @@ class EventReader:
         self.log = log
         self._news = asyncio.Event()
         self._reads: dict[int, _Read] = {}
-        # However many listen, they take one of the connections that commands need too.
-        self._turn = asyncio.Lock()
+        self._reading = asyncio.Lock()
 
     def notice(self) -> None:
         """Events have been committed. Nothing is read unless someone is waiting."""
@@ -48,7 +49,7 @@ class EventReader:
 
     async def start(self, after: str | None) -> int:
         """The place that a caller's `after` names: the oldest event's if there is none."""
-        async with self._turn:
+        async with self._turn():
             if after is None:
                 return await self.log.floor()
             if after.lower() == NOW:
@@ -85,7 +86,7 @@ class EventReader:
         """Listeners that keep up are at the same cursor, so one read serves them all."""
         if read := self._shared(cursor):
             return read
-        async with self._turn:
+        async with self._turn():
             if read := self._shared(cursor):
                 return read
             news, now = self._news, time.monotonic()
@@ -95,6 +96,17 @@ class EventReader:
             if len(self._reads) > _SHARED_BATCHES:
                 del self._reads[next(iter(self._reads))]
             return read
+
+    @contextlib.asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """However many listen, they take only one of the connections that commands need too."""
+        with translated():
+            async with asyncio.timeout(PATIENCE):
+                await self._reading.acquire()
+        try:
+            yield
+        finally:
+            self._reading.release()
 
     def _shared(self, cursor: int) -> _Read | None:
         read = self._reads.get(cursor)

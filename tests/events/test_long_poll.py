@@ -7,7 +7,7 @@ from sqlalchemy import event, update
 
 from gateway.store.tables import meta
 from gateway.store.tokens import Role, create_token, revoke_tokens
-from policies.events import TYPES, EventPage
+from policies.events import TYPES, Audience, EventPage, types_of
 from policies.states import State
 from tests.events.support import alarms, all_events, numbers_of, page, remove_through
 from tests.site import ISSUE, eventually
@@ -116,6 +116,24 @@ async def test_a_commit_costs_no_read_while_nobody_listens(site, reads):
     assert reads == []
     await page(site)
     assert reads
+
+
+async def test_listeners_that_keep_up_share_their_reads(site, reads):
+    audience, start = Audience(types_of([])), await site.gateway.events.start("now")
+    listeners = asyncio.gather(*(site.gateway.events.page(start, audience, 10, wait=60) for _ in range(200)))
+    await alarms(site, [1])
+    assert {len(found.events) for found in await listeners} == {1}
+    assert len(reads) < 50
+
+
+async def test_a_standby_serves_the_active_instances_events_and_takes_no_webhook(site, start_site, receiver):
+    standby = await start_site()
+    assert standby.gateway.instance.is_standby
+    start = (await page(standby, after="now"))["nextCursor"]
+    poll = asyncio.create_task(page(standby, headers=WAIT, after=start))
+    await alarms(site, [1])
+    assert numbers_of((await poll)["items"]) == [1]
+    assert (await standby.post("/v1/webhooks", {"url": receiver.url})).code == "LEDGER_UNAVAILABLE"
 
 
 @pytest.mark.parametrize("cursor", ["999999", "-1", "1.0", "evt_1", "9" * 40, "²"])
