@@ -86,7 +86,7 @@ class SimulatorProcess(Process):
         await self.spawn(sys.executable, "-m", "gateway.simulator", "--port", "0", "--options", str(file))
         self.url, self.control_url = await self.printed("/web"), await self.printed("/sim")
 
-    async def control(self, method, path, body=None, **params):
+    async def control(self, method, path, body=None, /, **params):
         async with self._http.request(method, self.control_url + path, json=body, params=params) as response:
             assert response.status == 200, await response.text()
             return await response.json()
