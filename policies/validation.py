@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 Model = TypeVar("Model", bound=BaseModel)
 
 # A caller in signature mode adds these. The gateway signs for itself, so they are dropped.
-SIGNATURE_FIELDS = frozenset({"appKey", "timestamp", "nonce", "sign", "secretKey"})
+_SIGNATURE_FIELDS = frozenset({"appKey", "timestamp", "nonce", "sign", "secretKey"})
 _MAX_FAULTS = 20
 
 
@@ -32,9 +32,11 @@ def _printable(name: object) -> str:
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
-    for name, value in pairs:
-        if fields.setdefault(name, value) != value:
-            raise Invalid(Fault(_printable(name), "is given twice, with different values"))
+    for typed, value in pairs:
+        name = _printable(typed)
+        if name in fields and fields[name] != value:
+            raise Invalid(Fault(name, "is given twice, with different values"))
+        fields[name] = value
     return fields
 
 
@@ -52,16 +54,16 @@ def read_object(text: str) -> dict[str, Any]:
         raise Invalid(Fault("body", "is nested too deeply; it must be one flat object")) from None
     except (ValueError, ArithmeticError):
         raise Invalid(Fault("body", "holds a number that is too long")) from None
+    if fields is None:  # What a generated Java client sends for no body.
+        return {}
     if not isinstance(fields, dict):
         raise Invalid(Fault("body", "must be a JSON object"))
-    return fields
+    return {name: value for name, value in fields.items() if name not in _SIGNATURE_FIELDS}
 
 
 def validate(model: type[Model], fields: dict[str, Any]) -> Model:
     """Validate `fields`, where null means "not given"."""
-    given = {
-        name: value for name, value in fields.items() if value is not None and name not in SIGNATURE_FIELDS
-    }
+    given = {name: value for name, value in fields.items() if value is not None}
     if len(given) > len(model.model_fields) + _MAX_FAULTS:
         raise Invalid(Fault("body", f"has {len(given)} fields, far more than this call takes"))
     try:

@@ -2,11 +2,14 @@
 
 import contextlib
 import math
+import re
 import socket
 import struct
+import uuid
 
 import orjson
 from aiohttp import web
+from aiohttp.http_exceptions import HttpProcessingError, InvalidURLError, LineTooLong
 from pydantic import BaseModel, Field
 
 from gateway.api.routes import Exchange
@@ -14,6 +17,7 @@ from gateway.commands.call import Answer, Call, Outcome
 from policies.entry import Entry
 from policies.problems import PROBLEMS, Problem
 from policies.states import UNRESOLVED
+from policies.validation import Fault
 from policies.views import EntrySummary, View
 
 _VENDOR_SDK = "station-openapi-java"
@@ -88,24 +92,7 @@ def problem_answer(exchange: Exchange, problem: Problem) -> web.Response:
     if exchange.request.headers.get("User-Agent", "").startswith(_VENDOR_SDK):
         response = _for_vendor_sdk(exchange, problem)
     else:
-        details = ProblemDetails(
-            type=f"urn:station-gateway:problem:{problem.code.lower().replace('_', '-')}",
-            title=problem.title,
-            status=problem.status,
-            detail=problem.detail,
-            success=False,
-            code=problem.code,
-            request_id=exchange.request_id,
-            operation=exchange.operation,
-            result_unknown=problem.result_unknown,
-            ledger_id=entry.id if entry else None,
-            result=entry.result if entry and problem.code == "ALREADY_APPLIED" else None,
-            errors=[FieldError(field=field, message=message) for field, message in problem.faults] or None,
-            platform_status=problem.platform_status,
-            retry_after_ms=math.ceil(problem.retry_after * 1000) if problem.retry_after else None,
-        )
-        body = details.model_dump_json(exclude_none=True).encode()
-        response = web.Response(body=body, status=problem.status, content_type="application/problem+json")
+        response = _problem_json(problem, exchange.request_id, exchange.operation)
     if problem.retry_after:
         response.headers["Retry-After"] = str(math.ceil(problem.retry_after))
     if problem.status == 401:
@@ -113,6 +100,45 @@ def problem_answer(exchange: Exchange, problem: Problem) -> web.Response:
     if entry:
         _name_entry(exchange, response, entry)
     return response
+
+
+def unparsed_answer(error: HttpProcessingError) -> web.Response:
+    """For a request that is not HTTP. The parser's own words would echo the line, which may hold a token."""
+    if isinstance(error, LineTooLong):
+        fault = Fault("request", f"has a URL or header that is too long: over {error.args[1]} bytes")
+    elif isinstance(error, InvalidURLError):
+        fault = Fault("URL", "must have characters outside printable ASCII percent-encoded")
+    elif header := re.search(r"header value char:\s+b.([\w-]{1,80}):", error.message):
+        fault = Fault(header[1], "must not contain a NUL or another control character")
+    else:
+        fault = Fault("request", "is not valid HTTP/1.1; in a URL, a space must be percent-encoded")
+    problem = Problem("INVALID_REQUEST", " ".join(fault), faults=[fault])
+    response = _problem_json(problem, request_id := str(uuid.uuid4()), "none")
+    response.headers["X-Request-Id"] = request_id
+    response.force_close()
+    return response
+
+
+def _problem_json(problem: Problem, request_id: str, operation: str) -> web.Response:
+    entry = problem.entry
+    details = ProblemDetails(
+        type=f"urn:station-gateway:problem:{problem.code.lower().replace('_', '-')}",
+        title=problem.title,
+        status=problem.status,
+        detail=problem.detail,
+        success=False,
+        code=problem.code,
+        request_id=request_id,
+        operation=operation,
+        result_unknown=problem.result_unknown,
+        ledger_id=entry.id if entry else None,
+        result=entry.result if entry and problem.code == "ALREADY_APPLIED" else None,
+        errors=[FieldError(field=field, message=message) for field, message in problem.faults] or None,
+        platform_status=problem.platform_status,
+        retry_after_ms=math.ceil(problem.retry_after * 1000) if problem.retry_after else None,
+    )
+    body = details.model_dump_json(exclude_none=True).encode()
+    return web.Response(body=body, status=problem.status, content_type="application/problem+json")
 
 
 def _for_vendor_sdk(exchange: Exchange, problem: Problem) -> web.Response:

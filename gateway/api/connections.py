@@ -8,7 +8,9 @@ import time
 from typing import Any, cast
 
 from aiohttp import StreamReader, web
+from aiohttp.http_exceptions import HttpProcessingError
 
+from gateway.api.answers import unparsed_answer
 from gateway.api.inputs import MAX_BODY
 from gateway.settings import Limits
 from gateway.telemetry import Metrics
@@ -77,6 +79,17 @@ class Connection(web.RequestHandler):
             was_heavy, self._unanswered = self._unanswered > _ORDINARY, 0
             if was_heavy:
                 self._weigh()
+
+    def handle_error(
+        self,
+        request: web.BaseRequest,
+        status: int = 500,
+        exc: BaseException | None = None,
+        message: str | None = None,
+    ) -> web.StreamResponse:
+        if isinstance(exc, HttpProcessingError):
+            return unparsed_answer(exc)
+        return super().handle_error(request, status, exc, message)
 
     def pause_writing(self) -> None:
         super().pause_writing()

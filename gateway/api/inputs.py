@@ -28,6 +28,8 @@ MAX_STOP_AFTER = 3600
 async def body_of(exchange: Exchange, model: type[Model]) -> Model:
     """JSON, whatever content type it is labelled with."""
     request = exchange.request
+    if request.headers.get("Content-Encoding", "identity").lower() != "identity":
+        raise Invalid(Fault("Content-Encoding", "is not supported: send the body uncompressed"))
     try:
         if (request.content_length or 0) > MAX_BODY:
             raise web.HTTPRequestEntityTooLarge(MAX_BODY, request.content_length or 0)
