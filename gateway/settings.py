@@ -238,6 +238,11 @@ class Settings(LedgerSettings):
     # From a table, so that `key_file` is found from the settings file's folder.
     webhooks: WebhookSettings = Field(default_factory=dict, validate_default=True)
 
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _any_case(cls, level: object) -> str:
+        return str(level).strip().lower()
+
     @field_validator("listen")
     @classmethod
     def _address(cls, text: str) -> str:

@@ -2,12 +2,13 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
 
 from gateway.settings import LedgerSettings, Settings
 
@@ -19,92 +20,141 @@ _SECRETS = {"access_token", "app_key", "secret_key", "access_key", "password", "
 
 
 class BadSettings(Exception):
-    """Its text is one line that names the setting."""
+    """Its text is one line that names the setting, and quotes no value."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(" ".join(text.splitlines()))
 
 
 def load_settings(path: Path | None, environ: Mapping[str, str] = os.environ) -> Settings:
-    return _validate(Settings, _gather(path, environ), path)
+    return _validate(Settings, *_gather(path, environ), path)
 
 
 def load_database_url(path: Path | None, environ: Mapping[str, str] = os.environ) -> str:
     """The database alone, so that tokens and backups need no platform credentials."""
-    values = _gather(path, environ)
+    values, variables = _gather(path, environ)
     rest = Settings.model_fields.keys() - LedgerSettings.model_fields.keys()
-    return _validate(LedgerSettings, {name: values[name] for name in values.keys() - rest}, path).database
+    # A `database` line under a table would otherwise pass unseen, and the token go into another ledger.
+    for name in rest:
+        if isinstance(values.get(name), dict) and "database" in values[name]:
+            raise BadSettings(f"setting {name}.database: {_unknown([name, 'database'])}")
+    own = {name: values[name] for name in values.keys() - rest}
+    return _validate(LedgerSettings, own, variables, path).database
 
 
-def _gather(path: Path | None, environ: Mapping[str, str]) -> dict[str, Any]:
+def _gather(path: Path | None, environ: Mapping[str, str]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The values, and for each dotted name that the environment set, its variable."""
     try:
-        values = tomllib.loads(_read(path)) if path else {}
+        values = tomllib.loads(_read(path, str(path))) if path else {}
     except tomllib.TOMLDecodeError as error:
         raise BadSettings(f"{path} is not valid TOML: {error}") from None
+    variables = {}
     for variable, text in environ.items():
         name = variable.removeprefix(PREFIX)
         if name != variable and name not in _FOR_CLIENTS and text.strip():
-            _override(values, name.split("__"), text.strip())
+            variables[_override(values, name.split("__"), _value_of(variable, text.strip()))] = variable
     _read_secret_files(values, path.parent if path else Path())
-    return values
+    return values, variables
 
 
-def _read(path: Path) -> str:
+def _read(path: Path, called: str) -> str:
     try:
         return path.read_text("utf-8-sig")
-    except OSError as error:
-        raise BadSettings(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise BadSettings(f"{path} is not UTF-8: save it again with that encoding") from None
+        raise BadSettings(f"{called} is not UTF-8: save it again with that encoding") from None
+    except (OSError, ValueError) as error:
+        raise BadSettings(f"{called} cannot be read: {getattr(error, 'strerror', error)}") from None
 
 
-def _override(table: dict[str, Any], names: list[str], text: str, keep_case: bool = False) -> None:
-    """A variable's name cannot hold a hyphen, so CAM_1 finds the file's `[cameras.CAM-1]`."""
+def _value_of(variable: str, text: str) -> object:
+    ends = text[0] + text[-1]
+    if ends in ('""', "''"):  # `docker run --env-file` and cmd.exe's `set` keep them.
+        raise BadSettings(f"{variable}: is in quotes; remove them, or if they belong, use the settings file")
+    if ends not in ("[]", "{}") or variable.removeprefix(PREFIX).rpartition("__")[2].lower() in _SECRETS:
+        return text
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        raise BadSettings(f"{variable}: is not a TOML list or table") from None
+
+
+def _override(table: dict[str, Any], names: list[str], value: object, keep_case: bool = False) -> str:
+    """Returns the dotted name. A variable's name cannot hold a hyphen, so CAM_1 finds `[cameras.CAM-1]`."""
     typed, *rest = names
     spelled = (name for name in table if name.replace("-", "_").lower() == typed.lower())
     name = next(spelled, typed if keep_case else typed.lower())
     if rest:
         if not isinstance(table.get(name), dict):
             table[name] = {}
-        _override(table[name], rest, text, keep_case=name == "cameras")
-        return
+        return f"{name}.{_override(table[name], rest, value, keep_case=name == 'cameras')}"
     for either in (name.removesuffix("_file"), f"{name}_file"):
         table.pop(either, None)
-    table[name] = text
-    if name not in _SECRETS and text[0] + text[-1] in ("[]", "{}"):
-        try:
-            table[name] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            raise BadSettings(
-                f"setting {name}: the environment's value is not a TOML list or table"
-            ) from None
+    table[name] = value
+    return name
 
 
-def _read_secret_files(table: dict[str, Any], folder: Path) -> None:
+def _read_secret_files(table: dict[str, Any], folder: Path, prefix: str = "") -> None:
     for name, value in list(table.items()):
         secret = name.removesuffix("_file")
         if isinstance(value, dict):
-            _read_secret_files(value, folder)
+            _read_secret_files(value, folder, f"{prefix}{name}.")
         elif secret != name and secret in _SECRETS:
             if secret in table:
-                raise BadSettings(f"setting {secret}: give it or {name}, not both")
-            table[secret] = _read(folder / str(table.pop(name))).strip()
+                raise BadSettings(f"setting {prefix}{secret}: give it or {name}, not both")
+            # The file is not named: the secret itself is easily put here by mistake.
+            table[secret] = _read(folder / str(table.pop(name)), f"setting {prefix}{name}: its file").strip()
         elif name in _SECRETS and type(value) is int:
             table[name] = str(value)
 
 
-def _validate(model: type[Model], values: dict[str, Any], path: Path | None) -> Model:
+def _validate(
+    model: type[Model], values: dict[str, Any], variables: dict[str, str], path: Path | None
+) -> Model:
     try:
-        return model.model_validate(values, context={"folder": path.parent if path else Path()})
+        settings = model.model_validate(values, context={"folder": path.parent if path else Path()})
     except ValidationError as error:
         # A misspelt name also makes the right one missing; the misspelling is the cause.
         fault = min(error.errors(include_input=False), key=lambda fault: fault["type"] != "extra_forbidden")
+        name = ".".join(map(str, fault["loc"]))
+        source = f" (from {variables[name]})" if name in variables else ""
+        raise BadSettings(f"setting {name}{source}: {_cause(fault, path)}") from None
+    if name := next(_flags_read_as_numbers(values, settings), ""):
+        raise BadSettings(f"setting {name}: must be a number, not true or false")
+    return settings
+
+
+def _cause(fault: ErrorDetails, path: Path | None) -> str:
     where = [str(part) for part in fault["loc"]]
-    if fault["type"] == "extra_forbidden":
-        nearest = get_close_matches(".".join(where), _names(Settings), n=1, cutoff=0)
-        cause = f"is not a known setting; the nearest is {nearest[0]}"
-    elif fault["type"] == "missing":
-        cause = "is required" if path else "is required; give --config FILE, or set it in the environment"
-    else:
-        cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "must")
-    raise BadSettings(f"setting {'.'.join(where)}: {cause}")
+    message = fault["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    match fault["type"]:
+        case "extra_forbidden":
+            return _unknown(where)
+        case "missing":
+            return "is required" if path else "is required; give --config FILE, or set it in the environment"
+        case "model_type" | "dict_type":
+            return f"must be a table, [{'.'.join(where)}]"
+        case "value_error" if where and where[-1].endswith("url") and not message.startswith("must"):
+            return "is not a valid URL"  # The parser's own words quote it, login and all.
+    return message
+
+
+def _unknown(where: list[str]) -> str:
+    names = _names(Settings)
+    homes = [name.rpartition(".")[0] for name in names if name.rpartition(".")[2] == where[-1]]
+    if len(homes) == 1:
+        place = f"in [{homes[0]}]" if homes[0] else "above the first [table]"
+        return f"is not a known setting; {where[-1]} belongs {place}"
+    return f"is not a known setting; the nearest is {get_close_matches('.'.join(where), names, 1, 0)[0]}"
+
+
+def _flags_read_as_numbers(values: dict[str, Any], settings: object) -> Iterator[str]:
+    """Pydantic reads `true` as 1, so `settle = true` would be one second."""
+    for name, value in values.items():
+        read = getattr(settings, name, None)
+        if isinstance(value, dict):
+            yield from (f"{name}.{inner}" for inner in _flags_read_as_numbers(value, read))
+        elif isinstance(value, bool) and type(read) in (int, float):
+            yield name
 
 
 def _names(model: type[BaseModel], prefix: str = "") -> list[str]:
