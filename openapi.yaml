@@ -919,6 +919,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -927,8 +929,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -952,6 +952,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -960,8 +962,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1021,6 +1021,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1029,8 +1031,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1040,6 +1040,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1048,8 +1050,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1109,6 +1109,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1117,8 +1119,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1128,6 +1128,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1136,8 +1138,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1198,6 +1198,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1206,8 +1208,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1231,6 +1231,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1239,8 +1241,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1300,6 +1300,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1308,8 +1310,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1319,6 +1319,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1327,8 +1329,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1388,6 +1388,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1396,8 +1398,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1407,6 +1407,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1415,8 +1417,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1476,6 +1476,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1484,8 +1486,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1495,6 +1495,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1503,8 +1505,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1566,6 +1566,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1574,8 +1576,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1599,6 +1599,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1607,8 +1609,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1670,6 +1670,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1678,8 +1680,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1689,6 +1689,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1697,8 +1699,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1761,6 +1761,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1769,8 +1771,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1780,6 +1780,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1788,8 +1790,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1848,6 +1848,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1856,8 +1858,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -1867,6 +1867,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1875,8 +1877,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -2082,6 +2082,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Content-Disposition:
+              $ref: '#/components/headers/Content-Disposition'
           content:
             text/csv:
               schema:
@@ -2121,6 +2123,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -2287,6 +2291,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -2295,8 +2301,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -2306,6 +2310,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -2314,8 +2320,6 @@ paths:
               $ref: '#/components/headers/Location'
             Idempotent-Replayed:
               $ref: '#/components/headers/Idempotent-Replayed'
-            Preference-Applied:
-              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -2414,6 +2418,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
           content:
             application/json:
               schema:
@@ -2603,6 +2609,10 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Location:
+              $ref: '#/components/headers/Location'
+            Cache-Control:
+              $ref: '#/components/headers/Cache-Control'
           content:
             application/json:
               schema:
@@ -2936,8 +2946,8 @@ webhooks:
             schema:
               $ref: '#/components/schemas/Event'
             example:
-              id: evt_5f1c0d2e9a7b
-              cursor: 5f1c0d2e-42
+              id: evt_5f1c0d2e9a7b2a
+              cursor: '42'
               type: status.changed
               timestamp: '2026-03-02T00:15:42Z'
               data:
@@ -3037,7 +3047,7 @@ components:
         - partial
         - moot
     Location:
-      description: That entry's path, while it is unresolved.
+      description: The path of an unresolved entry, or of what was created.
       schema:
         type: string
     Idempotent-Replayed:
@@ -3056,6 +3066,10 @@ components:
         type: integer
     WWW-Authenticate:
       description: '`Bearer`.'
+      schema:
+        type: string
+    Cache-Control:
+      description: '`no-store`, for an answer that holds a secret.'
       schema:
         type: string
     Content-Disposition:
@@ -3085,6 +3099,8 @@ components:
           $ref: '#/components/headers/X-Outcome'
         Location:
           $ref: '#/components/headers/Location'
+        Preference-Applied:
+          $ref: '#/components/headers/Preference-Applied'
         Retry-After:
           $ref: '#/components/headers/Retry-After'
       content:
@@ -3125,6 +3141,8 @@ components:
           $ref: '#/components/headers/X-Outcome'
         Location:
           $ref: '#/components/headers/Location'
+        Preference-Applied:
+          $ref: '#/components/headers/Preference-Applied'
         Retry-After:
           $ref: '#/components/headers/Retry-After'
       content:
@@ -3196,6 +3214,10 @@ components:
           $ref: '#/components/headers/X-Outcome'
         Location:
           $ref: '#/components/headers/Location'
+        Preference-Applied:
+          $ref: '#/components/headers/Preference-Applied'
+        Retry-After:
+          $ref: '#/components/headers/Retry-After'
       content:
         application/problem+json:
           schema:
@@ -3265,6 +3287,8 @@ components:
           $ref: '#/components/headers/X-Outcome'
         Location:
           $ref: '#/components/headers/Location'
+        Preference-Applied:
+          $ref: '#/components/headers/Preference-Applied'
         Retry-After:
           $ref: '#/components/headers/Retry-After'
       content:
@@ -3297,6 +3321,8 @@ components:
           $ref: '#/components/headers/X-Outcome'
         Location:
           $ref: '#/components/headers/Location'
+        Preference-Applied:
+          $ref: '#/components/headers/Preference-Applied'
         Retry-After:
           $ref: '#/components/headers/Retry-After'
       content:
@@ -3368,6 +3394,10 @@ components:
           $ref: '#/components/headers/X-Outcome'
         Location:
           $ref: '#/components/headers/Location'
+        Preference-Applied:
+          $ref: '#/components/headers/Preference-Applied'
+        Retry-After:
+          $ref: '#/components/headers/Retry-After'
       content:
         application/problem+json:
           schema:
@@ -3398,6 +3428,10 @@ components:
           $ref: '#/components/headers/X-Outcome'
         Location:
           $ref: '#/components/headers/Location'
+        Preference-Applied:
+          $ref: '#/components/headers/Preference-Applied'
+        Retry-After:
+          $ref: '#/components/headers/Retry-After'
       content:
         application/problem+json:
           schema:
@@ -3425,6 +3459,8 @@ components:
           $ref: '#/components/headers/X-Outcome'
         Location:
           $ref: '#/components/headers/Location'
+        Preference-Applied:
+          $ref: '#/components/headers/Preference-Applied'
         Retry-After:
           $ref: '#/components/headers/Retry-After'
       content:
@@ -3477,6 +3513,8 @@ components:
           $ref: '#/components/headers/X-Outcome'
         Location:
           $ref: '#/components/headers/Location'
+        Preference-Applied:
+          $ref: '#/components/headers/Preference-Applied'
         Retry-After:
           $ref: '#/components/headers/Retry-After'
       content:
@@ -3531,6 +3569,8 @@ components:
           $ref: '#/components/headers/X-Outcome'
         Location:
           $ref: '#/components/headers/Location'
+        Preference-Applied:
+          $ref: '#/components/headers/Preference-Applied'
         Retry-After:
           $ref: '#/components/headers/Retry-After'
       content:
@@ -3560,6 +3600,8 @@ components:
           $ref: '#/components/headers/X-Outcome'
         Location:
           $ref: '#/components/headers/Location'
+        Preference-Applied:
+          $ref: '#/components/headers/Preference-Applied'
         Retry-After:
           $ref: '#/components/headers/Retry-After'
       content:

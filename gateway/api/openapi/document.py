@@ -22,7 +22,8 @@ within `settle` seconds.
 Success is `success` true and `code` 200.
 - The gateway's own errors are RFC 9457 problems with a `code`. A 5xx, a 429 and `BLOCKED` are not definite, and nor \
 is a broken connection.
-- `x-attempt-policy` says how often an operation may reach the platform: twice for a query or download, once for a command.
+- `x-attempt-policy` says how often an operation may reach the platform: twice for a query or download, \
+once for a command.
 - In a request, `2` and `"2"` mean the same, null means "not given", and an unknown field is a 400.
 - In the platform's records any field may be null or missing, others may appear, and a number may come as text or \
 text as a number.

@@ -76,8 +76,8 @@ PROBLEM_DETAILS: Json = {
 }
 
 EVENT: Json = {
-    "id": "evt_5f1c0d2e9a7b",
-    "cursor": "5f1c0d2e-42",
+    "id": "evt_5f1c0d2e9a7b2a",
+    "cursor": "42",
     "type": "status.changed",
     "timestamp": "2026-03-02T00:15:42Z",
     "data": {"component": "platform", "status": "connected", "detail": None},

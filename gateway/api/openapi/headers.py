@@ -45,11 +45,12 @@ ANSWER_HEADERS = {
     "X-Request-Id": _header("The caller's request id, or the one generated for it.") | {"required": True},
     "X-Ledger-Id": _header("The ledger entry that this answer is about."),
     "X-Outcome": _header("That entry's state.", enum=[state.value for state in State]),
-    "Location": _header("That entry's path, while it is unresolved."),
+    "Location": _header("The path of an unresolved entry, or of what was created."),
     "Idempotent-Replayed": _header("This is an earlier call's answer; nothing was sent.", enum=["true"]),
     "Preference-Applied": _header("The preferences that were honoured."),
     "Retry-After": _header("Seconds to wait before a retry.", type="integer"),
     "WWW-Authenticate": _header("`Bearer`."),
+    "Cache-Control": _header("`no-store`, for an answer that holds a secret."),
     "Content-Disposition": _header("The file's name."),
 }
 

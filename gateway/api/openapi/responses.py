@@ -13,14 +13,11 @@ from policies.problems import PROBLEMS
 
 _FILE = "application/octet-stream"
 _ENTRY = ("X-Ledger-Id", "X-Outcome", "Location")
+_COMMAND = (*_ENTRY, "Preference-Applied", "Retry-After")
 _PROBLEM_HEADERS = {
     401: ("WWW-Authenticate",),
-    409: (*_ENTRY, "Retry-After"),
-    422: _ENTRY,
     429: ("Retry-After",),
-    502: _ENTRY,
-    503: (*_ENTRY, "Retry-After"),
-    504: (*_ENTRY, "Retry-After"),
+    **dict.fromkeys((409, 422, 502, 503, 504), _COMMAND),
 }
 ALWAYS_USED = (ProblemDetails, Envelope[Any])
 
@@ -98,8 +95,14 @@ def _answer(route: Route, status: int, schemas: Schemas) -> Json:
             description = "The platform's envelope. It can carry `success: false`."
             if route.operation_id in examples.ANSWERS:
                 content["application/json"]["examples"] = examples.ANSWERS[route.operation_id]
+    if "Prefer" in route.headers:
+        headers.append("Preference-Applied")
+    if kind == "text/csv":
+        headers.append("Content-Disposition")
+    if status == HTTPStatus.CREATED:
+        headers += ["Location", "Cache-Control"]
     if route.may_stop:
-        headers += [*_ENTRY, "Idempotent-Replayed", "Preference-Applied"]
+        headers += [*_ENTRY, "Idempotent-Replayed"]
         if status == HTTPStatus.ACCEPTED:
             description = "For `Prefer: respond-async`: the entry is committed. Follow `Location`."
     return {

@@ -1,0 +1,2 @@
+# The generated code is run, not read, so it needs no formatting.
+post_hooks: []

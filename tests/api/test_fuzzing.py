@@ -1,0 +1,60 @@
+"""Schemathesis sends what the document allows and what it forbids: nothing crashes, and answers conform."""
+
+import asyncio
+import os
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, given, seed, settings, strategies
+from schemathesis.specs.openapi.checks import (
+    content_type_conformance,
+    response_headers_conformance,
+    response_schema_conformance,
+    status_code_conformance,
+)
+
+from tests.api.contract import document
+
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "3"))
+"""For each operation, valid and invalid each. For a long run, also pass `--timeout 0 -s`."""
+CHECKS = [
+    status_code_conformance,
+    content_type_conformance,
+    response_headers_conformance,
+    response_schema_conformance,
+]
+
+
+def fuzz(site):
+    """Returns the status of each answer."""
+    statuses = []
+    for found in schemathesis.openapi.from_dict(document()).get_all_operations():
+        operation = found.ok()
+        if (operation.method.upper(), operation.path) == ("POST", "/v1/webhooks"):
+            continue  # The gateway would post events to whatever URL was made up.
+        cases = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
+
+        @seed(1)
+        @settings(
+            max_examples=2 * EXAMPLES, deadline=None, database=None, suppress_health_check=[*HealthCheck]
+        )
+        @given(strategies.one_of(cases), strategies.booleans())
+        def holds(case, keep_headers):
+            if not keep_headers:  # Made-up headers are mostly refused, and would shield the rest.
+                case.headers = {}
+            headers = {"X-Access-Token": site.tokens["operator"]}
+            response = case.call(base_url=site.url, headers=headers, timeout=60)
+            statuses.append(response.status_code)
+            assert response.status_code != 500
+            case.validate_response(response, checks=CHECKS)
+
+        holds()
+    return statuses
+
+
+# The gateway, in the other thread, draws on `random`.
+@pytest.mark.filterwarnings("ignore:Do not use the `random` module inside strategies")
+async def test_generated_requests_crash_nothing_and_get_declared_answers(site):
+    statuses = await asyncio.to_thread(fuzz, site)
+    print({status: statuses.count(status) for status in sorted(set(statuses))})
+    assert {200, 400, 404} <= set(statuses) and 401 not in statuses
