@@ -127,3 +127,14 @@ async def test_a_caller_that_falls_out_of_the_log_is_told(site):
         assert tail.endswith((4410).to_bytes(2) + b"CURSOR_GONE")
     finally:
         writer.close()
+
+
+async def test_callers_that_leave_during_a_read_cost_no_connection_to_the_database(site, logs):
+    await alarms(site, range(600))
+    for n in range(60):
+        async with connect(site, after=str(n + 1)):
+            pass
+    await eventually(lambda: logs.getvalue().count(b'"operation":"streamEvents"') == 60)
+    assert site.gateway.database._reads.pool.checkedout() <= 1, "only the tokens' refresh may hold one"
+    assert b'"level":"error"' not in logs.getvalue()
+    assert len((await page(site, type="robot.alarm", limit=1000))["items"]) == 600
