@@ -1,0 +1,79 @@
+"""Keep a ledger of this release's format in `ledgers/`. Run `python -m tests.store.make_ledger` before a release."""
+
+import asyncio
+import gzip
+import io
+import math
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gateway.logs import configure_logs
+from gateway.simulator import Options, Simulator
+from gateway.store.backup import back_up
+from gateway.store.schema import revision
+from gateway.store.tokens import revoke_tokens
+from tests.events.support import ALARM, RESULT, STATUS, closed_port, message
+from tests.site import FORWARD, HALT, ISSUE, Site, eventually
+
+LEDGERS = Path(__file__).with_name("ledgers")
+
+
+async def fill(site):
+    """An entry in every state, and a row in every table."""
+    run = (await site.call(*ISSUE, key="succeeded")).data
+    await site.call("issue", {"taskCode": "TM-NONE"}, key="rejected")
+    await site.call(
+        "removeTaskModelByCodes", {"taskCodes": ["TM-SIMILAR", "TM-NONE", "TM-JOINT"]}, key="partial"
+    )
+    await site.reaches(
+        await site.lose("drop_after", "issue", {"taskCode": "TM-002"}, key="applied"), "applied"
+    )
+    await site.reaches(await site.lose("drop_before", "issue", {"taskCode": "TM-003"}), "not_applied")
+    await eventually(lambda: site.entries(state="partial"))
+    await site.lose("drop_before", *FORWARD)
+    await site.call(*HALT)
+    unlisted = ("controlDog", {"dogCode": "DOG-002", "type": 2, "command": 99})
+    await site.reaches(await site.lose("drop_before", *unlisted, key="复核"), "needs_review")
+    await site.call(*unlisted, caller="other")
+
+    site.fault("outage")
+    await eventually(lambda: is_unreachable(site))
+    await site.call("issue", {"taskCode": "TM-PERIODIC"}, key="not_sent")
+    site.sim.end_outage()
+    site.fault("hang_before", "issue")
+    await site.call("issue", {"taskCode": "TM-PERIODIC"}, key="not_sent", wait=0.2)
+    site.fault("hold", "issue")
+    await site.call(*ISSUE, key="sending", headers={"Prefer": "respond-async"})
+
+    result = {"taskExecuteCode": run, "devicePointCode": "P-001-1"}
+    status = {"taskExecuteCode": run, "taskCode": "TM-001", "executeStatus": 2}
+    await site.gateway.intake.receive(
+        [message(RESULT, result), message(STATUS, status), message(ALARM, b"{")]
+    )
+    await revoke_tokens(site.gateway.database, "reader")
+    with closed_port() as port:  # No such event follows, and its key is not kept, so it is never called.
+        await site.post("/v1/webhooks", {"url": f"http://127.0.0.1:{port}/", "types": ["robot.alarm"]})
+
+
+async def is_unreachable(site):
+    return (await site.call("time")).status == 502
+
+
+async def make(folder):
+    async with Simulator(Options(patrol_seconds=math.inf)) as sim:
+        site = Site(sim, f"sqlite:///{folder}/ledger.db", {})
+        try:
+            await site.start()
+            await fill(site)
+            await back_up(site.gateway.database, folder / "backup.db")
+            return await revision(site.gateway.database)
+        finally:
+            await site.close()
+
+
+if __name__ == "__main__":
+    configure_logs("error", io.BytesIO())
+    with TemporaryDirectory() as folder:
+        file = LEDGERS / f"{asyncio.run(make(Path(folder)))}.sqlite.gz"
+        file.write_bytes(gzip.compress(Path(folder, "backup.db").read_bytes(), mtime=0))
+    print(file)
