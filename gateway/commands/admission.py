@@ -129,7 +129,8 @@ class Admission:
                 if prior and prior.command.fingerprint == command.fingerprint:
                     call.first_try_at = min(call.first_try_at, prior.first_try_at)
                 retried = call.first_try_at < call.arrived_at and (not prior or repeats.may_go_again(prior))
-                stopped = retried and await self._stop_times.recorded_since(command, call.first_try_at)
+                since, now = call.first_try_at, self._clock.now()
+                stopped = retried and await self._stop_times.recorded_since(command, since, now)
                 unmade = await self._unmade(call) if command.makes and not call.intent.key else ()
         except TimeoutError:
             raise LedgerUnavailable("the database does not answer") from None

@@ -126,7 +126,7 @@ class Desk:
     async def recover(self) -> None:
         """On becoming the active instance, before any command is admitted."""
         await self.book.load()
-        now = self._clock.now()
+        now = self._stop_times.active_since = self._clock.now()
         await self._first_tries.load(self._entries, now)
         unresolved = [entry.id for entry in self.book.live if entry.state in UNRESOLVED]
         await asyncio.gather(

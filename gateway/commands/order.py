@@ -44,6 +44,8 @@ class StopTimes:
     def __init__(self, entries: Entries) -> None:
         self._entries = entries
         self._last: dict[str, float] = {}
+        self.active_since = float("inf")
+        """From then on, a stop is in the ledger only if this process saw it."""
 
     def note(self, command: Command, at: float) -> None:
         for target in command.targets:
@@ -53,7 +55,10 @@ class StopTimes:
         """Of the stops that this process saw during the last few minutes, recorded or not."""
         return any(self._last.get(target, 0) > since for target in command.targets)
 
-    async def recorded_since(self, command: Command, since: float) -> bool:
+    async def recorded_since(self, command: Command, since: float, now: float) -> bool:
+        """Of the stops that `came_since` may not know of."""
+        if since > max(self.active_since, now - MAX_WAIT):
+            return False
         stops = await self._entries.stops_since(command.codes, since)
         return any(stop.command.bears_on(command) for stop in stops)
 

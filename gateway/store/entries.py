@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, String, bindparam, exists, func, select
+from sqlalchemy import Select, String, bindparam, exists, func, select
 
 from gateway.clock import first_id
 from gateway.store.database import Database
@@ -22,6 +22,15 @@ _MAKERS = ("issue", "onlySaveTaskModel")
 _UNMAKERS = {"issue": ("taskCtrl", "batchCancelTask"), "create": ("removeTaskModelByCodes",)}
 _BY_ID = select(entries).where(entries.c.id == bindparam("id"))
 _BY_KEYS = select(entries).where(entries.c.key.in_(bindparam("keys", expanding=True))).order_by(entries.c.id)
+_NAMING = (
+    select(targets.c.entry_id)
+    .where(targets.c.code.in_(bindparam("codes", expanding=True)), targets.c.entry_id >= bindparam("first"))
+    .distinct()
+    .order_by(targets.c.entry_id.desc())
+    .limit(_MAX_NEIGHBOURS)
+)
+_ON_TARGETS = select(entries).where(entries.c.id.in_(_NAMING))
+_STOPS_ON_TARGETS = select(entries).where(entries.c.id.in_(_NAMING.where(targets.c.is_stop.is_(True))))
 _maker = entries.alias("maker")
 _MADE_BY_ANOTHER = exists().where(
     _maker.c.claim == bindparam("kind", type_=String) + targets.c.code, _maker.c.id != bindparam("id")
@@ -143,15 +152,12 @@ class Entries:
                 found.setdefault(entry_id, []).append(waiter)
         return found
 
-    async def on_targets(self, codes: Sequence[str], since: float, *only: ColumnElement[bool]) -> list[Entry]:
+    async def on_targets(self, codes: Sequence[str], since: float) -> list[Entry]:
         """The newest entries since then that name one of these codes."""
-        t = targets.c
-        ids = select(t.entry_id).where(t.code.in_(codes), t.entry_id >= first_id(since), *only)
-        newest = ids.distinct().order_by(t.entry_id.desc()).limit(_MAX_NEIGHBOURS)
-        return await self._select(select(entries).where(entries.c.id.in_(newest)))
+        return await self._select(_ON_TARGETS, codes=codes, first=first_id(since))
 
     async def stops_since(self, codes: Sequence[str], since: float) -> list[Entry]:
-        return await self.on_targets(codes, since, targets.c.is_stop.is_(True))
+        return await self._select(_STOPS_ON_TARGETS, codes=codes, first=first_id(since))
 
     async def around(self, entry: Entry, since: float) -> list[Entry]:
         """Entries that may bear on `entry`: those on its targets since then, and later ones that unmake.
