@@ -34,7 +34,7 @@ pins: .venv/uv.installed
 
 extras.run := onvif
 extras.test := onvif,postgres,compression,test
-extras.lint := lint
+extras.lint := lint,bench
 extras.bench := bench
 
 .venv/uv.installed:
