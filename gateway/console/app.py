@@ -111,6 +111,7 @@ class Console:
         except NoSuchEntry:
             response = await _not_found(visit)
         except LedgerUnavailable:
+            visit.ledger_failed = True
             response = _error(visit, 503, say("The ledger cannot be used just now. Try again shortly."))
         if not response.prepared:
             response.headers.update(_HEADERS)

@@ -5,9 +5,13 @@ from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from sqlalchemy import select
+
 from confirmers import NoEvidence, reads
 from gateway.platform.site import Lane
 from gateway.service import Gateway
+from gateway.store.entry_rows import parsed
+from gateway.store.tables import entries
 from gateway.tasks import Tasks, done_within
 from policies.command import Command
 from policies.records import Dock, Edge, Page, Robot, Stream, Task
@@ -17,6 +21,7 @@ _AFTER_FAILURE = 5.0
 _PATIENCE = 1.5
 """Seconds that a page waits for what has never been read."""
 _MAX_REMEMBERED = 20_000
+_MAX_RUNS_SOUGHT = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +83,16 @@ class Inventory:
         if new:
             self._good_until.pop("names", None)
         await self._refresh("names", self._read_names, wait=bool(new) or not self._things)
+        if runs := [target for target in targets - self._things.keys() if target.startswith("execution:")]:
+            await self._name_after_templates(runs[:_MAX_RUNS_SOUGHT])
+
+    async def _name_after_templates(self, runs: list[str]) -> None:
+        """The platform cannot be asked for one run that has ended, but the ledger knows who issued it."""
+        statement = select(entries.c.claim, entries.c.request).where(entries.c.claim.in_(runs))
+        async with self._gateway.database.reading() as connection:
+            for run, request in await connection.execute(statement):
+                if template := self._things.get(f"template:{parsed(request)['taskCode']}"):
+                    self._things[run] = template
 
     async def road_map(self, robot: str) -> RoadMap | None:
         await self._refresh(f"map:{robot}", lambda: self._read_map(robot), wait=robot not in self._maps)

@@ -38,6 +38,8 @@ class Visit:
     language: Language
     session: Session | None
     form: MultiDict[str] = field(default_factory=MultiDict)
+    ledger_failed: bool = False
+    """It failed during this visit, which the gateway may not have noticed yet."""
 
     @property
     def gateway(self) -> Gateway:
@@ -62,9 +64,10 @@ class Visit:
 
     @property
     def why_read_only(self) -> str | None:
-        if self.gateway.desk.book.is_open.is_set() and self.gateway.links["ledger"].status == "connected":
+        is_connected = self.gateway.links["ledger"].status == "connected"
+        if is_connected and self.gateway.desk.book.is_open.is_set() and not self.ledger_failed:
             return None
-        if self.gateway.links["ledger"].status == "connected" and self.gateway.instance.is_standby:
+        if is_connected and self.gateway.instance.is_standby:
             return say("This instance is standing by. To act on an entry, open the active one's console.")
         return say("The ledger is unavailable. Nothing can be settled, and only stops are sent.")
 

@@ -1,0 +1,136 @@
+"""Searching the ledger, its chart, and its export."""
+
+import csv
+import io
+import re
+from datetime import datetime
+
+import pytest
+from sqlalchemy import event
+
+from gateway.console import search
+from tests.console.desk import CHARGE, RESET, add_history, in_doubt
+from tests.databases import sqlite_only
+from tests.site import ISSUE
+
+MARCH_2 = datetime.fromisoformat("2026-03-02T00:00+08:00").timestamp()
+
+
+async def test_each_field_narrows_the_search(site, console):
+    charge = (await site.call(*CHARGE, key="k 1", headers={"X-Request-Id": "r-1"})).id
+    patrol = (await site.call(*ISSUE, caller="other")).id
+    camera = await in_doubt(site, RESET)
+    south = (await site.call("chargeCtrl", {"dogCode": "DOG-002", "command": 1})).id
+    for query, found in [
+        ({}, [south, camera, patrol, charge]),
+        ({"requestId": " r-1 "}, [charge]),
+        ({"key": "k 1"}, [charge]),
+        ({"caller": "other"}, [patrol]),
+        ({"state": "in_doubt"}, [camera]),
+        ({"robot": "north  YARD"}, [camera, patrol, charge]),
+        ({"robot": "dog-001", "state": "succeeded", "caller": "service"}, [charge]),
+        ({"robot": "south"}, [south]),
+        ({"robot": "South yard", "state": "in_doubt"}, []),
+        ({"robot": "%"}, []),
+    ]:
+        assert (await console.get("/history", **query)).ids == found, query
+
+
+async def test_days_and_times_are_the_readers_own(site, console):
+    ids = await add_history(site.gateway.database, [MARCH_2 + s for s in (-1, 0, 86399, 86400)])
+    console.http.headers["Cookie"] = "station_zone=Asia/Shanghai"
+    page = await console.get("/history", **{"from": "2026-03-02", "to": "2026-03-02"})
+    assert page.ids == [ids[2], ids[1]] and "23:59:59" in page.text
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"from": "3/2"},
+        {"to": "9999-12-31"},
+        {"from": "2026-03-03", "to": "2026-03-02"},
+        {"state": "x"},
+        {"key": "a\0b"},
+    ],
+)
+async def test_a_filter_that_cannot_be_meant_is_refused_and_not_ignored(console, query):
+    for path in ("/history", "/history.csv"):
+        page = await console.get(path, **query)
+        assert page.status == 400 and 'role="alert">' in page.source.partition("<main")[2]
+
+
+async def test_paging_and_export_reach_every_match_across_windows(site, console, monkeypatch):
+    monkeypatch.setattr(search, "WINDOW", 60)
+    database = site.gateway.database
+    wanted = await add_history(database, range(1000, 1070), caller="other")
+    await add_history(database, range(2000, 2130))
+    wanted += await add_history(database, range(3000, 3005), caller="other")
+
+    found, texts, path = [], [], "/history?robot=DOG-001&caller=other"
+    while path:
+        page = await console.get(path)
+        found += page.ids
+        texts.append(page.text)
+        older = re.search(r'rel="next" href="/console([^"]+)"', page.source)
+        path = older and older[1].replace("&amp;", "&")
+    assert found == wanted[::-1]
+    assert any("Older entries are not searched yet" in text for text in texts)
+    export = await console.get("/history.csv", robot="DOG-001", caller="other")
+    assert [row[0] for row in csv.reader(io.StringIO(export.source))][1:] == found
+
+
+async def test_the_chart_counts_each_outcome_in_its_own_bar(site, console):
+    await add_history(site.gateway.database, [MARCH_2 + hour * 3600 for hour in (0, 0.5, 30)])
+    await add_history(site.gateway.database, [MARCH_2 + 60], state="not_applied")
+    console.http.headers["Cookie"] = "station_zone=Asia/Shanghai"
+    bars = re.findall(
+        r"<title>Mar (\d)\S* .*?(\d\d:\d\d) · (.*?)</title>", (await console.get("/history")).source
+    )
+    assert bars == [
+        ("2", "00:00", "Acknowledged 2"),
+        ("2", "00:00", "No effect 1"),
+        ("3", "06:00", "Acknowledged 1"),
+    ]
+
+
+async def test_the_export_keeps_chinese_and_makes_no_formula(site, console):
+    await site.call("onlySaveTaskModel", {"taskName": "=1+1 一号主变", "pointCodes": "P-001-1"})
+    source = (await console.get("/history.csv")).source
+    [row] = csv.DictReader(io.StringIO(source.removeprefix("\ufeff")))
+    assert source.startswith("\ufeff") and row["target"] == "'=1+1 一号主变"
+
+
+@sqlite_only
+async def test_no_page_reads_more_of_a_ledger_ten_times_the_size(site, console, monkeypatch):
+    """Counts the steps of SQLite's virtual machine, in hundreds."""
+    monkeypatch.setattr(search, "WINDOW", 100)
+    database, ticks = site.gateway.database, []
+
+    @event.listens_for(database._reads.sync_engine, "checkout")
+    def count(connection, *_):
+        connection.run_async(lambda raw: raw.set_progress_handler(lambda: ticks.append(1), 100))
+
+    filters = ["", "robot=North yard", "caller=service&robot=DOG-002", "state=succeeded&caller=none"]
+    filters += [
+        "state=moot&robot=DOG-001",
+        "requestId=request-1500&state=succeeded",
+        "key=key-1500",
+        "to=1970-01-02",
+    ]
+
+    async def costs():
+        measured = {}
+        for path in ["", *(f"/history?{each}" for each in filters)]:
+            ticks.clear()
+            assert (await console.get(path)).status == 200
+            measured[path] = len(ticks)
+        return measured
+
+    for start in (1000, 2000):
+        await add_history(database, range(start, start + 500))
+        await add_history(database, range(start + 500, start + 1000), robot="DOG-002", caller="other")
+    small = await costs()
+    await add_history(database, range(3000, 21_000))
+    large = await costs()
+    assert small["/history?"] > 10
+    assert {path: cost for path, cost in large.items() if cost > 1.2 * small[path] + 10} == {}

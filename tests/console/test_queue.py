@@ -1,0 +1,137 @@
+"""The queue, and what the console says when something around it is down."""
+
+from sqlalchemy import text
+
+from gateway.console.urgency import MAX_RANKED
+from tests.console.desk import CHARGE, MARKUP, NIGHTLY, RESET, add_history, in_doubt
+from tests.site import FORWARD, ISSUE, Site, eventually
+
+
+async def test_moving_comes_first_then_blocking_then_the_oldest(site, console):
+    oldest, newer = await in_doubt(site, NIGHTLY), await in_doubt(site, RESET)
+    blocking = await in_doubt(site, ("ptzReset", {"cameraCode": "CAM-002"}))
+    assert (await site.call("ptzReset", {"cameraCode": "CAM-002"}, caller="other")).code == "BLOCKED"
+    moving = await in_doubt(site, CHARGE)
+    await site.call(*ISSUE)
+
+    await eventually(lambda: site.gateway.entries.waiting([blocking]))
+    page = await console.get()
+    assert page.ids == [moving, blocking, oldest, newer]
+    assert "Send North yard to charge" in page.text and "Waiting: other" in page.text
+
+
+async def test_a_full_queue_shows_its_top_and_says_that_there_is_more(site, console):
+    await add_history(site.gateway.database, range(10**9, 10**9 + MAX_RANKED + 1), state="needs_review")
+    page = await console.get()
+    assert len(page.ids) == 100 and f"{MAX_RANKED}+" in page.text and "100 most urgent" in page.text
+
+
+async def test_several_are_marked_moot_and_one_already_settled_names_who_did(site, console):
+    first, second, left = [await in_doubt(site, command) for command in (FORWARD, CHARGE, RESET)]
+    await site.verdict(second, "applied")
+
+    refused = await console.post("/moot", entry=[first], note=" ")
+    assert "Write what you checked" in refused.text and first in refused.ids
+    page = await console.post("/moot", entry=[first, second], note="Shift is over")
+    assert (
+        "Entries marked moot: 1." in page.text
+        and "operator operator had settled it as “Applied”" in page.text
+    )
+    assert [(await site.entry(id_))["state"] for id_ in (first, second, left)] == [
+        "moot",
+        "applied",
+        "needs_review",
+    ]
+
+
+async def test_looking_again_at_all_finds_an_effect_that_the_gateway_had_stopped_looking_for(
+    start_site, visit
+):
+    site = await start_site(
+        sim={"charge_seconds": 0},
+        commands={"review_after": 0, "look_for": 0.01},
+        confirm={"sample_gap": 0.05},
+    )
+    entry_id = await in_doubt(site, CHARGE)
+    site.sim.station.send_to_charge("DOG-001")
+    assert "in doubt (1)" in (await (await visit(site)).post("/look")).text
+    await site.reaches(entry_id, "applied")
+
+
+async def test_an_alert_on_a_settled_entry_is_on_the_queue_page(site, console):
+    site.fault("dispatch_fails", "issue")
+    reply = await site.call(*ISSUE)
+    await eventually(lambda: site.alerts(reply.id))
+    page = await console.get()
+    assert (
+        page.ids == [reply.id]
+        and "failed to dispatch" in page.text
+        and "No entry needs a verdict" in page.text
+    )
+
+
+async def test_names_outlast_an_outage_and_codes_stand_in_for_the_rest(site, console):
+    await in_doubt(site, CHARGE)
+    assert "Send North yard to charge" in (await console.get()).text
+    template = site.sim.station.add_template(MARKUP)
+    entry_id = await in_doubt(site, ("issue", {"taskCode": template}))
+    site.fault("outage")
+    await site.call("time")
+
+    page = await console.get()
+    assert "The platform does not answer" in page.text and "Platform unreachable" in page.text
+    assert "Send North yard to charge" in page.text and f"Start the patrol “{template}”" in page.text
+    assert (
+        "recorded: Moot"
+        in (await console.post(f"/entries/{entry_id}/verdict", verdict="moot", note="x")).text
+    )
+
+
+async def test_a_standby_shows_the_queue_and_offers_nothing(site, visit, database_url):
+    entry_id = await in_doubt(site)
+    standby = Site(site.sim, database_url, {})
+    standby.tokens = site.tokens
+    try:
+        await standby.start()
+        console = await visit(standby)
+        queue, entry = await console.get(), await console.get(f"/entries/{entry_id}")
+        assert queue.ids == [entry_id] and "standing by" in queue.text
+        assert "Record the verdict" not in entry.text and "Look now" not in entry.text
+        assert (await console.post(f"/entries/{entry_id}/verdict", verdict="moot", note="x")).status == 503
+    finally:
+        await standby.close()
+
+
+async def test_a_ledger_that_cannot_be_read_is_never_shown_as_an_empty_queue(site, console):
+    async with site.gateway.database.transaction() as connection:
+        await connection.execute(text("ALTER TABLE entries RENAME TO gone"))
+    page = await console.get()
+    assert page.status == 503 and "The ledger is unavailable" in page.text
+
+
+async def test_a_restore_is_acknowledged_from_the_banner(site, visit):
+    async with site.gateway.database.transaction() as connection:
+        await connection.execute(text("UPDATE meta SET restored_at = 1800000000"))
+    await site.restart()
+    console = await visit(site)
+    assert "restored from a backup" in (await console.get("/history")).text
+    assert (await site.call(*ISSUE)).code == "LEDGER_UNAVAILABLE"
+
+    assert "restored from a backup" not in (await console.post("/restore")).text
+    assert (await site.call(*ISSUE)).outcome == "succeeded"
+
+
+async def test_a_halted_webhook_is_shown_and_recovered(start_site, visit):
+    site = await start_site(webhooks={"retry_delays": [0.01] * 6})
+    made = await site.post("/v1/webhooks", {"url": f"{site.url}/nowhere?key=s3cret", "types": ["ledger.*"]})
+    await site.call(*ISSUE)
+    console = await visit(site)
+
+    async def halted():
+        return "not being delivered: 1" in (await console.get()).text
+
+    await eventually(halted)
+    page = await console.get("/webhooks")
+    assert "Unreachable" in page.text and "HTTP 404" in page.text and "s3cret" not in page.source
+    assert "is ready. Events to deliver" in (await console.post(f"/webhooks/{made.json['id']}/recover")).text
+    assert "has been deleted" in (await console.post("/webhooks/wh_0/recover")).text
