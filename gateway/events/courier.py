@@ -143,7 +143,7 @@ class Courier:
             "webhook-timestamp": str(sent_at),
             "webhook-signature": signer.sign(event.id, moment(sent_at), event.json.decode()),
         }
-        url = URL(f"{hook.url}?{key.unseal(hook.id, hook.sealed_query)}", encoded=True)
+        url = URL(f"{hook.url}?{key.unseal(hook.sealed_query)}", encoded=True)
         return http.post(url, data=event.json, headers=headers, allow_redirects=False)
 
     async def _save(self, hook: Webhook) -> None:

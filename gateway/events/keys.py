@@ -2,12 +2,13 @@
 
 import base64
 import contextlib
-import hashlib
 import hmac
 import os
 import secrets
 import tempfile
 from pathlib import Path
+
+from cryptography.fernet import Fernet
 
 from gateway.settings import WebhookSettings
 
@@ -15,6 +16,7 @@ from gateway.settings import WebhookSettings
 class Key:
     def __init__(self, material: bytes) -> None:
         self._material = material
+        self._cipher = Fernet(base64.urlsafe_b64encode(self._derive("queries")))
         self.id = self._derive("id").hex()[:16]
         """Stored with each webhook, so that another key is noticed before anything is signed with it."""
 
@@ -24,16 +26,12 @@ class Key:
     def secret(self, hook_id: str) -> str:
         return "whsec_" + base64.b64encode(self._derive(f"secret/{hook_id}")).decode()
 
-    def seal(self, hook_id: str, query: str) -> str:
-        """A URL's query often holds a token. Each webhook has its own key stream, used for this alone."""
-        return self._masked(hook_id, query.encode()).hex()
+    def seal(self, query: str) -> str:
+        """A URL's query often holds a token."""
+        return self._cipher.encrypt(query.encode()).decode()
 
-    def unseal(self, hook_id: str, sealed: str) -> str:
-        return self._masked(hook_id, bytes.fromhex(sealed)).decode()
-
-    def _masked(self, hook_id: str, data: bytes) -> bytes:
-        stream = hashlib.shake_256(self._derive(f"query/{hook_id}")).digest(len(data))
-        return bytes(a ^ b for a, b in zip(data, stream, strict=True))
+    def unseal(self, sealed: str) -> str:
+        return self._cipher.decrypt(sealed).decode()
 
 
 class KeyPlace:

@@ -94,7 +94,7 @@ class Webhooks:
             hook = Webhook(
                 id=hook_id,
                 url=str(address.with_query(None).with_fragment(None)),
-                sealed_query=key.seal(hook_id, address.raw_query_string),
+                sealed_query=key.seal(address.raw_query_string),
                 types=types,
                 key_id=key.id,
                 created_at=self._depot.clock.now(),
