@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import itertools
-from collections import Counter
 
 import aiohttp
 
@@ -14,13 +13,13 @@ from benchmarks.rig import Rig, Server
 _PATROLS = 200
 _CALLER_TIMEOUT = 10
 _TRIES = 15
-_FAULTS: list[dict[str, object]] = [
-    *(
-        {"kind": kind}
+_SLOW = 12
+_FAULTS = [
+    *[
+        (kind, None)
         for kind in ("drop_after", "502_after", "garbled", "cut_reply", "drop_before", "502_before")
-    ),
-    {"kind": "slow_reply", "seconds": 12},
-    {"kind": "hang_before", "seconds": 12},
+    ],
+    *[(kind, _SLOW) for kind in ("slow_reply", "hang_before")],
 ]
 
 
@@ -56,13 +55,14 @@ async def _patrols(simulator: Server, server: Server, tries: int) -> tuple[int, 
                 await asyncio.sleep(1)
 
         templates = await add_templates(http, simulator, _PATROLS)
-        pairs = zip(templates, itertools.cycle(_FAULTS))
-        await control(
-            http, simulator, "faults", [{**f, "path": "issue", "match": {"taskCode": t}} for t, f in pairs]
-        )
+        faults = [
+            {"kind": kind, "seconds": seconds, "path": "issue", "match": {"taskCode": template}}
+            for template, (kind, seconds) in zip(templates, itertools.cycle(_FAULTS))
+        ]
+        await control(http, simulator, "faults", faults)
         await asyncio.gather(*(patrol(template, number / 50) for number, template in enumerate(templates)))
         await asyncio.sleep(5)  # A step's own retry may still be under way.
         if await control(http, simulator, "faults"):
             raise RuntimeError("some patrols never reached the platform, so the faults were not the same")
-        runs = Counter({t: len(await control(http, simulator, f"patrols?task_code={t}")) for t in templates})
-    return sum(count > 1 for count in runs.values()), sum(count == 0 for count in runs.values())
+        runs = [len(await control(http, simulator, f"patrols?task_code={code}")) for code in templates]
+    return sum(count > 1 for count in runs), sum(count == 0 for count in runs)
