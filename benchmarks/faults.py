@@ -13,13 +13,12 @@ from benchmarks.rig import Rig, Server
 _PATROLS = 200
 _CALLER_TIMEOUT = 10
 _TRIES = 15
-_SLOW = 12
-_FAULTS = [
+_FAULTS: list[tuple[str, dict[str, int]]] = [
     *[
-        (kind, None)
+        (kind, {})
         for kind in ("drop_after", "502_after", "garbled", "cut_reply", "drop_before", "502_before")
     ],
-    *[(kind, _SLOW) for kind in ("slow_reply", "hang_before")],
+    *[(kind, {"seconds": 12}) for kind in ("slow_reply", "hang_before")],
 ]
 
 
@@ -56,8 +55,8 @@ async def _patrols(simulator: Server, server: Server, tries: int) -> tuple[int, 
 
         templates = await add_templates(http, simulator, _PATROLS)
         faults = [
-            {"kind": kind, "seconds": seconds, "path": "issue", "match": {"taskCode": template}}
-            for template, (kind, seconds) in zip(templates, itertools.cycle(_FAULTS))
+            {"kind": kind, **more, "path": "issue", "match": {"taskCode": template}}
+            for template, (kind, more) in zip(templates, itertools.cycle(_FAULTS))
         ]
         await control(http, simulator, "faults", faults)
         await asyncio.gather(*(patrol(template, number / 50) for number, template in enumerate(templates)))
