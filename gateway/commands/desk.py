@@ -23,7 +23,7 @@ from gateway.store.instance import Instance
 from gateway.store.writer import Writer
 from gateway.telemetry import Tracing
 from policies.delivery import on_takeover
-from policies.entry import Entry, say
+from policies.entry import Change, Entry, say
 from policies.problems import RETRY, Problem
 from policies.repeats import Intent
 from policies.states import UNRESOLVED, State
@@ -48,11 +48,13 @@ class Desk:
         tracing: Tracing,
     ) -> None:
         self._entries = entries
+        self._writer = writer
         self._clock = clock
         self._timing = timing
         self._is_draining = False
         self.book = Book(entries, writer, clock, timing)
         self._first_tries = FirstTries(timing.repeat_window)
+        self.book.listeners.append(self._record_overtaken_tries)
         self._stop_times = StopTimes(entries)
         self._sender = Sender(self.book, platform, clock, timing)
         self._looker = Looker(self.book, entries, plugins, sites, clock, timing, tracing)
@@ -81,9 +83,18 @@ class Desk:
         try:
             if self._is_draining:
                 raise LedgerUnavailable("the gateway is shutting down")
-            return refusal or await self._admission.submit(call)
+            outcome = refusal or await self._admission.submit(call)
         except LedgerUnavailable as error:
-            return Problem("LEDGER_UNAVAILABLE", f"This call sent nothing: {error}. {RETRY}", retry_after=1)
+            outcome = Problem(
+                "LEDGER_UNAVAILABLE", f"This call sent nothing: {error}. {RETRY}", retry_after=1
+            )
+        if isinstance(outcome, Problem) and outcome.code != "BLOCKED":  # That one is in the ledger already.
+            self._first_tries.note_refusal(call)
+        return outcome
+
+    def _record_overtaken_tries(self, old: Entry | None, new: Entry, _: Change) -> None:
+        if old is None and new.command.is_stop and (rows := list(self._first_tries.overtaken_by(new))):
+            self._writer.write(rows)
 
     def delivered(self, call: Call, outcome: Outcome) -> None:
         """The answer has been handed to a caller that is still there."""

@@ -1,10 +1,14 @@
 """What came first, a command's first try or a stop: the facts behind "a retry never undoes a stop"."""
 
 from collections import OrderedDict
+from collections.abc import Iterator
 
 from gateway.commands.call import Call
 from gateway.store.entries import Entries
+from gateway.store.entry_rows import row_of_waiter
+from gateway.store.writer import Row
 from policies.command import Command
+from policies.entry import Entry
 from policies.timing import MAX_WAIT
 
 _KEYED_TRY_LIFE = 24 * 3600
@@ -17,6 +21,8 @@ class FirstTries:
     def __init__(self, repeat_window: float) -> None:
         self._window = repeat_window
         self._tries: OrderedDict[tuple[str, str], tuple[float, float]] = OrderedDict()
+        self._refused: dict[tuple[str, str], frozenset[str]] = {}
+        """The targets of those that were turned away and that no stop has yet taken to the ledger."""
 
     async def load(self, entries: Entries, now: float) -> None:
         for caller, identity, first, last in await entries.blocked_tries(now - _KEYED_TRY_LIFE, _MAX_TRIES):
@@ -31,11 +37,23 @@ class FirstTries:
             first, last = min(first, known[0]), max(last, known[1])
         self._tries[identity] = (first, last)
         if len(self._tries) > _MAX_TRIES:
-            self._tries.popitem(last=False)
+            self._refused.pop(self._tries.popitem(last=False)[0], None)
         return first
 
     def forget(self, call: Call) -> None:
         self._tries.pop(call.identity, None)
+        self._refused.pop(call.identity, None)
+
+    def note_refusal(self, call: Call) -> None:
+        if call.identity in self._tries:
+            self._refused[call.identity] = frozenset(call.intent.command.targets)
+
+    def overtaken_by(self, stop: Entry) -> Iterator[Row]:
+        """Rows to commit with a stop, so that it outranks these tries after a restart too."""
+        targets = stop.command.targets
+        for identity in [name for name, own in self._refused.items() if not own.isdisjoint(targets)]:
+            del self._refused[identity]
+            yield row_of_waiter(stop.id, *identity, *self._tries[identity], tries=0)
 
 
 class StopTimes:

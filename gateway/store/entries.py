@@ -143,7 +143,9 @@ class Entries:
         w = waiters.c
         statement = select(w.entry_id, w.caller, func.sum(w.tries), func.min(w.first_at), func.max(w.last_at))
         statement = (
-            statement.where(w.entry_id.in_(entry_ids)).group_by(w.entry_id, w.caller).order_by(w.caller)
+            statement.where(w.entry_id.in_(entry_ids), w.tries > 0)
+            .group_by(w.entry_id, w.caller)
+            .order_by(w.caller)
         )
         found: dict[str, list[Waiter]] = {}
         async with self._database.reading() as connection:

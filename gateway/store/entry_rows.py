@@ -30,8 +30,8 @@ _TAKE_SCOPE = insert(tables.holds)
 _FREE_SCOPE = delete(tables.holds).where(tables.holds.c.scope == bindparam("scope"))
 _ADD_WAITER = text(
     "INSERT INTO waiters (entry_id, caller, identity, tries, first_at, last_at)"
-    " VALUES (:entry_id, :caller, :identity, 1, :first_at, :last_at)"
-    " ON CONFLICT (entry_id, caller, identity) DO UPDATE SET tries = waiters.tries + 1, last_at = :last_at"
+    " VALUES (:entry_id, :caller, :identity, :tries, :first_at, :last_at)"
+    " ON CONFLICT (entry_id, caller, identity) DO UPDATE SET tries = waiters.tries + :tries, last_at = :last_at"
 )
 
 
@@ -72,8 +72,11 @@ def row_of_note(entry_id: str, name: str, value: object) -> Row:
     return _NOTE[name], {"entry_id": entry_id, "value": value}
 
 
-def row_of_waiter(holder_id: str, caller: str, identity: str, first_at: float, last_at: float) -> Row:
-    waiter = {"entry_id": holder_id, "caller": caller, "identity": identity}
+def row_of_waiter(
+    holder_id: str, caller: str, identity: str, first_at: float, last_at: float, *, tries: int = 1
+) -> Row:
+    """With no `tries`, the entry did not block that caller: it is a stop that came after its first try."""
+    waiter = {"entry_id": holder_id, "caller": caller, "identity": identity, "tries": tries}
     return _ADD_WAITER, waiter | {"first_at": first_at, "last_at": last_at}
 
 
