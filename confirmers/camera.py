@@ -2,7 +2,7 @@
 
 from pydantic import JsonValue
 
-from confirmers.findings import found, no_effect, unclear
+from confirmers.findings import found, no_effect, reached, unclear
 from confirmers.protocol import Case, Site
 from confirmers.ptz import HEAD, Sample, Unit, heading_of
 from policies.command import Command
@@ -138,8 +138,15 @@ def _reset(case: Case, unit: Unit, before: Sample | None, first: Sample, second:
         return found(Finding.ASK_PERSON, _TOO_LITTLE, evidence)
     if not unit.at_rest(first, second):
         return found(Finding.NOT_YET, say("The camera is moving, and may be on its way home."), evidence)
-    if all(abs(second.pose[axis] - value) <= unit.settings.tolerance for axis, value in home.items()):
-        return found(Finding.APPLIED, say("The camera is at its home pose."), evidence, current=second.direct)
+
+    def at_home(sample: Sample) -> bool:
+        return all(
+            abs(sample.pose.get(axis, to) - to) <= unit.settings.tolerance for axis, to in home.items()
+        )
+
+    if at_home(second):
+        was_so = before is None or at_home(before)
+        return reached(case, was_so, say("The camera is at its home pose."), evidence, current=second.direct)
     undisturbed = not any(other.later for other in case.neighbours)
     if before and undisturbed and second.newer_than(before) and unit.at_rest(before, second):
         return found(Finding.NOT_APPLIED, say("The camera is away from home, and has not moved."), evidence)

@@ -3,7 +3,7 @@
 from pydantic import JsonValue
 
 from confirmers import reads
-from confirmers.findings import batch, found, no_effect, unclear
+from confirmers.findings import batch, found, no_effect, reached, unclear
 from confirmers.protocol import Case, Site
 from confirmers.reads import FINISHED, OVERDUE, PAUSED, RUNNING, TERMINATED, WAITING
 from policies.command import Command
@@ -62,6 +62,8 @@ class ExecutionConfirmer:
         summary = _SEEN.get(now) or say(
             "The task list gives no known status for the run. Check it on the platform."
         )
+        if finding is _YES and action == "resume":
+            return reached(case, evidence.before.get("status") != PAUSED, summary, evidence)
         if finding is not _NO or action == "stop":
             return found(finding, summary, evidence)
         if action == "resume" and now == PAUSED and not _paused_throughout(case, evidence):

@@ -55,6 +55,20 @@ def no_effect(case: Case, undone_by: str, summary: str, evidence: Evidence) -> J
     return found(Finding.NOT_APPLIED, summary, evidence)
 
 
+def reached(
+    case: Case, was_so: bool, summary: str, evidence: Evidence, *, current: bool = False
+) -> Judgement:
+    """`APPLIED`, but not early where the goal may have held before: the command could still be on its way.
+
+    Until `settle` it then keeps its scope, and a stop that it may yet undo raises an alert.
+    """
+    if was_so and not case.quiet:
+        return found(
+            Finding.NOT_YET, say("The state matches, but it may have done so before the command."), evidence
+        )
+    return found(Finding.APPLIED, summary, evidence, current=current)
+
+
 def batch(items: Mapping[str, Finding], summaries: Mapping[Finding, str], evidence: Evidence) -> Judgement:
     """A batch is settled only when each of its items is."""
     kinds = set(items.values())

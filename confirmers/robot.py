@@ -10,7 +10,7 @@ from contextlib import suppress
 from pydantic import JsonValue
 
 from confirmers import telemetry
-from confirmers.findings import found, unclear
+from confirmers.findings import found, reached, unclear
 from confirmers.protocol import Case, NoEvidence, Site
 from confirmers.settings import ConfirmSettings
 from confirmers.telemetry import CHARGE_KEY, Pose, shown
@@ -52,7 +52,8 @@ class ChargeConfirmer(_FromPosition):
             )
         if await telemetry.on_patrol(site, robot):  # It is about to leave the charger.
             return found(unclear(case), _ON_PATROL, evidence)
-        return found(Finding.APPLIED, say("The robot is charging."), evidence)
+        came = now is not None and before is not None and not now.same_place(before, site.settings)
+        return reached(case, not came, say("The robot is charging."), evidence)
 
 
 class GoToConfirmer(_FromPosition):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from confirmers import telemetry
-from confirmers.findings import found, no_effect, unclear
+from confirmers.findings import found, no_effect, reached, unclear
 from confirmers.protocol import Case, Site
 from confirmers.robot import SILENT
 from confirmers.settings import ConfirmSettings
@@ -44,7 +44,8 @@ class StanceConfirmer:
         value = (await telemetry.state(site, robot)).get(goal.key)
         evidence = Evidence(before=case.baseline or {}, after={goal.key: value}, goal={goal.key: goal.value})
         if value == goal.value:
-            return found(Finding.APPLIED, say("The robot reports the mode or posture asked for."), evidence)
+            was_so = evidence.before.get(goal.key) in (goal.value, None)
+            return reached(case, was_so, say("The robot reports the mode or posture asked for."), evidence)
         if value in goal.known and evidence.before == evidence.after:
             summary = say("The robot reports the same mode or posture as before.")
             return no_effect(case, _UNDONE_BY[case.command.action], summary, evidence)

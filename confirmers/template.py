@@ -5,7 +5,7 @@ import asyncio
 from pydantic import JsonValue
 
 from confirmers import reads
-from confirmers.findings import batch, found, listed, no_effect, unclear
+from confirmers.findings import batch, found, listed, no_effect, reached, unclear
 from confirmers.protocol import Case, Site
 from policies.command import Command
 from policies.entry import say
@@ -27,7 +27,8 @@ class SwitchConfirmer:
     covers = ("enable", "disable")
 
     async def baseline(self, command: Command, site: Site) -> JsonValue:
-        return None
+        template = await reads.template(site, command.codes[0])
+        return {"isEnable": template.is_enable} if template else None
 
     async def judge(self, case: Case, site: Site) -> Judgement:
         code, enabling = case.command.codes[0], case.command.action == "enable"
@@ -36,7 +37,9 @@ class SwitchConfirmer:
             finding = Finding.MOOT if case.quiet else Finding.NOT_YET  # A new one may not show yet.
             return found(finding, say("The template is not in the list."))
         goal = "1" if enabling else "0"
-        evidence = Evidence(after={"isEnable": template.is_enable}, goal={"isEnable": goal})
+        evidence = Evidence(
+            before=case.baseline or {}, after={"isEnable": template.is_enable}, goal={"isEnable": goal}
+        )
         if template.is_enable not in ("0", "1"):
             return found(
                 Finding.ASK_PERSON, say("The template does not show whether it is enabled."), evidence
@@ -54,7 +57,7 @@ class SwitchConfirmer:
                     say("The template is disabled, but runs of it are still waiting. Cancel them."),
                     Evidence(after={**evidence.after, "waitingRuns": listed(left)}, goal=evidence.goal),
                 )
-        return found(Finding.APPLIED, summary, evidence)
+        return reached(case, enabling and evidence.before.get("isEnable") != "0", summary, evidence)
 
 
 class DeleteConfirmer:

@@ -1,0 +1,38 @@
+"""A command from before a stop, which the ledger could easily lose sight of."""
+
+import pytest
+
+from tests.site import DISABLE, ENABLE, FORWARD, HALT, eventually
+
+
+async def test_a_try_that_was_turned_away_yields_to_a_later_stop_after_a_restart(start_site):
+    site = await start_site(limits={"rate": 0.001})
+
+    async def turned_away():
+        return (await site.call("time")).status == 429
+
+    await eventually(turned_away)
+    assert (await site.call(*FORWARD, key="k")).code == "RATE_LIMITED"
+    stop = await site.call(*HALT)
+    await site.restart()
+
+    assert (await site.call(*FORWARD, key="k")).code == "SUPERSEDED"
+    assert [arrival.fields["command"] for arrival in site.sim.arrivals("controlDog")] == [0]
+    assert (await site.entry(stop.id))["waiting"] == []
+
+
+@pytest.mark.parametrize("command", ["enable", "resume"])
+async def test_a_goal_that_held_before_does_not_settle_a_command_that_can_still_undo_a_stop(
+    start_site, command
+):
+    site = await start_site(commands={"settle": 60})
+    run = {"taskExecuteCode": site.sim.station.issue("TM-001")[0]}
+    start, stop = {
+        "enable": (ENABLE, DISABLE),
+        "resume": (("taskCtrl", run | {"command": 3}), ("taskCtrl", run | {"command": 2})),
+    }[command]
+    entry_id = await site.lose("act_late", *start)
+    assert (await site.post(f"/v1/ledger/{entry_id}/confirm")).json["state"] == "unknown"
+
+    assert (await site.call(*stop)).outcome == "succeeded"
+    assert "may_follow_stop" in await site.alerts(entry_id)
