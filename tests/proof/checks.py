@@ -1,0 +1,237 @@
+"""The campaign's oracles. Each compares what callers were told, or the ledger claims, with the simulator's log."""
+
+import json
+from collections import Counter, defaultdict
+from dataclasses import replace
+from typing import NamedTuple
+
+from tests.proof.campaign import TIMING
+from tests.proof.record import MAKERS, TOOK_EFFECT, intent_number
+from tests.proof.truth import ever_held, goal_holds, is_pointless
+
+SETTLE = TIMING["settle"]
+
+
+class Violation(NamedTuple):
+    check: str
+    text: str
+    intent: object = None
+
+
+class Evidence:
+    """A round, indexed."""
+
+    def __init__(self, round_):
+        self.round = round_
+        self.tries = {each.request_id: each for intent in round_.intents for each in intent.tries}
+        self.arrival = {arrival.request_id: arrival for arrival in round_.arrivals}
+        self.claim = {claim.row.request_id: claim for claim in round_.claims.values()}
+        self.arrivals_of, self.arrivals_on = defaultdict(list), defaultdict(list)
+        for arrival in round_.arrivals:
+            self.arrivals_of[intent := self.intent(arrival.request_id)].append(arrival)
+            for target in intent.targets:
+                self.arrivals_on[target].append(arrival)
+        self.stops_on = defaultdict(list)
+        for intent in round_.intents:
+            for target in intent.targets if intent.is_stop else ():
+                self.stops_on[target].append(intent)
+        self.late = {arrival.made: arrival for arrival in round_.arrivals if self.is_late(arrival)}
+        self.late.pop(None, None)
+        self.seen = Counter()
+        """How often each check had something to judge, and how often a stated limit applied."""
+
+    def intent(self, request_id):
+        return self.round.intents[intent_number(request_id)]
+
+    def is_late(self, arrival):
+        """Whether the platform acted more than `settle` after the connection must have ended."""
+        if not arrival.took_effect:
+            return False
+        claim = self.claim.get(arrival.request_id)
+        listened = claim.row.created_at + TIMING["reply_timeout"] if claim else arrival.time
+        ended = min(arrival.time, listened) if arrival.fault == "act_late" else listened
+        return arrival.acted_at > ended + SETTLE
+
+    def during(self, since, until, *kinds):
+        return [s for s in self.round.spans if s.kind in kinds and s.since <= until and s.until >= since]
+
+
+def one_attempt(evidence):
+    for request_id, count in Counter(arrival.request_id for arrival in evidence.round.arrivals).items():
+        if count > 1:
+            yield Violation("one attempt", f"{request_id} arrived {count} times", evidence.intent(request_id))
+
+
+def acts_once(evidence):
+    """With a key, any command but a stop. Without one, an issue or create whose result was not ended."""
+    for intent, arrivals in evidence.arrivals_of.items():
+        if intent.is_stop or not (intent.key or intent.action in MAKERS):
+            continue
+        effects = [arrival for arrival in arrivals if arrival.took_effect]
+        timely = [arrival for arrival in effects if not evidence.is_late(arrival)]
+        evidence.seen["limit: acted twice, once later than settle"] += len(effects) > 1 >= len(timely)
+        if not intent.key:
+            timely = [a for a in timely[:-1] if _is_guarded(evidence, a, timely[-1])] + timely[-1:]
+        if len(timely) > 1:
+            yield Violation("acts once", f"{[a.request_id for a in timely]} all took effect", intent)
+
+
+def _is_guarded(evidence, first, repeat):
+    on_it = (a for a in evidence.arrivals_on.get(first.made, ()) if a.time < repeat.time)
+    ended = any(evidence.intent(a.request_id).action in ("stop", "cancel", "delete") for a in on_it)
+    return not ended and repeat.time - first.time < TIMING["repeat_window"]
+
+
+def recorded_first(evidence):
+    for arrival in evidence.round.arrivals:
+        intent, claim = evidence.intent(arrival.request_id), evidence.claim.get(arrival.request_id)
+        if claim is None and intent.is_stop:
+            evidence.seen["limit: stops whose entry was lost in a crash or takeover"] += 1
+            if not evidence.during(
+                arrival.time - 1, arrival.time + 5, "kill", "freeze", "terminate", "stall"
+            ):
+                yield Violation("recorded", f"the stop {arrival.request_id} was never recorded", intent)
+        elif claim is None:
+            yield Violation("recorded", f"{arrival.request_id} reached the platform without an entry", intent)
+
+
+def verdicts(evidence):
+    """Every state that an entry was ever in, not only its last."""
+    questions = []
+    for claim in evidence.round.claims.values():
+        intent, arrival = evidence.intent(claim.row.request_id), evidence.arrival.get(claim.row.request_id)
+        for step in claim.moves:
+            evidence.seen["states judged"] += 1
+            for test, about in _needs(evidence, claim, step, intent, arrival):
+                wrong = Violation("verdict", f"{claim.row.request_id} was {step.state} by {step.by}", intent)
+                if test:
+                    questions.append(((test, about, claim.row.created_at, step.at), wrong))
+                else:
+                    yield wrong
+    asked = [question for question, _ in questions]
+    answers = ever_held(asked, evidence.round.arrivals, evidence.round.options)
+    yield from (wrong for (_, wrong), held in zip(questions, answers, strict=True) if not held)
+
+
+_WRONG = [(None, None)]
+
+
+def _needs(evidence, claim, step, intent, arrival):
+    """What must have been true of the equipment for this step to be right: nothing, or `_WRONG`, or tests."""
+    row, effect = claim.row, arrival is not None and arrival.took_effect
+    accepted = effect and arrival.accepted and arrival.acted_at <= step.at
+    right_code = row.result is None or (accepted and row.result == arrival.made)
+    last = step is claim.moves[-1]
+    match step.state:
+        case "succeeded":
+            right = accepted and (right_code or _took_a_late_code(evidence, row))
+        case "rejected":
+            right = arrival is not None and not effect
+        case "not_sent":
+            right = arrival is None
+        case "not_applied":
+            right = not effect or evidence.is_late(arrival)
+        case "applied" if intent.action in MAKERS:
+            right = (accepted and (right_code or not last)) or _took_a_late_code(evidence, row)
+        case "applied":
+            return [] if accepted else [(goal_holds, intent)]
+        case "partial" if last:
+            return list(_items(row, intent, arrival))
+        case "moot" if row.code == "SUPERSEDED":
+            right = arrival is None and _stop_was_asked_for(evidence, intent, row.first_try_at, step.at)
+        case "moot" if step.by == "gateway":
+            right = _was_replaced(evidence, claim, step, intent)
+        case "moot" if step.by.startswith("confirmer") and intent.action != "issue":
+            return [(is_pointless, intent)]
+        case "moot" if step.by.startswith("confirmer"):
+            right = accepted
+        case _:
+            right = True
+    return [] if right else _WRONG
+
+
+def _took_a_late_code(evidence, row):
+    """No record names its issuer, so the late run of an earlier twin passes for this command's own."""
+    taken = row.result in evidence.late
+    evidence.seen["limit: a late twin's result was taken for a command's own"] += taken
+    return taken
+
+
+def _items(row, intent, arrival):
+    for code, finding in json.loads(row.batch_items).items():
+        changed = arrival is not None and code in arrival.changed
+        if finding == "not_applied" and changed:
+            yield from _WRONG
+        elif finding != "not_applied" and not changed:
+            yield is_pointless, replace(intent, targets=[code])
+
+
+def _stop_was_asked_for(evidence, intent, since, until):
+    stops = (stop for target in intent.targets for stop in evidence.stops_on[target])
+    ghost = 1 + TIMING["wait"] * 4  # A request may be read long after its caller has given up.
+    return any(each.sent_at < until and each.sent_at + ghost > since for stop in stops for each in stop.tries)
+
+
+def _was_replaced(evidence, claim, step, intent):
+    """The entry that it names is judged in its own turn."""
+    later = evidence.round.claims.get(step.detail)
+    return (
+        later is not None
+        and later.row.created_at > claim.row.created_at
+        and set(intent.targets) <= set(evidence.intent(later.row.request_id).targets)
+        and any(move.state in TOOK_EFFECT for move in later.steps)
+    )
+
+
+def answers(evidence):
+    """A definite answer is true, and for a key all definite answers agree."""
+    for intent in evidence.round.intents:
+        effects = [
+            a for a in evidence.arrivals_of.get(intent, ()) if a.took_effect and not evidence.is_late(a)
+        ]
+        for this in intent.tries:
+            if this.status in (400, 422, 500):
+                yield Violation("answer", f"{this.request_id} got {this.code}", intent)
+            elif this.is_definite and this.code != "VERDICT_REFUSED":
+                evidence.seen["definite answers judged"] += 1
+                if not _is_true(evidence, intent, this, effects):
+                    yield Violation("answer", f"{this.request_id} was misinformed: {this}", intent)
+
+
+def _is_true(evidence, intent, this, effects):
+    claim = evidence.round.claims.get(this.entry_id)
+    arrival = evidence.arrival.get(claim.row.request_id if claim else this.request_id)
+    if this.success:
+        by_state = claim and any(step.state == "applied" for step in claim.steps)  # Judged as a verdict.
+        own = not (claim and intent.key) or evidence.intent(claim.row.request_id) is intent
+        if intent.action in MAKERS and this.data:
+            return own and (this.data in evidence.late or (arrival is not None and this.data == arrival.made))
+        return own and (by_state or (arrival is not None and arrival.accepted))
+    if this.status == 200:
+        return arrival is not None and arrival.refusal is not None
+    never_sent = this.code in ("EXPIRED", "ALREADY_APPLIED") or (claim and claim.row.code == "SUPERSEDED")
+    before = [each for each in effects if evidence.tries[each.request_id].sent_at < this.sent_at]
+    return not (never_sent and intent.key and any(each.time < this.ended_at for each in before))
+
+
+def late_effects_alert(evidence):
+    """An issue or create that acted after it was cleared."""
+    owners = {claim.row.result: claim for claim in evidence.round.claims.values()}
+    for code, arrival in evidence.late.items():
+        claim = evidence.claim[arrival.request_id]
+        if any(step.state == "not_applied" for step in claim.steps) and owners.get(code, claim) is claim:
+            evidence.seen["late effects after not_applied"] += 1
+            if not claim.alerts and claim.row.state == "not_applied":
+                text = f"{arrival.request_id} acted after it was cleared, and nobody was told"
+                yield Violation("late effect", text, evidence.intent(arrival.request_id))
+
+
+def comes_to_rest(evidence):
+    if evidence.round.stuck:
+        yield Violation("comes to rest", "callers were still without a definite answer long after the faults")
+    for claim in evidence.round.claims.values():
+        if claim.row.state in ("sending", "unknown"):
+            text = f"{claim.row.request_id} is still {claim.row.state}"
+            yield Violation("comes to rest", text, evidence.intent(claim.row.request_id))
+    for line in evidence.round.crashes:
+        yield Violation("no crash", line[:2000])

@@ -1,0 +1,146 @@
+"""`kill -9` at each step of a command and of recovery. The simulator's log says what really happened."""
+
+import asyncio
+import os
+import signal
+import sys
+
+import aiohttp
+import pytest
+
+from tests.proof.conftest import assert_whole
+from tests.site import DISABLE, ENABLE, ISSUE
+
+BASELINE = "gateway.commands.looker:Looker.baseline"
+OPEN = "gateway.commands.book:Book.open"
+CONNECT = "gateway.platform.connections:GatedConnector.connect"
+SEND = "gateway.platform.client:Platform.send"
+RECORD = "gateway.commands.sender:Sender._write"
+JUDGE = "gateway.commands.plugins:Plugin.judge"
+WEIGH = "gateway.commands.looker:Looker._record"
+ANSWERED = "gateway.commands.desk:Desk.delivered"
+LAST_LOOK = "gateway.commands.looker:Looker.look_before_repeat"
+EPOCH = "gateway.store.writer:Writer.begin_epoch"
+LOAD = "gateway.commands.book:Book.load"
+CHANGE = "gateway.commands.book:Book._change"
+RECOVER = "gateway.commands.desk:Desk.recover"
+
+
+def step(name, *values, always=False):
+    """Each costs two or three starts of a process, so most run only with TEST_EVERY_KILL=1."""
+    wanted = always or os.getenv("TEST_EVERY_KILL")
+    return pytest.param(*values, id=name, marks=pytest.mark.skipif(not wanted, reason="TEST_EVERY_KILL=1"))
+
+
+def killed(when, place):
+    return sys.executable, "-m", "tests.proof.killer", when, place
+
+
+async def call_until_it_dies(gateway, *call, **options):
+    async with asyncio.timeout(60):
+        with pytest.raises(aiohttp.ClientError):
+            while True:
+                await gateway.call(*call, **options)
+        assert await gateway.child.wait() == -signal.SIGKILL
+
+
+async def assert_one_patrol_after_a_retry(deployment, gateway, key="k"):
+    await assert_whole(deployment.database_url, await deployment.sim.arrivals("issue"))
+    await gateway.start()
+    reply = await gateway.until_definite(*ISSUE, key=key)
+    assert [run["taskExecuteCode"] for run in await deployment.sim.patrols("TM-001")] == [reply.data]
+    await assert_whole(deployment.database_url, await deployment.sim.arrivals("issue"))
+
+
+@pytest.mark.parametrize(
+    ("when", "place", "fault", "arrivals"),
+    [
+        step("before the baseline", "before", BASELINE, None, 0),
+        step("after the baseline", "after", BASELINE, None, 0),
+        step("with the entry in memory only", "after", OPEN, None, 0),
+        step("committed, before connecting", "before", SEND, None, 0, always=True),
+        step("connected, before the first byte", "after", CONNECT, None, 0),
+        step("with the reply heard", "after", SEND, None, 1),
+        step("with the reply recorded", "after", RECORD, None, 1),
+        step("with the caller answered", "before", ANSWERED, None, 1),
+        step("with the loss recorded", "after", RECORD, "drop_after", 1),
+        step("with the effect found", "after", JUDGE, "drop_after", 1),
+        step("with the verdict recorded", "after", WEIGH, "drop_after", 1),
+        step("before the last look", "before", LAST_LOOK, "drop_before", 1),
+        step("after the last look", "after", LAST_LOOK, "drop_before", 1),
+        step("with the repeat committed", "before:2", SEND, "drop_before", 1),
+        step("with the repeat's reply heard", "after:2", SEND, "drop_before", 2),
+    ],
+)
+async def test_a_kill_at_any_step_of_a_command_then_a_retry_gives_one_patrol_and_its_code(
+    deployment, when, place, fault, arrivals
+):
+    gateway = deployment.gateway()
+    await gateway.start(killed(when, place))
+    if fault:
+        await deployment.sim.fault(fault, "issue")
+    await call_until_it_dies(gateway, *ISSUE, key="k")
+    assert len(await deployment.sim.arrivals("issue")) == arrivals
+    await assert_one_patrol_after_a_retry(deployment, gateway)
+
+
+async def kill_between_commit_and_reply(deployment, key, side):
+    gateway = deployment.gateway()
+    await gateway.start()
+    await deployment.sim.fault("hold", "issue", hold=side)
+    call = asyncio.create_task(call_until_it_dies(gateway, *ISSUE, key=key))
+    await deployment.sim.arrived("issue")
+    await gateway.kill()
+    await call
+    await deployment.sim.release()
+    return gateway
+
+
+@pytest.mark.parametrize(
+    ("key", "side"),
+    [
+        step("a key, acted", "k", "after", always=True),
+        step("a key, acts after the kill", "k", "before"),
+        step("no key, acted", None, "after"),
+        step("no key, acts after the kill", None, "before", always=True),
+    ],
+)
+async def test_a_kill_between_commit_and_reply_then_a_retry_gives_one_patrol_and_its_code(
+    deployment, key, side
+):
+    gateway = await kill_between_commit_and_reply(deployment, key, side)
+    await assert_one_patrol_after_a_retry(deployment, gateway, key)
+    assert len(await deployment.sim.arrivals("issue")) == 1
+
+
+@pytest.mark.parametrize(
+    ("when", "place"),
+    [
+        step("with the lock taken", "before", EPOCH),
+        step("with the epoch begun", "after", EPOCH),
+        step("with the ledger read", "after", LOAD),
+        step("with the entry made unknown", "after", CHANGE, always=True),
+        step("with recovery done", "after", RECOVER),
+        step("with the effect found", "after", JUDGE),
+        step("with the verdict recorded", "after", WEIGH),
+    ],
+)
+async def test_a_second_kill_at_any_step_of_recovery_changes_nothing(deployment, when, place):
+    gateway = await kill_between_commit_and_reply(deployment, "k", "after")
+    await gateway.launch(killed(when, place))
+    assert await asyncio.wait_for(gateway.child.wait(), 60) == -signal.SIGKILL
+    await assert_one_patrol_after_a_retry(deployment, gateway)
+    assert len(await deployment.sim.arrivals("issue")) == 1
+
+
+async def test_a_retry_after_a_kill_does_not_undo_a_stop_from_before_it(deployment):
+    gateway = deployment.gateway()
+    await gateway.start()
+    await deployment.sim.fault("502_before", ENABLE[0], status=429)
+    assert not (await gateway.call(*ENABLE, key="k")).is_definite
+    assert (await gateway.call(*DISABLE)).outcome == "succeeded"
+    await gateway.kill()
+
+    await gateway.start()
+    assert (await gateway.until_definite(*ENABLE, key="k")).code == "SUPERSEDED"
+    assert [arrival["fields"]["isEnable"] for arrival in await deployment.sim.arrivals(ENABLE[0])] == [1, 0]
