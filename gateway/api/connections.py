@@ -4,13 +4,12 @@ Whatever gives way, a new connection always gets in, since it may carry a stop.
 """
 
 import asyncio
+import gc
 import time
 from typing import Any, cast
 
 from aiohttp import StreamReader, web
-from aiohttp.http_exceptions import HttpProcessingError
 
-from gateway.api.answers import unparsed_answer
 from gateway.api.inputs import MAX_BODY
 from gateway.settings import Limits
 from gateway.telemetry import Metrics
@@ -19,6 +18,7 @@ from policies.catalogue import OPERATIONS, Kind
 _ORDINARY = 16 * 1024
 """A request up to this many bytes is not counted against `limits.buffer_bytes`."""
 _MOST_UNANSWERED = 4 * MAX_BODY
+_MOST_GARBAGE = 32 * MAX_BODY
 _READS = {
     f"/remoteApi/{path}" for path, operation in OPERATIONS.items() if operation.kind is not Kind.COMMAND
 }
@@ -38,7 +38,9 @@ class Connection(web.RequestHandler):
         self._connections = connections
         self._wire: asyncio.Transport | None = None
         self._unanswered = 0
+        self._last_request = 0
         self._unsent = 0
+        self._weight = 0
         self._discarded: StreamReader | None = None
         self.task: asyncio.Task[Any] | None = None
         """The TLS handshake, then the calls. It outlasts the socket if the caller leaves during a call."""
@@ -54,9 +56,14 @@ class Connection(web.RequestHandler):
         super().connection_lost(exc)
         self._wire = None
         if self.task and not self.task.done():
-            self.task.add_done_callback(lambda _: self._connections.forget(self))
+            self.task.add_done_callback(self._end)
         else:
-            self._connections.forget(self)
+            self._end()
+
+    def _end(self, _: object = None) -> None:
+        self.task = None
+        self._connections.forget(self)
+        self._connections.reclaim(self._weight)
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
@@ -75,21 +82,13 @@ class Connection(web.RequestHandler):
         """aiohttp calls this after each answer."""
         self.active_at, self._waited_for_since = time.monotonic(), None
         self._discarded = None if request.content.is_eof() else request.content
+        # aiohttp keeps the last request and its answer for as long as the connection is idle.
+        if response.body_length > _ORDINARY and isinstance(response, web.Response):
+            response.body = None
         if not self._messages:
-            was_heavy, self._unanswered = self._unanswered > _ORDINARY, 0
-            if was_heavy:
+            self._last_request, self._unanswered = self._unanswered, 0
+            if self._weight:
                 self._weigh()
-
-    def handle_error(
-        self,
-        request: web.BaseRequest,
-        status: int = 500,
-        exc: BaseException | None = None,
-        message: str | None = None,
-    ) -> web.StreamResponse:
-        if isinstance(exc, HttpProcessingError):
-            return unparsed_answer(exc)
-        return super().handle_error(request, status, exc, message)
 
     def pause_writing(self) -> None:
         super().pause_writing()
@@ -101,8 +100,11 @@ class Connection(web.RequestHandler):
         self._weigh()
 
     def _weigh(self) -> None:
-        unsent = self._wire.get_write_buffer_size() if self._wire and self.writing_paused else 0
-        self._connections.weigh(self, unsent + (self._unanswered if self._unanswered > _ORDINARY else 0))
+        if self._wire and not self._wire.is_closing():
+            unsent = self._wire.get_write_buffer_size() if self.writing_paused else 0
+            requests = (size for size in (self._last_request, self._unanswered) if size > _ORDINARY)
+            self._weight = unsent + sum(requests)
+            self._connections.weigh(self, self._weight)
 
     def dawdled(self, now: float) -> float:
         """For how long it has owed the rest of a request's headers, or taken nothing of an answer."""
@@ -140,6 +142,7 @@ class Connections:
         self._open: set[Connection] = set()
         self._heavy: dict[Connection, int] = {}
         self._bytes = 0
+        self._garbage = 0
         self._dropped = metrics.counter(
             "dropped_connections", "Callers' connections closed by a limit", "limit"
         )
@@ -171,6 +174,13 @@ class Connections:
     def forget(self, connection: Connection) -> None:
         self._open.discard(connection)
         self._bytes -= self._heavy.pop(connection, 0)
+
+    def reclaim(self, size: int) -> None:
+        """What a broken connection held stays in cycles of exceptions. Python collects by count, not by size."""
+        self._garbage += size
+        if self._garbage > _MOST_GARBAGE:
+            self._garbage = 0
+            asyncio.get_running_loop().call_soon(gc.collect)
 
     async def drop_dawdlers(self) -> None:
         """One round for all, in place of a timer for each request."""

@@ -65,6 +65,9 @@ def _bind(listen: str, exits: contextlib.AsyncExitStack) -> list[socket.socket]:
                     raise
                 continue  # Such as localhost's ::1, where IPv6 is off.
             bound.setblocking(False)
+            # Connections inherit these. They bound what the kernel holds, and what one turn of the loop reads.
+            bound.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 16 * 1024)
+            bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 256 * 1024)
             sockets.append(exits.enter_context(bound))
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror

@@ -199,10 +199,11 @@ class Platform:
                 if size > _LARGE and turn is None:
                     await self._large_replies[session].acquire()
                     turn = self._large_replies[session]
+            body = b"".join(parts)
         finally:
+            parts.clear()  # An exception may keep this frame for long.
             if turn:
                 turn.release()
-        body = b"".join(parts)
         return Reply(body, envelopes.parse(body))
 
     async def close(self) -> None:
