@@ -1,0 +1,79 @@
+# Prometheus rules. Give each ledger's instances a scrape job of their own, named station-gateway or station-gateway-*.
+groups:
+  - name: station-gateway
+    rules:
+      - alert: StationGatewayDown
+        expr: up{job=~"station-gateway.*"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: An instance does not answer, or refuses Prometheus's token.
+
+      - alert: StationGatewayNoActiveInstance
+        expr: max by (job) (station_gateway_active) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Every instance that answers is a standby. Find what holds the ledger's lock.
+
+      - alert: StationGatewayDisconnected
+        expr: |
+          station_gateway_connected{component!="broker"} == 0
+          or (station_gateway_connected{component="broker"} == 0 and on (job, instance) station_gateway_active == 1)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The {{ $labels.component }} is not connected. /health gives the cause."
+
+      - alert: StationGatewayLedgerAlert
+        expr: increase(station_gateway_alerts_total[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "An entry raised {{ $labels.alert }}. Equipment may have acted unexpectedly: see the console."
+
+      - alert: StationGatewayHeldAfterRestore
+        expr: station_gateway_held_after_restore == 1
+        labels: {severity: critical}
+        annotations:
+          summary: Commands are held until an operator acknowledges the restore.
+
+      - alert: StationGatewayNeedsReview
+        expr: station_gateway_unresolved{state="needs_review"} > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Entries wait for a person's verdict in the console.
+
+      - alert: StationGatewayCallersBlocked
+        expr: station_gateway_blocked_callers > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: An unresolved entry keeps callers from sending commands.
+
+      - alert: StationGatewayLongUnresolved
+        expr: station_gateway_oldest_unresolved_seconds > 3600
+        labels: {severity: critical}
+        annotations:
+          summary: A command's result has been unknown for over an hour.
+
+      - alert: StationGatewayUnrecordedOutcomes
+        expr: station_gateway_unrecorded > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Stops or replies are only in this instance's memory. A restart would lose them.
+
+      - alert: StationGatewayWebhookHalted
+        expr: station_gateway_webhooks{status!="ready"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A webhook is {{ $labels.status }}, and gets no events."
+
+      - alert: StationGatewayDroppingCallers
+        expr: rate(station_gateway_dropped_connections_total{limit!="time"}[2m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Callers are being dropped for lack of {{ $labels.limit }}."
