@@ -12,6 +12,8 @@ from tests.proof.record import MAKERS, Intent, Try
 
 KEYED = ("planner", "console", "scada")
 KEYLESS = ("sdk-1", "sdk-2")
+MOST_STORIES = 64
+_QUICK = 0.4
 _PLATFORM_FAULT_RATE = 0.08
 _NETWORK_FAULT_RATE = 0.04
 _PATIENCE = aiohttp.ClientTimeout(total=4)
@@ -23,6 +25,8 @@ class Callers:
         self._timing, self._seed = timing, seed
         self.intents = []
         self.faults_on = True
+        self.room = 8.0
+        """How many stories the machine can carry at once. Past that, time-outs would crowd out all else."""
 
     def intend(self, caller, action, operation, body, targets):
         number = len(self.intents)
@@ -52,12 +56,15 @@ class Callers:
         headers, url = dict(headers), None
         if dice.random() < 0.08:
             headers["Prefer"] = dice.choice(["respond-async", "wait=0", "wait=1"])
-        if self.faults_on and dice.random() < _PLATFORM_FAULT_RATE:
+        if struck := self.faults_on and dice.random() < _PLATFORM_FAULT_RATE:
             await self._site.sim.fault(**self._platform_fault(intent, dice), request_id=this.request_id)
         if self.faults_on and dice.random() < _NETWORK_FAULT_RATE:
             headers["X-Fault"] = f"{dice.choice(network.FAULTS)} {dice.random():.3f}"
             url, this.direct = self._proxy.url, False
         await self.post(this, intent.caller, f"/remoteApi/{intent.operation}", intent.body, headers, url)
+        if intent.is_stop and this.success and not struck:  # It waits for nothing but the processor.
+            quick = this.ended_at - this.sent_at < _QUICK
+            self.room = min(self.room + 0.3, MOST_STORIES) if quick else max(0.95 * self.room, 6)
         return this
 
     async def post(self, this, caller, path, body=None, headers=(), url=None):

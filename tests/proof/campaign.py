@@ -11,7 +11,7 @@ import aiohttp
 
 from gateway.store.tokens import Role
 from tests.processes import Deployment
-from tests.proof.callers import KEYED, KEYLESS, Callers
+from tests.proof.callers import KEYED, KEYLESS, MOST_STORIES, Callers
 from tests.proof.disruptions import Disruptions
 from tests.proof.network import Balancer, FaultyProxy
 from tests.proof.person import Operator
@@ -20,7 +20,6 @@ from tests.proof.stories import ROBOTS, YARDS, Story
 from tests.proof.truth import POSITION_NOISE, POSITION_TOLERANCE, Log
 
 TIMING = {"wait": 2, "reply_timeout": 3, "settle": 1, "review_after": 6, "repeat_window": 60, "watch_for": 12}
-_STORIES_AT_ONCE = 40
 _COMMANDS_PER_DISRUPTION = 600
 _WIND_DOWN = 90
 """Seconds for the callers that are still retrying when faults end."""
@@ -124,14 +123,17 @@ async def run_round(folder, database_url, commands, seed):
 async def _load(callers, commands, seed):
     numbers = itertools.count()
 
-    async def tell_stories():
+    async def tell_stories(seat):
         while len(callers.intents) < commands:
+            if seat >= callers.room:
+                await asyncio.sleep(0.5)
+                continue
             number = next(numbers)
             await Story(callers, tasks, random.Random(f"{seed} story {number}"), f"{number:06}").play()
 
     async with asyncio.TaskGroup() as tasks:
-        for _ in range(min(_STORIES_AT_ONCE, 1 + commands // 20)):
-            tasks.create_task(tell_stories())
+        for seat in range(MOST_STORIES):
+            tasks.create_task(tell_stories(seat))
 
 
 async def _disrupt(disruptions, callers, commands):

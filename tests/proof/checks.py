@@ -87,9 +87,7 @@ def recorded_first(evidence):
         intent, claim = evidence.intent(arrival.request_id), evidence.claim.get(arrival.request_id)
         if claim is None and intent.is_stop:
             evidence.seen["limit: stops whose entry was lost in a crash or takeover"] += 1
-            if not evidence.during(
-                arrival.time - 1, arrival.time + 5, "kill", "freeze", "terminate", "stall"
-            ):
+            if not evidence.during(arrival.time - 1, arrival.time + 5, "kill", "freeze", "terminate"):
                 yield Violation("recorded", f"the stop {arrival.request_id} was never recorded", intent)
         elif claim is None:
             yield Violation("recorded", f"{arrival.request_id} reached the platform without an entry", intent)

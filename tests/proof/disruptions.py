@@ -8,7 +8,8 @@ from tests.site import eventually
 
 _READS = ("taskPage", "modelPage", "taskModelByCode", "time", "dogPos", "getDogStateData")
 _LONGER_THAN_A_LEASE = 3.5
-_PULSE = 0.1
+PULSE = 0.1
+_NOTICEABLE = 0.03
 
 
 class Span(NamedTuple):
@@ -58,7 +59,7 @@ class Disruptions:
     async def _outage(self, _):
         seconds = self._dice.uniform(0.2, 2)
         await self._site.sim.fault("outage", seconds=seconds)
-        await asyncio.sleep(seconds + _PULSE)
+        await asyncio.sleep(seconds + PULSE)
 
     async def _failing_reads(self, _):
         for path in _READS:
@@ -66,10 +67,10 @@ class Disruptions:
             await self._site.sim.fault(kind, path, count=self._dice.randint(5, 40), seconds=1)
 
     async def feel_pulse(self, probe):
-        """Note when a process, or the machine, stood still by itself: no gateway can be quick then."""
+        """Time a call that does nothing. While the machine makes that slow, no gateway can be quick."""
         while True:
             since = time.time()
             await probe()
-            await asyncio.sleep(_PULSE)
-            if time.time() - since > 2.5 * _PULSE:
-                self.spans.append(Span("stall", since, time.time()))
+            await asyncio.sleep(PULSE)
+            if time.time() - since > PULSE + _NOTICEABLE:
+                self.spans.append(Span("slow", since, time.time()))

@@ -39,7 +39,7 @@ class Counts:
         totals["arrivals at the platform"] += len(round_.arrivals)
         totals["arrivals struck by a fault"] += sum(bool(arrival.fault) for arrival in round_.arrivals)
         totals["entries"] += len(round_.claims)
-        totals.update(f"disruption: {span.kind}" for span in round_.spans)
+        totals.update(f"disruption: {span.kind}" for span in round_.spans if span.kind != "slow")
         totals.update(evidence.seen)
         for intent in round_.intents:
             counts._families[_FAMILY_OF[intent.action]]["commands"] += 1
@@ -81,7 +81,7 @@ def story_of(evidence, violation):
             for step in evidence.claim[name].steps if name in evidence.claim else ():
                 said = f"{step.state} by {step.by}: {step.reason} {step.alert or ''} {step.evidence or ''}"
                 events.append((step.at, name, f"ledger   {said}"))
-    for span in evidence.round.spans:
+    for span in (span for span in evidence.round.spans if span.kind != "slow"):
         events.append((span.since, "", f"{span.kind} for {span.until - span.since:.2f} s"))
     until = about.tries[-1].sent_at + 10
     shown = (event for event in sorted(events) if start - 3 < event[0] < until)

@@ -1,10 +1,13 @@
 """The oracles for stops: none is held back, and none is undone."""
 
 from tests.proof.checks import Violation
+from tests.proof.disruptions import PULSE
 from tests.proof.record import TOOK_EFFECT
 
-_SLOWEST = 0.25 + 0.5
-"""Seconds from caller to platform: the gateway's stated patience, and three processes' turns on a busy machine."""
+_SLOWEST = 0.25 + 0.25
+"""Seconds from caller to platform: the gateway's stated patience, and as much again for the way."""
+_TURNS = 5
+"""A stop needs about this many times as many turns of the processes as a call that does nothing."""
 _RESTARTS = ("kill", "freeze", "terminate")
 
 
@@ -15,8 +18,8 @@ def never_held_back(evidence):
                 continue
             evidence.seen["stops judged"] += 1
             if arrival := evidence.arrival.get(this.request_id):
-                still = evidence.during(this.sent_at, arrival.time, "stall", *_RESTARTS)
-                if not still and (delay := arrival.time - this.sent_at) > _SLOWEST:
+                delay = arrival.time - this.sent_at
+                if delay > _SLOWEST and not _machine_was_slow(evidence, this.sent_at, arrival.time):
                     yield Violation("stop held back", f"{this.request_id} took {delay:.2f} s", intent)
             elif this.replayed:
                 claim = evidence.round.claims[this.entry_id]
@@ -25,6 +28,16 @@ def never_held_back(evidence):
                     yield Violation("stop held back", f"{this.request_id} got another's answer", intent)
             elif not evidence.during(this.sent_at, this.ended_at + 0.3, "outage", "kill", "freeze"):
                 yield Violation("stop held back", f"{this.request_id} was not sent: {this.code}", intent)
+
+
+def _machine_was_slow(evidence, since, until):
+    lag = max(
+        (span.until - span.since - PULSE for span in evidence.during(since, until, "slow", "freeze")),
+        default=0,
+    )
+    slow = until - since <= _SLOWEST + _TURNS * lag
+    evidence.seen["stops over 0.5 s while the process was frozen or starved"] += slow
+    return slow
 
 
 def never_undone(evidence):
