@@ -34,7 +34,8 @@ def print_entries(entries: Iterable[EntrySummary]) -> None:
         for entry in entries
     ]
     headings = ("ID", "TIME", "STATE", "COMMAND", "CALLER", "REQUEST ID")
-    shown = 6 if _console().width >= 140 else 5
+    width = _console().width
+    shown = 6 if width >= 140 else 5 if width >= 100 else 4
     _print_table(headings[:shown], [row[:shown] for row in rows], whole=3)
 
 

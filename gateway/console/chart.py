@@ -1,12 +1,11 @@
 """Outcomes over time, as stacked bars."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from gateway.console.language import Language
-from gateway.console.search import Hit
+from gateway.console.search import Window
 from policies.entry import say
 from policies.states import NO_EFFECT, UNRESOLVED, State
 
@@ -43,8 +42,9 @@ class Chart:
     totals: dict[str, int]
 
 
-def chart(hits: Sequence[Hit], language: Language) -> Chart:
+def chart(found: Window, language: Language) -> Chart:
     """Bars begin on round times of the reader's own clock."""
+    hits = found.hits
     times = [language.local(hit.at).replace(tzinfo=None) for hit in hits]
     first, last = min(times), max(times)
     least = (last - first) / (_BARS - 1)
@@ -56,7 +56,8 @@ def chart(hits: Sequence[Hit], language: Language) -> Chart:
     )
 
     bars = []
-    for index in range(_BARS):
+    # Time that was not examined must not look like a time without commands.
+    for index in range((first - start) // span if found.end else 0, _BARS):
         begins = (start + index * span).replace(tzinfo=language.zone)
         pieces, below = [], 0
         for outcome in OUTCOMES:

@@ -9,18 +9,20 @@ from gateway.simulator import Fault
 async def fill_the_queue(stage: Stage) -> None:
     sim = stage.sim
 
-    async def lose(fault: Fault, body: dict[str, Any], key: str) -> None:
+    async def lose(fault: Fault, body: dict[str, Any], key: str) -> str:
         operation = str(fault.path)
         arrived = len(sim.arrivals(operation))
         sim.order(fault)
-        await stage.command(operation, body, key, Prefer="respond-async")
+        heard = await stage.command(operation, body, key, Prefer="respond-async")
         await sim.arrived(operation, arrived + 1)
+        return heard.ledger_id
 
     # The robot sets off, and something blocks its way.
     target = {"dogCode": "DOG-006", "edgeCode": "EDGE-006-2", "x": 2000, "y": 750}
-    await lose(Fault("drop_after", path="setPosToDog"), target, "go-to-bay-2")
+    trip = await lose(Fault("drop_after", path="setPosToDog"), target, "go-to-bay-2")
     await lose(Fault("502_before", path="chargeCtrl"), {"dogCode": "DOG-004", "command": 1}, "low-battery")
     sim.station.move_robot("DOG-006", 1450, 0)
+    await stage.server.gateway.desk.watcher.look_now(trip)
 
     await lose(Fault("dispatch_fails", path="issue", reply="drop"), {"taskCode": "TM-004"}, "hall-round")
     await lose(Fault("drop_before", path="issue"), {"taskCode": "TM-PERIODIC"}, "nightly-check")

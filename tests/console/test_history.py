@@ -93,6 +93,12 @@ async def test_the_chart_counts_each_outcome_in_its_own_bar(site, console):
     ]
 
 
+async def test_the_chart_begins_where_the_examined_entries_do(site, console, monkeypatch):
+    monkeypatch.setattr(search, "WINDOW", 3)
+    await add_history(site.gateway.database, [MARCH_2 + minute * 60 for minute in range(10)])
+    assert 'viewBox="0 0 3 1"' in (await console.get("/history")).source
+
+
 async def test_the_export_keeps_chinese_and_makes_no_formula(site, console):
     await site.call("onlySaveTaskModel", {"taskName": "=1+1 一号主变", "pointCodes": "P-001-1"})
     source = (await console.get("/history.csv")).source

@@ -85,7 +85,7 @@ async def show(visit: Visit) -> web.Response:
         refusal=None,
         rows=rows,
         found=found,
-        chart=chart(found.hits, visit.language) if found.hits else None,
+        chart=chart(found, visit.language) if found.hits else None,
         older=found.hits[_PAGE - 1] if len(found.hits) > _PAGE else found.end,
     )
 
