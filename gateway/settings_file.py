@@ -17,6 +17,7 @@ Model = TypeVar("Model", bound=BaseModel)
 PREFIX = "STATION_GATEWAY_"
 _FOR_CLIENTS = {"URL", "TOKEN"}  # Read by `station-gateway ledger`, perhaps in the same shell.
 _SECRETS = {"access_token", "app_key", "secret_key", "access_key", "password", "database"}
+_LOOKALIKES = frozenset("\u00a0\u3000“”‘’")
 
 
 class BadSettings(Exception):
@@ -44,10 +45,12 @@ def load_database_url(path: Path | None, environ: Mapping[str, str] = os.environ
 
 def _gather(path: Path | None, environ: Mapping[str, str]) -> tuple[dict[str, Any], dict[str, str]]:
     """The values, and for each dotted name that the environment set, its variable."""
+    saved = _read(path, str(path)) if path else ""
     try:
-        values = tomllib.loads(_read(path, str(path))) if path else {}
+        values = tomllib.loads(saved)
     except tomllib.TOMLDecodeError as error:
-        raise BadSettings(f"{path} is not valid TOML: {error}") from None
+        hint = "" if _LOOKALIKES.isdisjoint(saved) else "; look for a no-break or wide space, or curly quotes"
+        raise BadSettings(f"{path} is not valid TOML: {error}{hint}") from None
     variables = {}
     for variable, text in environ.items():
         name = variable.removeprefix(PREFIX)

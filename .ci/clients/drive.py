@@ -22,7 +22,7 @@ def shift(client):
         client=client, body=ByTemplate(task_code="TM-001"), idempotency_key="round"
     )
     mode = RobotControl(dog_code="DOG-002", type_=1, command=6, value="1")
-    problem = control_dog.sync(client=client, body=mode, idempotency_key="mode", prefer="wait=1")
+    problem = control_dog.sync(client=client, body=mode, idempotency_key="mode", prefer="wait=5")
     verdict = VerdictBody(verdict=VerdictBodyVerdict.APPLIED, note="现场已确认")
     give_verdict.sync(problem.ledger_id, client=client, body=verdict)
     entry = get_entry.sync(problem.ledger_id, client=client)

@@ -112,6 +112,13 @@ async def test_every_command_is_sent_and_its_envelope_read(site, drive):
     assert {answer["success"] for answer in read} == {True, False}
 
 
+async def test_a_command_can_be_left_to_run(site, drive):
+    site.fault("hold", "issue")
+    [answer] = await drive(site, ("issueTask", REQUESTS["issueTask"], {"prefer": "respond-async"}))
+    assert not answer.get("success")  # Python reads the entry; Java, an empty envelope.
+    assert (await site.sim.arrived("issue")).fields == REQUESTS["issueTask"]
+
+
 LOOSE = {
     "dogPage": {
         "success": "true",
@@ -160,7 +167,7 @@ async def test_nulls_unknown_fields_and_the_platforms_loose_types_are_read(start
 
 
 async def test_okhttp_as_the_vendor_sets_it_sees_an_unknown_result_as_a_broken_connection(start_site, logs):
-    site = await start_site(commands={"wait": 1, "reply_timeout": 60})
+    site = await start_site(commands={"wait": 5, "reply_timeout": 60})
     child = await asyncio.create_subprocess_exec(
         *JAVA, "LikeVendorSdk", site.url, site.tokens["service"], stdin=PIPE, stdout=PIPE
     )

@@ -1,5 +1,6 @@
 """The committed OpenAPI document, as the tests read it."""
 
+import json
 from functools import cache
 from pathlib import Path
 
@@ -31,5 +32,10 @@ def resolved(part):
 
 
 def check(schema, value):
-    whole = schema | {"components": {"schemas": document()["components"]["schemas"]}}
-    jsonschema_rs.Draft202012Validator(whole, validate_formats=True).validate(value)
+    _validator(json.dumps(schema)).validate(value)
+
+
+@cache
+def _validator(schema):
+    whole = json.loads(schema) | {"components": {"schemas": document()["components"]["schemas"]}}
+    return jsonschema_rs.Draft202012Validator(whole, validate_formats=True)

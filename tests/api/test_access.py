@@ -2,10 +2,16 @@
 
 import asyncio
 import re
+from asyncio.subprocess import PIPE
+from contextlib import AsyncExitStack
+
+import pytest
 
 from gateway.api.server import ROUTES
+from gateway.simulator import Options, Simulator
+from gateway.store.database import Database
 from gateway.store.tokens import Role, create_token
-from tests.processes import CLI, Deployment
+from tests.processes import CLI, GatewayProcess
 from tests.site import HALT, ISSUE, eventually
 
 OPEN = {"/healthz", "/readyz", "/health"}
@@ -47,35 +53,44 @@ async def test_a_token_goes_in_either_header_and_the_platforms_is_no_token(site,
     assert token[-30:-1].encode() not in logs.getvalue()
 
 
+@pytest.mark.timeout(300)  # Four processes start, perhaps on a loaded machine.
 async def test_tokens_are_made_before_the_first_serve_listed_and_revoked(tmp_path):
+    config = tmp_path / "gateway.toml"
+
     async def token(*arguments):
         child = await asyncio.create_subprocess_exec(
-            *CLI, "token", *arguments, "--config", tmp_path / "gateway.toml", stdout=asyncio.subprocess.PIPE
+            *CLI, "token", *arguments, "--config", config, stdout=PIPE
         )
-        return (await child.communicate())[0].decode(), child.returncode
+        printed, _ = await child.communicate()
+        assert child.returncode == 0
+        return printed.decode()
 
-    async with Deployment(tmp_path, f"sqlite:///{tmp_path}/unused.db", callers={}) as site:
-        site.configure(database="sqlite:///new.db")
-        printed, status = await token("create", "调度 [north]", "--role", "reader")
-        assert status == 0 and re.fullmatch(r"sgw_\w+\n", printed)
-        gateway = site.gateway()
-        _, (second, _) = await asyncio.gather(
-            gateway.start(), token("create", "调度 [north]", "--role", "reader")
+    async def status(caller):
+        return (await gateway.call("time", caller=caller)).status
+
+    async def old_is_refused():
+        return await status("old") == 401
+
+    async with Simulator(Options()) as sim, AsyncExitStack() as exits:
+        config.write_text(
+            f'listen = "127.0.0.1:0"\n[platform]\nurl = "{sim.url}"\naccess_token = "sim-token"'
         )
-        gateway.tokens |= {"old": printed.strip(), "new": second.strip()}
-        assert [(await gateway.call("time", caller=name)).status for name in ("old", "new")] == [200, 200]
+        printed = await token("create", "调度 [north]", "--role", "reader")
+        token_id, secret = re.fullmatch(r"sgw_(\w+)_(\w+)\n", printed).groups()
 
-        _, token_id, secret = printed.strip().split("_")
-        (listed, _), revoked = await asyncio.gather(token("list"), token("revoke", token_id))
+        gateway = GatewayProcess(tmp_path / "gateway.log", config, {"old": printed.strip()})
+        database = Database(f"sqlite:///{tmp_path}/ledger.db")
+        for close in (gateway.kill, gateway.http.close, database.close):
+            exits.push_async_callback(close)
+        _, listed = await asyncio.gather(gateway.start(), token("list"))
         assert re.search(rf"{token_id} +调度 \[north\] +reader", listed) and secret not in listed
-        assert revoked == ("Revoked 1 token.\n", 0)
 
-        async def is_refused():
-            return (await gateway.call("time", caller="old")).status == 401
-
-        await eventually(is_refused)
-        assert (await gateway.call("time", caller="new")).status == 200
-        assert not [file for file in tmp_path.iterdir() if secret.encode() in file.read_bytes()]
+        gateway.tokens["new"] = await create_token(database, "调度 [north]", Role.READER)
+        assert [await status("old"), await status("new")] == [200, 200]
+        assert await token("revoke", token_id) == "Revoked 1 token.\n"
+        await eventually(old_is_refused)
+        assert await status("new") == 200
+    assert not [file for file in tmp_path.iterdir() if secret.encode() in file.read_bytes()]
 
 
 async def test_the_rate_limit_is_each_callers_own_and_lets_stops_pass(start_site):

@@ -112,7 +112,7 @@ async def test_a_body_over_1_mib_is_refused_however_it_is_framed(site, refused):
 
 async def test_a_list_of_exactly_1000_goes_out_whole(site):
     codes = [f"TE-{number}" for number in range(1000)]
-    await site.call("batchCancelTask", {"taskExecuteCodeList": codes}, wait=0)
+    await site.call("batchCancelTask", {"taskExecuteCodeList": codes})
     assert (await site.sim.arrived("batchCancelTask")).fields == {"taskExecuteCodeList": codes}
 
 
@@ -219,7 +219,7 @@ async def test_a_number_and_its_text_go_out_in_the_endpoints_type(site, spell):
             name: [*map(spell, item)] if isinstance(item, list) else spell(item)
             for name, item in wanted.items()
         }
-        await site.call(path, body, wait=0, headers={"X-Request-Id": f"typed {path}"})
+        await site.call(path, body, headers={"X-Request-Id": f"typed {path}"})
         await site.sim.arrived(path)
         sent = [
             arrival.fields for arrival in site.sim.arrivals(path) if arrival.request_id == f"typed {path}"

@@ -101,7 +101,7 @@ async def test_the_gateways_own_answers_conform(site):
     )
     await site.reaches(lost.id, "needs_review")
     conforms("controlDog", await site.call("controlDog", mode, key="m", wait=0), 504)
-    conforms("controlDog", await site.call(*FORWARD, wait=1), 409)
+    conforms("controlDog", await site.call(*FORWARD), 409)
     conforms("confirmEntry", await site.post(f"/v1/ledger/{lost.id}/confirm"), 200)
     conforms("confirmAll", await site.post("/v1/ledger/confirm"), 202)
     conforms("giveVerdict", await site.verdict(lost.id, "applied"), 200)

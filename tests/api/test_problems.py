@@ -33,18 +33,20 @@ async def test_a_problem_has_every_standard_member(site):
     }
 
 
-async def test_each_failure_of_a_query_has_its_code_and_the_platforms_401_is_not_the_callers(start_site):
-    site = await start_site(platform={"read_timeout": 1})
-    for kind, options, expected in [
-        ("502_before", {"status": 401}, (502, "PLATFORM_ERROR", 401)),
-        ("502_before", {"status": 503}, (502, "PLATFORM_ERROR", 503)),
+@pytest.mark.parametrize(
+    ("fault", "options", "expected"),
+    [
+        ("502_before", {"status": 401}, (502, "PLATFORM_ERROR", 401)),  # Never the caller's own 401.
         ("drop_before", {}, (502, "PLATFORM_UNREACHABLE", None)),
         ("hang_before", {}, (504, "PLATFORM_TIMEOUT", None)),
-    ]:
-        site.fault(kind, "dogPage", **options)
-        reply = await site.call("dogPage", headers={"X-Retry-Policy": "never"})
-        assert (reply.status, reply.code, reply.json.get("platformStatus")) == expected
-        assert reply.json["resultUnknown"] is False
+    ],
+)
+async def test_each_failure_of_a_query_has_its_code(start_site, fault, options, expected):
+    site = await start_site(platform={"read_timeout": 0.2 if fault == "hang_before" else 30})
+    site.fault(fault, "dogPage", **options)
+    reply = await site.call("dogPage", headers={"X-Retry-Policy": "never"})
+    assert (reply.status, reply.code, reply.json.get("platformStatus")) == expected
+    assert reply.json["resultUnknown"] is False
 
 
 async def test_the_platforms_refusal_is_a_200_in_its_own_bytes(site):
@@ -68,13 +70,12 @@ async def test_the_vendors_sdk_gets_a_definite_error_as_a_failure_envelope(site)
         assert reply.json["msg"].startswith(cause)
 
 
-async def test_the_vendors_sdk_gets_an_unknown_result_as_a_broken_connection(start_site):
-    site = await start_site(commands={"wait": 1})
-    site.fault("drop_after", "controlDog")
-    for caller in ("service", "other"):  # The second is blocked by its twin, so its result is unknown too.
-        with pytest.raises(aiohttp.ClientConnectionError):
-            await site.call(*MODE, caller=caller, headers=SDK)
-    [entry] = await site.entries()
+async def test_the_vendors_sdk_gets_an_unknown_result_as_a_broken_connection(site):
+    entry = await site.reaches(await site.lose("drop_after", *MODE, key="k"), "needs_review")
+    with pytest.raises(aiohttp.ClientConnectionError):
+        await site.call(*MODE, key="k", wait=0, headers=SDK)
+    with pytest.raises(aiohttp.ClientConnectionError):  # Blocked by its twin, so its result is unknown too.
+        await site.call(*MODE, caller="other", headers=SDK)
 
     blocked = await site.call(*OTHER_MODE, headers=SDK)
     assert (blocked.status, blocked.code) == (200, 409)

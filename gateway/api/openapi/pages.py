@@ -17,6 +17,7 @@ _PAGE = """<!doctype html>
 <title>Station Gateway API</title>
 <link rel="icon" href="data:,">
 <link rel="stylesheet" href="docs/swagger-ui.css">
+<style>.swagger-ui .info li, .swagger-ui .info p { line-height: 2 }</style>
 <div id="docs"></div>
 <script src="docs/swagger-ui-bundle.js"></script>
 <script src="docs/start.js"></script>
