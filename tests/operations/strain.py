@@ -1,0 +1,123 @@
+"""Each limit at its default, under caps on memory and files: `python -m tests.operations.strain`.
+
+For each load, a fresh gateway is sent commands and stops on new connections. The table gives its peak memory.
+"""
+
+import asyncio
+import re
+import resource
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import uvloop
+from aiohttp import web
+
+from gateway.settings import MIB
+from tests.operations.support import envelope, metric, request, server, silent_callers
+from tests.processes import CLI, Deployment
+from tests.site import ENABLE, HALT
+
+MEMORY = 1024 * MIB
+LARGE = envelope("x" * (8 * MIB - 100))
+CUT = memoryview(LARGE)[:-1]
+PIECE = memoryview(LARGE)[: 256 * 1024]
+HEADERS = b"GET / HTTP/1.1\r\n" + b"".join(b"H%d: %s\r\n" % (n, b"x" * 8000) for n in range(120))
+
+
+def call(path, body, **options):
+    return lambda gateway: request(gateway, f"/remoteApi/{path}", body, **options)
+
+
+# The connections, what each sends before it falls silent, and the gateway's cap on open files.
+LOADS = {
+    "none": (0, lambda _: b"", 8192),
+    "silent connections": (9000, lambda _: b"", 8192),
+    "silent connections, 1,024 files": (5000, lambda _: b"", 1024),
+    "unfinished 1 MB headers": (1200, lambda _: HEADERS, 8192),
+    "1 MB headers, then idle": (1200, lambda _: HEADERS + b"Host: gateway\r\n\r\n", 8192),
+    "unfinished 1 MB bodies": (1200, call("issue", "x" * 1_000_000, length=MIB), 8192),
+    "8 MiB replies, never read": (300, call("taskPage", {}), 8192),
+    "8 MiB replies, read": (128, None, 8192),
+    "8 MiB replies, cut short": (300, call("alarmPage", {}), 8192),
+    "endless replies": (300, call("dogPage", {}), 8192),
+    "endless downloads, never read": (300, call("result/resource", {"filePath": "a", "type": 1}), 8192),
+    "queries that hang, 1,024 files": (3000, call("dogPos", {"dogCode": "D"}), 1024),
+    "commands that hang, 1,024 files": (3000, "commands", 1024),
+}
+
+
+async def platform(asked):
+    operation = asked.path.removeprefix("/remoteApi/")
+    if operation in ("dogPos", "taskCtrl"):
+        await asyncio.sleep(30)
+    if operation == "alarmPage":
+        return web.Response(body=CUT)
+    if operation not in ("taskPage", "dogPage", "result/resource"):
+        return web.Response(body=envelope(None))
+    answer = web.StreamResponse(headers={"Content-Type": "application/octet-stream"})
+    try:
+        await answer.prepare(asked)
+        for start in range(0, len(LARGE) if operation == "taskPage" else 2**30, len(PIECE)):
+            await answer.write(LARGE[start : start + len(PIECE)] if operation == "taskPage" else PIECE)
+    except OSError:
+        pass
+    return answer
+
+
+async def probe(gateway, seen, enough):
+    while not enough.is_set():
+        for name, command in (("stop", HALT), ("command", ENABLE)):
+            began = time.monotonic()
+            reply = await gateway.call(*command, caller="other", headers={"Connection": "close"})
+            seen[name].append((reply.status == 200, time.monotonic() - began))
+        await asyncio.sleep(0.05)
+
+
+async def strain(gateway, count, sent):
+    if sent is None:
+
+        async def read():
+            return (await gateway.call("taskPage")).status == 200
+
+        return f"{sum(await asyncio.gather(*(read() for _ in range(count))))} answered"
+    async with silent_callers(gateway, count, b"" if sent == "commands" else sent(gateway)) as callers:
+        for n, caller in enumerate(callers if sent == "commands" else ()):
+            caller.write(request(gateway, "/remoteApi/taskCtrl", {"taskExecuteCode": f"E{n}", "command": 3}))
+        await asyncio.sleep(8)
+        return f"{await metric(gateway, 'dropped_connections_total'):.0f} dropped"
+
+
+async def main(folder, only):
+    async with (
+        server(platform) as url,
+        Deployment(
+            folder, f"sqlite:///{folder}/ledger.db", platform={"url": url}, commands={"wait": 9}
+        ) as site,
+    ):
+        for name, (count, sent, files) in LOADS.items():
+            if only not in name:
+                continue
+            gateway, seen = site.gateway(), {"stop": [], "command": []}
+            await gateway.start(("prlimit", f"--data={MEMORY}", f"--nofile={files}", *CLI))
+            probing = asyncio.create_task(probe(gateway, seen, enough := asyncio.Event()))
+            note = await strain(gateway, count, sent)
+            enough.set()
+            await probing
+            status = await asyncio.to_thread(Path(f"/proc/{gateway.child.pid}/status").read_text)
+            peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) // 1024
+            errors = sum('"level":"error"' in line for line in gateway.lines())
+            slowest = {kind: max((took for _, took in each), default=0) for kind, each in seen.items()}
+            served = (
+                f"{kind}s {sum(ok for ok, _ in each)}/{len(each)}, slowest {slowest[kind]:.2f} s"
+                for kind, each in seen.items()
+            )
+            print(name, count, f"{peak} MiB", note, *served, f"{errors} errors", sep=" | ", flush=True)
+            await gateway.kill()
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_NOFILE, (12000, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    with TemporaryDirectory() as folder:
+        uvloop.run(main(Path(folder), " ".join(sys.argv[1:])))

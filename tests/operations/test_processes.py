@@ -1,0 +1,111 @@
+"""What only real processes show: signals, takeover, and the commands of the CLI."""
+
+import asyncio
+import os
+import subprocess
+
+import pytest
+
+from tests.databases import postgres_only, psql
+from tests.processes import CLI, ROOT, Deployment
+from tests.site import ENABLE, HALT, ISSUE, eventually
+
+PATIENT = {"wait": 60, "reply_timeout": 60}
+
+
+@pytest.fixture
+async def site(tmp_path, database_url):
+    async with Deployment(tmp_path, database_url, commands=PATIENT) as site:
+        yield site
+
+
+async def started(site):
+    gateway = site.gateway()
+    await gateway.start()
+    return gateway
+
+
+async def cli(site, *arguments):
+    command = [*CLI, *arguments, "--config", site.config]
+    return await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True, cwd=ROOT)
+
+
+async def test_sigterm_lets_a_command_end_takes_stops_meanwhile_and_hands_over(site):
+    active, standby = await started(site), await started(site)
+    await site.sim.fault("hold", "issue")
+    in_flight = asyncio.create_task(active.call(*ISSUE, key="k"))
+    await site.sim.arrived("issue")
+    ending = asyncio.create_task(active.terminate())
+    await active.printed('"draining"')
+
+    assert (await active.call(*ENABLE)).code == "LEDGER_UNAVAILABLE"
+    assert (await active.call(*HALT, headers={"Connection": "close"})).outcome == "succeeded"
+    assert not await standby.is_ready()
+    await site.sim.release()
+    answer = await in_flight
+    assert await ending == 0
+    assert '"stopped"' in active.lines()[-1]
+
+    await eventually(standby.is_ready)
+    assert [step["state"] for step in (await standby.entry(answer.id))["history"]] == ["sending", "succeeded"]
+    assert await site.sim.arrivals("switchTaskModelStatus") == []
+
+
+@postgres_only
+async def test_a_frozen_instance_is_replaced_and_on_waking_writes_nothing_and_sends_only_stops(site):
+    frozen, successor = await started(site), await started(site)
+    await site.sim.fault("hold", "taskPage")  # Its baseline: the command is admitted, and not yet recorded.
+    admitted = asyncio.create_task(frozen.call(*ISSUE, key="k"))
+    await site.sim.arrived("taskPage")
+    frozen.freeze()
+    queued = asyncio.create_task(frozen.call(*ENABLE))
+    await site.sim.release()
+    await eventually(successor.is_ready)
+    assert (await successor.call(*ISSUE, key="k")).outcome == "succeeded"
+
+    ledger = "SELECT epoch, (SELECT count(*) FROM steps WHERE version = 1) FROM meta"
+    before = psql(site.database_url, ledger)
+    frozen.thaw()
+    assert [(await call).code for call in (admitted, queued)] == ["LEDGER_UNAVAILABLE"] * 2
+    assert (await frozen.call(*HALT)).outcome == "succeeded"
+
+    async def stands_by():
+        return (await frozen.get("/readyz")).status == 503
+
+    await eventually(stands_by)
+    assert psql(site.database_url, ledger) == before
+    assert [len(await site.sim.arrivals(path)) for path in ("issue", "switchTaskModelStatus")] == [1, 0]
+
+
+async def test_after_kill_9_the_standby_finds_out_what_the_command_did(site):
+    active, standby = await started(site), await started(site)
+    await site.sim.fault("slow_reply", "issue")
+    await active.call(*ISSUE, key="k", headers={"Prefer": "respond-async"})
+    await site.sim.arrived("issue")
+    await active.kill()
+    assert (await standby.until_definite(*ISSUE, key="k")).outcome == "applied"
+    assert len(await site.sim.patrols("TM-001")) == 1
+
+
+async def test_backup_and_restore_from_the_command_line(site, tmp_path):
+    gateway, file = await started(site), tmp_path / "backup.db"
+    assert (await cli(site, "backup", file)).returncode == 0
+    refused = await cli(site, "restore", file)
+    assert (refused.returncode, refused.stderr.count("\n"), "stop it" in refused.stderr) == (2, 1, True)
+    await gateway.terminate()
+    restored = await cli(site, "restore", file)
+    assert restored.returncode == 0
+    assert ".before-restore-" in restored.stdout
+    assert "/v1/restore/acknowledge" in restored.stdout
+
+
+async def test_a_log_that_nobody_reads_holds_nothing_back(site, tmp_path):
+    gateway, pipe = site.gateway(), tmp_path / "pipe"
+    os.mkfifo(pipe)
+    # Only the lines up to "listening" are read. Then the pipe fills.
+    script = f'exec 3<>{pipe}; sed -u /listening/q <&3 & exec "$@" 2>&3'
+    await gateway.start(("sh", "-c", script, "sh", *CLI))
+    for _ in range(600):
+        await gateway.get("/v1/none", headers={"X-Request-Id": "x" * 100})
+    assert (await gateway.call(*HALT)).outcome == "succeeded"
+    assert await gateway.terminate() == 0

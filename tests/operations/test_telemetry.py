@@ -1,0 +1,107 @@
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from aiohttp import web
+
+from tests.operations.support import envelope, metric, server
+from tests.processes import ROOT
+from tests.site import FORWARD, HALT, ISSUE, eventually
+
+TRACE, CALLERS_SPAN = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
+TRACED = {"traceparent": f"00-{TRACE}-{CALLERS_SPAN}-01"}
+RULES = ROOT / "deploy" / "alerts.yml"
+
+needs_promtool = pytest.mark.skipif(
+    not shutil.which("promtool") and not os.getenv("CI"), reason="needs promtool, from Debian's prometheus"
+)
+
+
+@pytest.fixture
+def exporting(collector, monkeypatch):
+    for name, value in collector.environment.items():
+        monkeypatch.setenv(name, value)
+    return collector
+
+
+def attributes(holder):
+    return {pair.key: pair.value.string_value or pair.value.int_value for pair in holder.attributes}
+
+
+async def test_call_attempt_and_confirmation_are_exported_and_tied_to_the_entry(exporting, start_site):
+    site = await start_site()
+    site.fault("drop_after", "issue")
+    reply = await site.call(*ISSUE, headers=TRACED)
+    names = ("issue", "attempt issue", "confirm")
+    await eventually(lambda: all(map(exporting.spans, names)))
+    call, attempt, confirm = (exporting.spans(name)[0] for name in names)
+
+    assert (call.trace_id.hex(), call.parent_span_id.hex()) == (TRACE, CALLERS_SPAN)
+    assert (attempt.trace_id, attempt.parent_span_id) == (call.trace_id, call.span_id)
+    assert attempt.status.code == attempt.status.STATUS_CODE_ERROR
+    assert [(link.trace_id, link.span_id) for link in confirm.links] == [(call.trace_id, call.span_id)]
+    assert attributes(call)["ledger.id"] == attributes(confirm)["ledger.id"] == reply.id
+    assert attributes(exporting.batches[0].resource)["service.name"] == "station-gateway"
+
+
+async def test_the_standard_variables_and_the_callers_sampling_are_honoured(
+    exporting, start_site, monkeypatch
+):
+    monkeypatch.setenv("OTEL_RESOURCE_ATTRIBUTES", "service.name=north-yard")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "x-tenant=grid")
+    site = await start_site()
+    await site.call(*HALT, headers={"traceparent": f"00-{TRACE}-{CALLERS_SPAN}-00"})
+    assert (await site.call(*ISSUE, headers={"traceparent": "garbled"})).outcome == "succeeded"
+    await eventually(lambda: exporting.spans("issue"))
+    assert exporting.spans("controlDog") == []
+    assert attributes(exporting.batches[0].resource)["service.name"] == "north-yard"
+    assert exporting.headers[0]["x-tenant"] == "grid"
+
+
+async def test_the_platform_is_told_the_attempts_span(exporting, start_site):
+    told = {}
+
+    async def answer(call):
+        told[call.path] = call.headers["traceparent"]
+        return web.Response(body=envelope(None))
+
+    async with server(answer) as url:
+        await (await start_site(platform={"url": url})).call(*HALT, headers=TRACED)
+    (attempt,) = await eventually(lambda: exporting.spans("attempt controlDog"))
+    assert told["/remoteApi/controlDog"].startswith(f"00-{TRACE}-{attempt.span_id.hex()}-")
+
+
+async def test_metrics_follow_an_entry_from_doubt_to_verdict(start_site):
+    site = await start_site(plugins={})
+    lost = await site.lose("drop_before", *FORWARD)
+    await site.reaches(lost, "needs_review")
+    assert (await site.call(*FORWARD, caller="other")).code == "BLOCKED"
+    await eventually(lambda: metric(site, "blocked_callers"))
+    assert await metric(site, "unresolved", state="needs_review") == 1
+    assert await metric(site, "oldest_unresolved_seconds") > 0
+    assert await metric(site, "attempts_total", operation="controlDog") == 1
+
+    await site.clear(lost)
+    assert await metric(site, "outcomes_total", operation="controlDog", state="not_applied") == 1
+    assert await metric(site, "time_to_verdict_seconds_count", by="operator") == 1
+    for name in ("unresolved", "oldest_unresolved_seconds", "blocked_callers"):
+        assert await metric(site, name) == 0
+
+
+async def test_the_rules_and_the_manual_name_metrics_that_exist(site):
+    offered = set(re.findall(r"# TYPE station_gateway_(\w+)", (await site.get("/metrics")).body.decode()))
+    assert set(re.findall(r"station_gateway_(\w+)", RULES.read_text())) <= offered
+    manual = (ROOT / "docs" / "operations.md").read_text()
+    assert [name for name in offered if f"`{name}`" not in manual and not name.endswith("_created")] == []
+
+
+@needs_promtool
+def test_the_alert_rules_fire_when_they_should():
+    tests = RULES.with_name("alerts.test.yml")
+    result = subprocess.run(["promtool", "test", "rules", tests], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert set(re.findall(r"alert: (\w+)", RULES.read_text())) == set(
+        re.findall(r'alertname="(\w+)"', tests.read_text())
+    )
