@@ -60,7 +60,7 @@ async def test_old_settled_entries_go_with_their_history_and_unresolved_ones_sta
 @pytest.mark.parametrize(
     "tie",
     [{"changed_at": RECENT}, {"tried_at": RECENT}, {"watch_until": NOW + 60}, {"stop_due": OLD}],
-    ids=str,
+    ids=min,
 )
 async def test_an_old_entry_stays_if_lately_settled_or_tried_or_watched_or_owed_a_stop(left_of, tie):
     kept = entry(PAN, at=OLD, state="applied", **tie)
