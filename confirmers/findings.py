@@ -62,7 +62,8 @@ def reached(
 
     Until `settle` it then keeps its scope, and a stop that it may yet undo raises an alert.
     """
-    if was_so and not case.quiet:
+    twin_before = any(other.command == case.command for other in case.neighbours)  # A baseline can lag.
+    if (was_so or twin_before) and not case.quiet and not case.command.is_stop:
         return found(
             Finding.NOT_YET, say("The state matches, but it may have done so before the command."), evidence
         )

@@ -102,16 +102,22 @@ async def _describe(command: Command, site: Site) -> Before:
 
 
 def _claim(case: Case, new: dict[str, Execution], evidence: Evidence) -> Judgement:
+    # Where replies have no code, a late run cannot be told from a repeat's. It can be counted.
+    owners = sum(other.later and other.command.makes and not other.result for other in case.neighbours)
+    surplus = case.cleared and len(new) > owners
     if len(new) > 1:
         return found(
             unclear(case),
             say("The template has several new runs. Check on the platform which, if any, is this one."),
             evidence,
-            alert=any(row.send_status == DISPATCH_FAILED for row in new.values()),
+            alert=surplus or any(row.send_status == DISPATCH_FAILED for row in new.values()),
         )
     if has_rival(case):
         return found(
-            unclear(case), say("There is a new run, but another issue of this template may own it."), evidence
+            unclear(case),
+            say("There is a new run, but another issue of this template may own it."),
+            evidence,
+            alert=surplus,
         )
     [(code, row)] = new.items()
     return _follow(case, code, row)

@@ -78,7 +78,10 @@ class Case:
     """Commands on the same targets from shortly before it until now, unless they provably had no effect.
 
     For an issue they include every stop and cancel of an execution since; for a create, every delete.
+    Those that name only what other entries made are left out.
     """
+    cleared: bool = False
+    """It was found `not_applied`, and is being watched for a late effect."""
 
 
 class Confirmer(Protocol):

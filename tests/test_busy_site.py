@@ -1,5 +1,7 @@
 """Verdicts and repeats among other traffic, and on a platform with long lists."""
 
+import asyncio
+
 import pytest
 
 from tests.site import ISSUE, eventually
@@ -39,3 +41,17 @@ async def test_a_list_that_can_never_be_read_whole_leaves_a_repeat_to_a_person(s
 
     await site.clear(entry_id)
     assert (await site.call(*ISSUE, key="k")).data == site.sim.arrivals("issue")[1].made
+
+
+async def test_a_late_run_raises_an_alert_where_replies_have_no_code(start_site):
+    site = await start_site(sim={"null_issue_data": True})
+    entry_id = await site.lose("act_late", *ISSUE, key="k")
+    await site.reaches(entry_id, "not_applied")
+    site.fault("hold", "issue")
+    repeat = asyncio.create_task(site.call(*ISSUE, key="k"))
+    await site.sim.arrived("issue", 2)
+    site.sim.release()
+
+    assert (await repeat).data is None
+    assert len(site.sim.patrols("TM-001")) == 2
+    assert await eventually(lambda: site.alerts(entry_id)) == ["confirmer"]

@@ -36,3 +36,14 @@ async def test_a_goal_that_held_before_does_not_settle_a_command_that_can_still_
 
     assert (await site.call(*stop)).outcome == "succeeded"
     assert "may_follow_stop" in await site.alerts(entry_id)
+
+
+async def test_a_twins_lagging_effect_does_not_settle_a_command_that_is_on_its_way(start_site):
+    site = await start_site(commands={"settle": 60})
+    site.sim.station.enable_template("TM-001", enabled=False)
+    lag = site.fault("lagging_reads", ENABLE[0], reply="answer")
+    assert (await site.call(*ENABLE)).outcome == "succeeded"
+    entry_id = await site.lose("act_late", *ENABLE)
+    site.sim.release(lag)
+
+    assert (await site.post(f"/v1/ledger/{entry_id}/confirm")).json["state"] == "unknown"

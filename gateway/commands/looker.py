@@ -126,6 +126,7 @@ class Looker:
                 age=started_at - entry.created_at,
                 quiet=quiet,
                 acknowledged=entry.acknowledged or entry.state in TOOK_EFFECT,
+                cleared=entry.state is State.NOT_APPLIED,
                 result=entry.result,
                 neighbours=tuple(
                     Neighbour(n.command, n.state, n.result, n.id > entry.id) for n in neighbours
