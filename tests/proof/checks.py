@@ -117,14 +117,14 @@ _WRONG = [(None, None)]
 def _needs(evidence, claim, step, intent, arrival):
     """What must have been true of the equipment for this step to be right: nothing, or `_WRONG`, or tests."""
     row, effect = claim.row, arrival is not None and arrival.took_effect
-    accepted = effect and arrival.accepted and arrival.acted_at <= step.at
+    accepted = arrival is not None and arrival.accepted and arrival.acted_at <= step.at
     right_code = row.result is None or (accepted and row.result == arrival.made)
     last = step is claim.moves[-1]
     match step.state:
         case "succeeded":
             right = accepted and (right_code or _took_a_late_code(evidence, row))
         case "rejected":
-            right = arrival is not None and not effect
+            right = arrival is not None and not (effect or arrival.accepted)
         case "not_sent":
             right = arrival is None
         case "not_applied":

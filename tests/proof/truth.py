@@ -23,7 +23,8 @@ class Arrival(SimpleNamespace):
 
     @property
     def took_effect(self):
-        return self.accepted or bool(self.changed)
+        """Some platforms accept, and ignore, a command for a run in the wrong state."""
+        return bool(self.changed) or (self.accepted and self.path not in ("taskCtrl", "batchCancelTask"))
 
     @property
     def is_pending(self):
