@@ -40,7 +40,7 @@ class Gateway:
         self.clock = Clock()
         self.metrics = Metrics()
         self.tracing = Tracing()
-        exits.callback(self.tracing.close)
+        exits.push_async_callback(asyncio.to_thread, self.tracing.close)
         self.links = {name: Link(name) for name in ("ledger", "platform")}
         self.closing = asyncio.Event()
         """Set when shutdown begins. Whatever waits on a caller's behalf for long should end."""

@@ -39,7 +39,8 @@ class EchoingPlatform:
         body = await call.read()
         self.signatures.update(re.findall(r'"sign":"([^"]+)"', body.decode()))
         token = {name: value for name, value in call.headers.items() if name == "X-Access-Token"}
-        quoted = f"{token} {body.decode()} rtsp://admin:{MARK}-url@camera/1 password={MARK}-labelled"
+        bare = token.get("X-Access-Token") or json.loads(body)["appKey"]
+        quoted = f"Who is {bare}? {token} {body.decode()} rtsp://admin:{MARK}-url@camera/1 password={MARK}-labelled"
         match self.echo:
             case "failure" | "success":
                 success = self.echo == "success"
