@@ -84,7 +84,7 @@ def _in_doubt(entry: Entry, look: Look, now: float, timing: Timing) -> Change:
         return _step(undecided, look, say("The full effect is not seen yet. It could still come."))
     if entry.acknowledged:
         return _step(State.NEEDS_REVIEW, look, say("The platform accepted it, yet no effect is seen."))
-    if any(other in others for other in successors):
+    if any(_may_have_reversed(other, entry, timing.settle) for other in others):
         return _step(undecided, look, say("No effect is seen, but a later command may have reversed it."))
     if look.previous is None or (look.previous.finding, look.previous.items) != (seen.finding, seen.items):
         return _step(undecided, look, say("The full effect is not seen. A second read must agree."))
@@ -95,6 +95,12 @@ def _in_doubt(entry: Entry, look: Look, now: float, timing: Timing) -> Change:
             State.NEEDS_REVIEW, look, say("Two reads show no effect. Here only a person may clear it.")
         )
     return _step(State.NOT_APPLIED, look, watch_until=now + timing.watch_for)
+
+
+def _may_have_reversed(other: Entry, entry: Entry, settle: float) -> bool:
+    """A command that was sent first can still be the later one to act, if it was on its way."""
+    ended_first = other.is_quiet(entry.created_at, 0 if other.acknowledged else settle)
+    return other.command.replaces(entry.command) and not ended_first
 
 
 def _cleared(entry: Entry, look: Look, seen: Judgement) -> Change | None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.confirmers.losses import judged
 from tests.site import DISABLE, ENABLE, FORWARD, HALT, eventually
 
 
@@ -47,3 +48,17 @@ async def test_a_twins_lagging_effect_does_not_settle_a_command_that_is_on_its_w
     site.sim.release(lag)
 
     assert (await site.post(f"/v1/ledger/{entry_id}/confirm")).json["state"] == "unknown"
+
+
+async def test_a_stop_is_not_cleared_when_an_earlier_command_landed_after_it(site):
+    site.fault("drop_before", "taskModelByCode", count=None, skip=1)  # No look until both have acted.
+    held = site.fault("hold", ENABLE[0])
+    enable = await site.call(*ENABLE, headers={"Prefer": "respond-async"})
+    await site.sim.arrived(ENABLE[0])
+    stop_id = await site.lose("drop_after", *DISABLE)
+    site.sim.release(held)
+    await site.reaches(enable.id, "succeeded")
+    site.sim.clear_faults()
+
+    assert site.sim.arrivals(ENABLE[0])[1].changed
+    assert (await judged(site, stop_id))["state"] == "unknown"
