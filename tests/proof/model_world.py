@@ -70,13 +70,8 @@ class World:
         return [each.made for each in self._acts if each.made and each.shown]
 
     def _is_shown_enabled(self):
-        enabled = True
-        for each in self._acts:
-            if each.action in ("enable", "disable"):
-                if not each.shown:
-                    break
-                enabled = each.action == "enable"
-        return enabled
+        switches = [each.action for each in self._acts if each.shown and each.action in ("enable", "disable")]
+        return switches[-1:] != ["disable"]
 
     def baseline(self, command):
         return self.runs_shown() if command.makes else self._is_shown_enabled()
