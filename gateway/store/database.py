@@ -79,6 +79,10 @@ class Database:
                     os.close(os.open(self.file, os.O_CREAT | os.O_WRONLY, 0o600))
         elif not find_spec("asyncpg"):
             raise LedgerUnavailable('PostgreSQL needs the extra "postgres": pip install ".[postgres]"')
+        else:
+            from gateway.store.postgres import Sessions
+
+            self._sessions = Sessions(self.url.render_as_string(hide_password=False), PATIENCE)
         self._generation = 0
         self._writes = self._engine(WRITER, pool_size=1, max_overflow=2)
         self._reads = self._engine(
@@ -102,15 +106,13 @@ class Database:
 
     async def session(self, name: str, **settings: str) -> Any:
         """A PostgreSQL connection of the driver's own, shown under `name` in pg_stat_activity."""
-        from gateway.store.postgres import connect
-
         settings |= {
             "application_name": name,
             "synchronous_commit": "on",
             "statement_timeout": f"{PATIENCE}s",
             "idle_in_transaction_session_timeout": f"{SESSION_LIFE}s",
         }
-        return await connect(self.url.render_as_string(hide_password=False), PATIENCE, settings)
+        return await self._sessions.open(settings)
 
     def forget_connections(self) -> None:
         """After a failover, each pooled connection could hang for `PATIENCE` before it is found dead."""
@@ -146,6 +148,8 @@ class Database:
     async def close(self) -> None:
         await self._reads.dispose()
         await self._writes.dispose()
+        if not self.file:
+            await self._sessions.close()
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:
