@@ -27,6 +27,8 @@ class Before(BaseModel):
     plan: int | None
     enabled: str | None
     repeatable: str | None
+    joint: bool
+    """It has several robots, so one issue may make a run for each."""
     today: date
     runs: dict[str, str | None] = {}
     """Each run's status."""
@@ -77,6 +79,10 @@ class IssueConfirmer:
         )
         if before.plan != IMMEDIATE:
             return await _scheduled(case, before, new, evidence, site)
+        parts = before.joint and any("," not in (row.dog_code or "") for row in new.values())
+        if parts and any(other.command.action == "issue" for other in case.neighbours):
+            summary = say("There is a new run, but another issue of this template may own it.")
+            return found(unclear(case), summary, evidence)
         if new:
             return _claim(case, new, evidence)
         if case.acknowledged:
@@ -97,6 +103,7 @@ async def _describe(command: Command, site: Site) -> Before:
         plan=template.execute_type,
         enabled=template.is_enable,
         repeatable=template.repeatable,
+        joint="," in (template.dog_code or ""),
         today=now.date(),
     )
 

@@ -25,6 +25,11 @@ class Clock:
         self._last = max(tick + self._offset, self._last + 2e-6)
         return self._last
 
+    def catch_up(self, at: float) -> None:
+        """Be no earlier than a time that is already in the ledger."""
+        self._offset += max(0, at - self.now())
+        self._last = max(self._last, at)
+
 
 def first_id(at: float) -> str:
     """Sorts after the id of every entry made before `at`, and before the rest."""

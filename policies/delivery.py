@@ -55,6 +55,7 @@ def on_delivery(entry: Entry, delivery: Delivery, timing: Timing) -> Change:
         (entry.state in NO_EFFECT and state in TOOK_EFFECT)
         or (entry.state in TOOK_EFFECT and state in NO_EFFECT)
         or entry.state is State.PARTIAL
+        or (entry.state is State.MOOT and entry.changed_by.startswith("operator:") and state in TOOK_EFFECT)
         or entry.result not in (None, result)
     )
     if state is State.MOOT and entry.state not in UNRESOLVED | {State.MOOT}:

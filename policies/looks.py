@@ -11,6 +11,7 @@ from policies.stops import on_stop, yields_to
 from policies.timing import Timing
 
 NEGATIVE = (Finding.NOT_APPLIED, Finding.PARTIAL)
+_STRANGER = say("Something new has appeared long after it was cleared. Check who made it.")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,6 +26,8 @@ class Look:
     previous: Judgement | None = None
     """The negative finding of the quiet look before this one, if that is what it found."""
     before_repeat: bool = False
+    is_news: bool = False
+    """For a cleared issue or create: no look said this before the verdict was given."""
 
 
 def weigh(entry: Entry, look: Look, now: float, timing: Timing) -> Change | None:
@@ -33,7 +36,7 @@ def weigh(entry: Entry, look: Look, now: float, timing: Timing) -> Change | None
     if isinstance(look.seen, NoLook):
         return None
     if entry.state is State.NOT_APPLIED:
-        return _cleared(entry, look, look.seen)
+        return _cleared(entry, look, look.seen, now)
     if entry.state in TOOK_EFFECT:
         return _dispatched(entry, look, look.seen)
     return None
@@ -62,6 +65,8 @@ def _in_doubt(entry: Entry, look: Look, now: float, timing: Timing) -> Change:
     if isinstance(seen, Judgement) and seen.finding is Finding.APPLIED and (seen.current or not lagging):
         if _belongs_to_another(seen, look):
             return _step(State.NEEDS_REVIEW, look, say("The code that was found belongs to another entry."))
+        if _is_past_watch(entry, now):
+            return _step(State.NEEDS_REVIEW, look, _STRANGER)
         undoes_stop = successor is not None and successor.command.is_stop and not entry.command.is_stop
         alert = Alert.MAY_FOLLOW_STOP if undoes_stop else Alert.LATE_EFFECT if look.previous else None
         follow = now + timing.watch_for if entry.command.action == "issue" else None
@@ -103,7 +108,7 @@ def _may_have_reversed(other: Entry, entry: Entry, settle: float) -> bool:
     return other.command.replaces(entry.command) and not ended_first
 
 
-def _cleared(entry: Entry, look: Look, seen: Judgement) -> Change | None:
+def _cleared(entry: Entry, look: Look, seen: Judgement, now: float) -> Change | None:
     """A `not_applied` entry, watched for a late effect or about to be repeated."""
     if is_overtaken(entry, look.neighbours):
         return None
@@ -112,6 +117,8 @@ def _cleared(entry: Entry, look: Look, seen: Judgement) -> Change | None:
     if any(other.state not in TOOK_EFFECT for other in repeats):
         return None  # Whatever is new may be theirs.
     match seen.finding:
+        case Finding.APPLIED if _is_past_watch(entry, now):
+            return _step(State.NEEDS_REVIEW, look, _STRANGER)
         case Finding.APPLIED if not _belongs_to_another(seen, look):
             return _step(
                 State.APPLIED, look, alert=Alert.LATE_EFFECT, result=_result(entry, seen), watch_until=None
@@ -122,8 +129,8 @@ def _cleared(entry: Entry, look: Look, seen: Judgement) -> Change | None:
             return _step(State.MOOT, look, watch_until=None)
         case Finding.NOT_APPLIED | Finding.MOOT:
             return None
-    # The confirmer can no longer tell. That overturns its own verdict, but not a person's.
-    if entry.changed_by == look.by and not repeats and (look.before_repeat or not later):
+    # The confirmer can no longer tell. That overturns its own verdict, and a person's only with news.
+    if (entry.changed_by == look.by or look.is_news) and not repeats and (look.before_repeat or not later):
         asks = seen.finding is Finding.ASK_PERSON
         return _step(State.NEEDS_REVIEW, look, watch_until=None) if asks or look.before_repeat else None
     return _step(entry.state, look, watch_until=None) if seen.alert and entry.watch_until else None
@@ -140,6 +147,11 @@ def _dispatched(entry: Entry, look: Look, seen: Judgement) -> Change | None:
     return _step(
         entry.state, look, result=entry.result or (seen.result if identified else None), watch_until=None
     )
+
+
+def _is_past_watch(entry: Entry, now: float) -> bool:
+    """It was cleared so long ago that a new run or template is more likely someone else's."""
+    return entry.command.makes and entry.watch_until is not None and now > entry.watch_until
 
 
 def _result(entry: Entry, seen: Judgement) -> str | None:

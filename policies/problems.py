@@ -69,12 +69,15 @@ def problem_of(entry: Entry) -> Problem | None:
     if state in TOOK_EFFECT or (state is State.REJECTED and entry.reply):
         return None
     if state in UNRESOLVED:
+        pause = None if entry.command.is_stop else 1
         detail = f"The command may or may not have taken effect ({entry.code or 'no reply yet'}). {RETRY}"
-        return Problem("RESULT_UNKNOWN", detail, entry, result_unknown=True, retry_after=1)
+        return Problem("RESULT_UNKNOWN", detail, entry, result_unknown=True, retry_after=pause)
     if state is State.MOOT and not entry.may_have_acted:
         return Problem("SUPERSEDED", f"{NOT_SENT_REASONS['SUPERSEDED']} Use a new key to start again.", entry)
     if state is State.MOOT:
-        detail = "Whether or not it took effect, it no longer matters. Use a new key to start again."
+        detail = (
+            "It may have taken effect, but no longer matters. Check the equipment before sending it anew."
+        )
         return Problem("SUPERSEDED", detail, entry)
     if state is State.PARTIAL:
         return Problem("PARTLY_APPLIED", "Read `items` in the ledger entry, and send the rest anew.", entry)

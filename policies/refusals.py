@@ -20,6 +20,11 @@ def of(verb: Verb, entry: Entry | None) -> Problem:
             return Problem("ALREADY_APPLIED", detail, twin)
         case Verb.SUPERSEDED, Entry() as moot if problem := problem_of(moot):
             return problem
+        case Verb.REVERSED, Entry():
+            detail = (
+                "Your earlier try took effect, and a later command reversed it. Send it again if you mean to."
+            )
+            return Problem("SUPERSEDED", detail, entry)
         case Verb.EXPIRED, _:
             return Problem("EXPIRED", "Its Not-After time had passed, so nothing was sent.")
     raise ValueError(f"{verb} is no refusal")
@@ -54,3 +59,9 @@ def held_after_restore() -> Problem:
 def bad_repeat_of() -> Problem:
     fault = Fault("Repeat-Of", "must be the id of a ledger entry with the same operation and body")
     return Problem("INVALID_REQUEST", " ".join(fault), faults=[fault])
+
+
+def with_open_question(refusal: Problem, earlier: Entry) -> Problem:
+    """This call sent nothing, but its caller must not conclude that nothing ran."""
+    detail = f"{refusal.detail} An earlier try may have taken effect."
+    return Problem(refusal.code, detail, earlier, result_unknown=True, retry_after=refusal.retry_after)

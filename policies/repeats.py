@@ -33,6 +33,8 @@ class Situation:
     expired: bool = False
     holder: Entry | None = None
     applied_twin: Entry | None = None
+    reversed_by: Entry | None = None
+    """For a call without a key, a later command that undid `prior`."""
 
 
 class Verb(Enum):
@@ -43,6 +45,7 @@ class Verb(Enum):
     AWAIT_TURN = auto()
     KEY_REUSED = auto()
     SUPERSEDED = auto()
+    REVERSED = auto()
     EXPIRED = auto()
     BLOCKED = auto()
     ALREADY_APPLIED = auto()
@@ -65,6 +68,8 @@ def decide(intent: Intent, situation: Situation) -> Decision:
             return Decision(Verb.KEY_REUSED, prior)
         if prior.state in UNRESOLVED:
             return Decision(Verb.AWAIT_OUTCOME, prior)
+        if situation.reversed_by:  # It may be no retry at all, and then "success" would be false.
+            return Decision(Verb.REVERSED, prior)
         insists = prior.state is State.REJECTED and intent.repeat_of == prior.id
         if not may_go_again(prior) and not insists:
             return Decision(Verb.REPLAY, prior)
@@ -80,14 +85,17 @@ def decide(intent: Intent, situation: Situation) -> Decision:
     return Decision(Verb.SEND)
 
 
-def keyless_retry_of(intent: Intent, twins: Iterable[Entry], now: float, window: float) -> Entry | None:
-    """The entry that a call without a key retries: its caller's twin, still without a definite answer."""
+def keyless_retry_of(intent: Intent, twins: Iterable[Entry], since: float, window: float) -> Entry | None:
+    """The entry that a call without a key retries: its caller's twin, still without a definite answer.
+
+    The caller has been trying without a break `since` then.
+    """
     return _newest(
         twin
         for twin in twins
         if twin.caller == intent.caller
         and not twin.answered
-        and now - twin.tried_at <= window
+        and since - twin.tried_at <= window
         and not (_knows_of(intent, twin) and twin.state in TOOK_EFFECT | {State.MOOT, State.PARTIAL})
     )
 
@@ -110,6 +118,27 @@ def applied_twin(
         and (not twin.answered or (unguarded and twin.id not in unmade))
         and not _knows_of(intent, twin)
     )
+
+
+def redone(prior: Entry | None, others: Iterable[Entry]) -> Entry | None:
+    """The twin with which `prior`'s caller has since got its way, which an operator's repeat would double."""
+    if prior is None or Trait.ABSOLUTE in prior.command.traits:
+        return None
+    twins = (other for other in _effective_since(prior, others) if other.caller == prior.caller)
+    return _newest(twin for twin in twins if twin.command.fingerprint == prior.command.fingerprint)
+
+
+def reversed_by(prior: Entry | None, others: Iterable[Entry]) -> Entry | None:
+    if prior is None or prior.state not in TOOK_EFFECT or Trait.ABSOLUTE not in prior.command.traits:
+        return None
+    last = _newest(
+        other for other in _effective_since(prior, others) if other.command.replaces(prior.command)
+    )
+    return last if last and last.command.fingerprint != prior.command.fingerprint else None
+
+
+def _effective_since(prior: Entry, others: Iterable[Entry]) -> Iterable[Entry]:
+    return (other for other in others if other.id > prior.id and other.state in TOOK_EFFECT)
 
 
 def cleared_twin(prior: Entry | None, twins: Iterable[Entry]) -> Entry | None:

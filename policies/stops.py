@@ -1,6 +1,4 @@
-"""What an acknowledged stop means for the commands that came before it."""
-
-from math import inf
+"""What a stop means for the commands that came before it."""
 
 from policies.entry import GATEWAY, Alert, Change, Entry, say
 from policies.states import TOOK_EFFECT, UNRESOLVED, State
@@ -9,7 +7,12 @@ from policies.states import TOOK_EFFECT, UNRESOLVED, State
 def yields_to(entry: Entry, stop: Entry) -> bool:
     """Manual moves, camera starts and twin stops give way at once, so that a joystick works again."""
     at_once = entry.command.is_joystick or entry.command.fingerprint == stop.command.fingerprint
-    return at_once and stop.command.is_stop and stop.command.replaces(entry.command)
+    return (
+        at_once
+        and stop.command.is_stop
+        and stop.state in TOOK_EFFECT
+        and stop.command.replaces(entry.command)
+    )
 
 
 def may_follow(entry: Entry, stop: Entry, settle: float) -> bool:
@@ -26,7 +29,7 @@ def on_stop(entry: Entry, stop: Entry, settle: float) -> Change | None:
     moot = entry.state in UNRESOLVED and yields_to(entry, stop)
     state = State.MOOT if moot else entry.state
     if may_follow(entry, stop, settle):
-        reason = say("A later stop was acknowledged, but this command may reach the equipment after it.")
+        reason = say("A later stop was sent, but this command may reach the equipment after it.")
         return Change(state, GATEWAY, reason, stop.id, alert=Alert.MAY_FOLLOW_STOP)
     return Change(state, GATEWAY, say("A later stop was acknowledged."), stop.id) if moot else None
 
@@ -46,7 +49,8 @@ def ends_timed_stop(later: Entry, start: Entry, settle: float) -> bool:
         or not command.same_unit(start.command)
     ):
         return False
-    if command.action == "camera_stop":  # A start that could land after it still needs its own.
-        answered_first = start.state in TOOK_EFFECT and (start.ended_at or inf) < (later.ended_at or 0)
-        return answered_first or start.is_quiet(later.created_at, settle)
+    if command.action == "camera_stop":
+        # A stop for another direction is not known to work, and the start may land after this one.
+        matches = {**command.fields, "value": 1} == start.command.fields
+        return matches and start.is_quiet(later.created_at, 0 if start.state in TOOK_EFFECT else settle)
     return command.action == "camera_start"

@@ -1,6 +1,8 @@
 import time
+from types import SimpleNamespace
 
 from gateway.clock import Clock, new_id
+from tests.site import FORWARD, HALT
 
 
 def test_a_step_of_the_system_clock_neither_hurries_nor_reverses_the_ledgers(monkeypatch):
@@ -12,3 +14,25 @@ def test_a_step_of_the_system_clock_neither_hurries_nor_reverses_the_ledgers(mon
     ids = [new_id(reading) for reading in readings]
     assert ids == sorted(set(ids))
     assert readings[-1] - readings[0] < 600
+
+
+def shift(monkeypatch, seconds):
+    shifted = SimpleNamespace(monotonic=time.monotonic, time=lambda: time.time() + seconds)
+    monkeypatch.setattr("gateway.clock.time", shifted)
+
+
+async def test_a_clock_that_is_behind_after_a_restart_keeps_a_stop_after_the_first_try(site, monkeypatch):
+    site.fault("502_before", "controlDog", status=429)
+    await site.call(*FORWARD, key="k")
+    shift(monkeypatch, -3600)
+    await site.restart()
+    await site.call(*HALT)
+    assert (await site.call(*FORWARD, key="k")).code == "SUPERSEDED"
+
+
+async def test_a_clock_that_is_ahead_after_a_restart_does_not_cut_settle_short(start_site, monkeypatch):
+    site = await start_site(commands={"settle": 600})
+    lost = await site.lose("act_late", *FORWARD)
+    shift(monkeypatch, 3600)
+    await site.restart()
+    assert (await site.verdict(lost, "not_applied")).code == "VERDICT_REFUSED"

@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.site import ENABLE, FORWARD, HALT, ISSUE, eventually
+from gateway.store.database import LedgerUnavailable
+from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, eventually
 
 BACK = ("controlDog", {**FORWARD[1], "command": 2})
 
@@ -150,8 +151,7 @@ async def test_a_retry_meets_the_repeat_that_another_caller_made(site):
     assert len(site.sim.patrols("TM-001")) == 1
 
 
-async def test_the_last_look_before_a_repeat_finds_a_late_effect(start_site):
-    site = await start_site(commands={"watch_for": 0})
+async def test_the_last_look_before_a_repeat_finds_a_late_effect(site):
     lost = await site.lose("act_late", *ISSUE, key="k")
     await site.reaches(lost, "not_applied")
     site.sim.release()
@@ -221,3 +221,78 @@ async def test_a_partial_delete_is_not_sent_again(site):
     body = {"taskCodes": ["TM-001", "nothing", "TM-002"]}
     await site.reaches((await site.call("removeTaskModelByCodes", body, key="k")).id, "partial")
     assert (await site.call("removeTaskModelByCodes", body, key="k")).code == "PARTLY_APPLIED"
+
+
+async def test_a_run_that_appears_after_the_watch_goes_to_a_person_and_stops_the_repeat(start_site):
+    site = await start_site(commands={"watch_for": 0})
+    lost = await site.lose("drop_before", *ISSUE, key="k")
+    await site.reaches(lost, "not_applied")
+    site.sim.station.issue("TM-001")
+    reply = await site.call(*ISSUE, key="k", wait=2)
+    assert (reply.code, reply.outcome, len(site.sim.arrivals("issue"))) == (
+        "RESULT_UNKNOWN",
+        "needs_review",
+        1,
+    )
+
+
+async def test_news_at_the_last_look_reopens_what_a_person_cleared_but_only_once(start_site):
+    site = await start_site(commands={"auto_clear": False})
+    site.sim.station.set_offline("DOG-001")
+    lost = await site.lose("act_late", *ISSUE, key="k")
+    await site.clear(lost)
+    site.sim.release()
+    await eventually(lambda: site.sim.patrols("TM-001"))
+    assert (await site.call(*ISSUE, key="k", wait=2)).outcome == "needs_review"
+    await site.clear(lost)
+    assert (await site.call(*ISSUE, key="k")).outcome == "succeeded"
+
+
+async def test_an_operator_cannot_repeat_what_its_caller_has_redone(site):
+    lost = await site.lose("drop_before", *ISSUE, key="a")
+    await site.reaches(lost, "not_applied")
+    redone = await site.call(*ISSUE, key="b")
+    refused = await site.post(f"/v1/ledger/{lost}/repeat")
+    assert (refused.code, refused.id) == ("ALREADY_APPLIED", redone.id)
+
+
+async def succeeds_unheard(site, operation, body):
+    site.fault("hold", operation)
+    reply = await site.call(operation, body, wait=1)
+    assert reply.status == 504
+    site.sim.release()
+    await site.reaches(reply.id, "succeeded")
+
+
+async def test_a_twin_without_a_key_is_not_told_success_after_its_reversal(site):
+    await succeeds_unheard(site, *ENABLE)
+    await site.call(*DISABLE)
+    assert (await site.call(*ENABLE)).code == "SUPERSEDED"
+    assert (await site.call(*ENABLE)).outcome == "succeeded"
+
+
+async def test_tries_that_are_turned_away_keep_a_retry_alive_and_its_result_unknown(start_site, monkeypatch):
+    site = await start_site(commands={"repeat_window": 10})
+    await succeeds_unheard(site, *ISSUE)
+
+    async def fail(*_):
+        raise LedgerUnavailable("it is down")
+
+    with monkeypatch.context() as outage:
+        outage.setattr(site.gateway.writer, "begin_epoch", fail)
+        site.gateway.writer.end_epoch("it is down")
+        await eventually(lambda: not site.gateway.desk.book.is_open.is_set())
+        for _ in range(10):
+            refused = await site.call(*ISSUE)
+            assert (refused.code, refused.json["resultUnknown"]) == ("LEDGER_UNAVAILABLE", True)
+            site.gateway.clock.catch_up(site.gateway.clock.now() + 3)
+    assert [(await site.until_definite(*ISSUE)).data] == [run.code for run in site.sim.patrols("TM-001")]
+
+
+async def test_a_joint_run_with_a_row_for_each_robot_is_not_taken_for_another_issue(start_site):
+    site = await start_site(sim={"joint_rows": "per_robot"})
+    joint = ("issue", {"taskCode": "TM-JOINT"})
+    lost = await site.lose("drop_before", *joint, key="k")
+    await site.reaches(lost, "not_applied")
+    assert (await site.call(*joint, key="k")).outcome == "succeeded"
+    assert (await site.post(f"/v1/ledger/{lost}/confirm")).json["state"] == "not_applied"

@@ -174,3 +174,47 @@ async def test_a_timed_stop_that_fails_raises_an_alert(site):
 
 async def test_stop_after_is_for_camera_starts(site):
     assert (await site.call(*FORWARD, headers={"Stop-After": "5"})).json["errors"][0]["field"] == "Stop-After"
+
+
+async def test_a_lost_stop_is_reported_after_one_look_so_that_it_can_go_again(start_site):
+    site = await start_site(commands={"wait": 120, "settle": 600})
+    site.fault("drop_before", "controlDog")
+    reply = await site.call(*HALT)
+    assert (reply.code, "Retry-After" in reply.headers) == ("RESULT_UNKNOWN", False)
+
+
+@pytest.mark.parametrize("fault", ["refuse", "drop_after"])
+async def test_overtaking_raises_an_alert_even_if_the_stop_is_not_acknowledged(site, fault):
+    site.fault("hold", GO_TO[0])
+    trip = asyncio.create_task(site.call(*GO_TO, wait=60))
+    await site.sim.arrived(GO_TO[0], 1)
+    site.fault(fault, HALT[0])
+    stop = await site.call(*HALT)
+    site.sim.release()
+    assert [await site.alerts(reply.id) for reply in (stop, await trip)] == [["may_follow_stop"]] * 2
+
+
+async def test_stops_that_hang_make_room_for_a_new_one(start_site):
+    site = await start_site(limits={"stop_connections": 2}, commands={"reply_timeout": 600})
+    site.fault("hold", "controlDog", count=2)
+    hanging = [await site.call(*HALT, wait=0) for _ in range(2)]
+    assert (await site.call("controlDog", {**HALT[1], "dogCode": "DOG-002"})).outcome == "succeeded"
+
+    async def given_up():
+        return [entry["id"] for entry in await site.entries() if entry["code"] == "REPLY_TIMEOUT"]
+
+    assert await eventually(given_up) == [hanging[0].id]
+
+
+async def test_a_stop_is_not_refused_over_headers_that_it_ignores(site):
+    assert (
+        await site.call(*PAN_STOP, headers={"Not-After": "soon", "Stop-After": "0"})
+    ).outcome == "succeeded"
+
+
+async def test_stop_after_outlasts_a_stop_for_another_direction(start_site):
+    site = await start_site(sim={"camera_stop_must_match": True})
+    await site.call(*PAN, headers={"Stop-After": "600"})
+    await site.call("cameraCtrl", {**PAN_STOP[1], "command": 1})
+    await site.stop()
+    assert not site.sim.station.cameras["CAM-001"].turning

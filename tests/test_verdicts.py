@@ -152,3 +152,12 @@ async def test_a_dispatch_that_fails_quietly_raises_an_alert(site):
     site.fault("dispatch_fails", "issue")
     reply = await site.call(*ISSUE)
     assert (reply.outcome, await eventually(lambda: site.alerts(reply.id))) == ("succeeded", ["confirmer"])
+
+
+async def test_a_reply_after_a_persons_moot_raises_an_alert(site):
+    site.fault("hold", "issue")
+    slow = await site.call(*ISSUE, wait=1)
+    await site.verdict(slow.id, "moot")
+    site.sim.release()
+    await site.reaches(slow.id, "succeeded")
+    assert await site.alerts(slow.id) == ["reply_differs"]

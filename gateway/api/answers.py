@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 from gateway.api.routes import Exchange
 from gateway.commands.call import Answer, Call, Outcome
 from policies.entry import Entry
-from policies.problems import PROBLEMS, Problem
+from policies.problems import PROBLEMS, RETRY, Problem
 from policies.states import UNRESOLVED
 from policies.validation import Fault
 from policies.views import EntrySummary, View
@@ -146,7 +146,7 @@ def _for_vendor_sdk(exchange: Exchange, problem: Problem) -> web.Response:
     if problem.result_unknown:
         break_off(exchange.request)
     where = f" (ledger entry {problem.entry.id})" if problem.entry else ""
-    message = f"{problem.code}: {problem.detail}{where}"
+    message = f"{problem.code}: {problem.detail.replace(RETRY, 'Retry the same call.')}{where}"
     return envelope_answer(
         orjson.dumps({"success": False, "code": problem.status, "msg": message, "data": None})
     )

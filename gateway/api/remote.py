@@ -1,5 +1,6 @@
 """`/remoteApi/...`: the platform's 28 operations, with its own bodies and envelopes."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
@@ -66,18 +67,23 @@ async def _command(operation: Operation, exchange: Exchange) -> web.Response:
     request = exchange.request
     inputs.may_retry(request)
     command = Command.of(operation.path, await _fields(operation, exchange))
-    intent = Intent(
-        command=command,
-        caller=exchange.caller.caller,
-        key=inputs.idempotency_key(request),
-        repeat_of=inputs.text_header(request, "Repeat-Of"),
-        not_after=inputs.not_after(request),
-        stop_after=inputs.stop_after(request),
-    )
-    if intent.stop_after and command.action != "camera_start" and not command.is_stop:
-        raise Invalid(Fault("Stop-After", "applies only to a camera start: a listed cameraCtrl with value 1"))
+    key, repeat_of = inputs.idempotency_key(request), inputs.text_header(request, "Repeat-Of")
+    intent = Intent(command=command, caller=exchange.caller.caller, key=key, repeat_of=repeat_of)
+    if not command.is_stop:  # A stop ignores these, and must not be refused over them.
+        intent = _with_times(intent, request)
     call = Call(intent=intent, request_id=exchange.request_id, arrived_at=exchange.arrived_at, wait=0)
     return await submit(exchange, call)
+
+
+def _with_times(intent: Intent, request: web.Request) -> Intent:
+    not_after, stop_after = inputs.not_after(request), inputs.stop_after(request)
+    if stop_after and intent.command.action != "camera_start":
+        raise Invalid(Fault("Stop-After", "applies only to a camera start: a listed cameraCtrl with value 1"))
+    return (
+        intent
+        if not_after is stop_after is None
+        else replace(intent, not_after=not_after, stop_after=stop_after)
+    )
 
 
 async def submit(exchange: Exchange, call: Call) -> web.Response:

@@ -2,43 +2,30 @@
 
 import asyncio
 import time
-from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any
 
 from gateway.clock import Clock, new_id
-from gateway.commands.book import Book, NoSuchEntry
+from gateway.commands.book import Book
 from gateway.commands.call import Answer, Call, Outcome
 from gateway.commands.live import Live
 from gateway.commands.looker import Looker
 from gateway.commands.order import FirstTries, StopTimes
+from gateway.commands.recall import Facts, Recall
 from gateway.commands.sender import Flight, Sender, first_step
 from gateway.commands.turns import Turns
 from gateway.commands.watcher import Watcher
 from gateway.store.database import Conflict, LedgerUnavailable
-from gateway.store.entries import Entries
 from gateway.store.entry_rows import row_of_waiter
 from gateway.store.instance import Instance
 from gateway.store.writer import Writer
 from gateway.tasks import done_within
 from policies import refusals, repeats
-from policies.actions import UNMAKES
 from policies.delivery import NOT_SENT_REASONS
 from policies.entry import GATEWAY, Change, Entry
 from policies.problems import Problem, problem_of
 from policies.repeats import Decision, Situation, Verb
-from policies.states import TOOK_EFFECT, UNRESOLVED, State
+from policies.states import UNRESOLVED, State
 from policies.timing import JOYSTICK_BASELINE, JOYSTICK_TURN, MIN_TIME_TO_SEND, Timing
-
-
-@dataclass(frozen=True, slots=True)
-class _Facts:
-    """What had to be read from the database. The rest of a situation is in memory."""
-
-    live: Live
-    prior: Entry | None
-    stopped: bool
-    unmade: Collection[str]
 
 
 class Admission:
@@ -46,7 +33,7 @@ class Admission:
         self,
         *,
         book: Book,
-        entries: Entries,
+        recall: Recall,
         writer: Writer,
         instance: Instance,
         sender: Sender,
@@ -58,7 +45,7 @@ class Admission:
         timing: Timing,
     ) -> None:
         self._book = book
-        self._entries = entries
+        self._recall = recall
         self._writer = writer
         self._instance = instance
         self._sender = sender
@@ -85,7 +72,7 @@ class Admission:
                 except TimeoutError:
                     return refusals.no_turn(command, self._book.live.holder(command))
             try:
-                facts = await self._gather(call)
+                facts = await self._recall.facts(call, self._patience(call))
                 verb, entry = self._decide(call, facts)
                 if verb is Verb.SEND and queued and self._clock.now() > turn_by:
                     return refusals.no_turn(command, None)
@@ -120,74 +107,7 @@ class Admission:
                 case _:
                     return refusals.of(verb, entry)
 
-    async def _gather(self, call: Call) -> _Facts:
-        self._book.require_open()
-        live, command = self._book.live, call.intent.command
-        try:
-            async with asyncio.timeout(max(self._left(call.send_by), MIN_TIME_TO_SEND / 2)):
-                prior = await self._prior(call)
-                if prior and prior.command.fingerprint == command.fingerprint:
-                    call.first_try_at = min(call.first_try_at, prior.first_try_at)
-                retried = call.first_try_at < call.arrived_at and (not prior or repeats.may_go_again(prior))
-                since, now = call.first_try_at, self._clock.now()
-                stopped = retried and await self._stop_times.recorded_since(command, since, now)
-                unmade = await self._unmade(call) if command.makes and not call.intent.key else ()
-        except TimeoutError:
-            raise LedgerUnavailable("the database does not answer") from None
-        return _Facts(live, prior, stopped, unmade)
-
-    async def _prior(self, call: Call) -> Entry | None:
-        """The newest entry of the chain that this call retries, if it is a retry."""
-        intent, live, now = call.intent, self._book.live, self._clock.now()
-        named = await self._named(call) if intent.repeat_of else None
-        if intent.key:
-            entry = live.by_key(intent.caller, intent.key)
-            entry = entry or await asyncio.shield(self._entries.by_key(intent.caller, intent.key))
-        else:
-            entry = repeats.keyless_retry_of(
-                intent, live.twins(intent.command), now, self._timing.repeat_window
-            )
-        by_twin = entry is not None and not intent.key
-        if named and repeats.may_go_again(named) and (call.operator or not entry):
-            entry, by_twin = named, False
-        own = None
-        while entry:
-            own = entry if entry.caller == intent.caller else own
-            if not entry.repeated_by:
-                break
-            try:
-                entry = await self._book.get(entry.repeated_by)
-            except NoSuchEntry:
-                break
-        if own and by_twin and own.answered:
-            return None
-        if own and not call.operator and own.command.fingerprint == intent.command.fingerprint:
-            call.own_entry = own.id
-            if not own.answered:
-                self._book.note(own.id, "tried_at", now)
-        return entry
-
-    async def _named(self, call: Call) -> Entry:
-        try:
-            named = await self._book.get(call.intent.repeat_of or "")
-        except NoSuchEntry:
-            raise refusals.bad_repeat_of() from None
-        if named.command.fingerprint != call.intent.command.fingerprint:
-            raise refusals.bad_repeat_of()
-        return named
-
-    async def _unmade(self, call: Call) -> set[str]:
-        """The twins whose execution has since been stopped, or whose template deleted."""
-        command = call.intent.command
-        made = {twin.result: twin for twin in self._book.live.twins(command) if twin.result}
-        if not made:
-            return set()
-        later = await self._entries.on_targets(list(made), min(twin.created_at for twin in made.values()))
-        enders = (entry for entry in later if entry.command.action in UNMAKES[command.action])
-        ended = {code for entry in enders if entry.state in TOOK_EFFECT for code in entry.command.codes}
-        return {twin.id for code, twin in made.items() if code in ended}
-
-    def _decide(self, call: Call, facts: _Facts) -> Decision:
+    def _decide(self, call: Call, facts: Facts) -> Decision:
         intent, live, prior = call.intent, facts.live, facts.prior
         if live is not self._book.live:
             raise LedgerUnavailable(self._book.why_closed)
@@ -197,11 +117,13 @@ class Admission:
             stopped=facts.stopped or self._stop_times.came_since(intent.command, call.first_try_at),
             expired=_has_passed(_not_after(call, prior)),
             holder=live.holder(intent.command),
-            applied_twin=repeats.applied_twin(intent, twins, facts.unmade, now, self._timing.repeat_window),
+            applied_twin=repeats.applied_twin(intent, twins, facts.unmade, now, self._timing.repeat_window)
+            or repeats.redone(prior, facts.since_prior),
+            reversed_by=None if intent.key else repeats.reversed_by(prior, facts.since_prior),
         )
         return repeats.decide(intent, situation)
 
-    async def _launch(self, call: Call, facts: _Facts) -> Flight | None:
+    async def _launch(self, call: Call, facts: Facts) -> Flight | None:
         """None if the call must be decided afresh."""
         intent, prior = call.intent, facts.prior
         if self._instance.restored_at is not None:
@@ -269,7 +191,7 @@ class Admission:
         return refusals.of(Verb.SUPERSEDED, entry)
 
     async def _committed(self, call: Call, opened: asyncio.Future[None]) -> None:
-        if not await done_within(opened, max(self._left(call.send_by), MIN_TIME_TO_SEND / 2)):
+        if not await done_within(opened, self._patience(call)):
             raise LedgerUnavailable("the database does not answer")
         try:
             opened.result()
@@ -289,6 +211,10 @@ class Admission:
     def _block(self, call: Call, holder: Entry) -> Problem:
         self._writer.write([row_of_waiter(holder.id, *call.identity, call.first_try_at, call.arrived_at)])
         return refusals.blocked(call.intent.command, holder)
+
+    def _patience(self, call: Call) -> float:
+        """For the database. A call that has used up its time still gets a true answer if that is quick."""
+        return max(self._left(call.send_by), MIN_TIME_TO_SEND / 2)
 
     def _left(self, deadline: float) -> float:
         return deadline - self._clock.now()

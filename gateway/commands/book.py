@@ -15,6 +15,7 @@ from gateway.store.entry_rows import events_of_step, row_of_note, rows_of_step
 from gateway.store.writer import Writer
 from gateway.tasks import Tasks
 from policies.entry import Change, Entry
+from policies.states import IN_DOUBT, State
 from policies.timing import Timing
 from policies.verdicts import VerdictRefused
 
@@ -37,16 +38,22 @@ class Book:
         self._awaited: dict[str, set[asyncio.Event]] = {}
         self.live = Live(timing.repeat_window)
         """Replaced whenever the ledger is lost or gained, so a decision can tell that its facts are stale."""
+        self.last_live = self.live
+        """The same, but kept while the ledger is lost. It may be out of date: no decision rests on it."""
         self.is_open = asyncio.Event()
         self.why_closed = "this instance is not the active one"
         self.listeners: list[Listener] = []
 
     async def load(self) -> None:
+        """The clock may have been stepped since the entries were written, so no time on them is trusted."""
+        self._clock.catch_up(await self._entries.last_change())
         now, timing = self._clock.now(), self._timing
         live = Live(timing.repeat_window)
         for entry in await self._entries.live(now, now - max(timing.repeat_window, timing.watch_for)):
+            if entry.state in IN_DOUBT and entry.ended_at is not None:
+                entry = replace(entry, ended_at=max(entry.ended_at, now))  # `settle` starts again.
             live.put(entry, now)
-        self.live = live
+        self.live = self.last_live = live
 
     def close(self, why: str) -> None:
         self.is_open.clear()
@@ -82,6 +89,8 @@ class Book:
         def finish(_: object) -> None:
             self._changing.give_back([entry.id])
             error = committed.exception()
+            if error and not entry.command.is_stop:
+                live.put(replace(entry, state=State.NOT_SENT), now)
             if error and live is self.live and not isinstance(error, LedgerUnavailable):
                 self._writer.end_epoch(
                     "the ledger refused an entry, so it differs from this instance's memory"

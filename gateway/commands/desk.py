@@ -11,6 +11,7 @@ from gateway.commands.call import Answer, Call, Outcome
 from gateway.commands.looker import Looker
 from gateway.commands.order import FirstTries, StopTimes
 from gateway.commands.plugins import Plugin
+from gateway.commands.recall import Recall
 from gateway.commands.sender import Sender
 from gateway.commands.stop_timers import StopTimers
 from gateway.commands.stops import Stops
@@ -22,6 +23,7 @@ from gateway.store.entries import Entries
 from gateway.store.instance import Instance
 from gateway.store.writer import Writer
 from gateway.telemetry import Tracing
+from policies import refusals
 from policies.delivery import on_takeover
 from policies.entry import Change, Entry, say
 from policies.problems import RETRY, Problem
@@ -61,9 +63,10 @@ class Desk:
         self.watcher = Watcher(self.book, self._looker, clock, timing)
         self.stops = Stops(self.book, entries, self._sender, self._stop_times, clock, timing)
         self._stop_timers = StopTimers(self.book, entries, self.stops, clock, timing)
+        self._recall = Recall(self.book, entries, self._stop_times, clock, timing.repeat_window)
         self._admission = Admission(
             book=self.book,
-            entries=entries,
+            recall=self._recall,
             writer=writer,
             instance=instance,
             sender=self._sender,
@@ -90,6 +93,10 @@ class Desk:
             )
         if isinstance(outcome, Problem) and outcome.code != "BLOCKED":  # That one is in the ledger already.
             self._first_tries.note_refusal(call)
+        if isinstance(outcome, Problem) and not outcome.is_definite and outcome.entry is None:
+            earlier = self._recall.open_question(call)
+            if earlier and earlier.created_at < call.arrived_at:
+                return refusals.with_open_question(outcome, earlier)
         return outcome
 
     def _record_overtaken_tries(self, old: Entry | None, new: Entry, _: Change) -> None:

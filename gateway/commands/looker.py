@@ -137,6 +137,8 @@ class Looker:
             seen = _DISTURBED
         elif before_repeat and isinstance(seen, NoLook) and seen.incomplete:
             seen = _UNREADABLE  # It may stay so for ever, and nobody could get the command through.
+        asks = isinstance(seen, Judgement) and seen.finding is Finding.ASK_PERSON
+        is_news = asks and entry.command.makes and entry.state is State.NOT_APPLIED
         return Look(
             by=f"confirmer:{plugin.name}" if plugin else GATEWAY,
             seen=seen,
@@ -145,7 +147,12 @@ class Looker:
             neighbours=neighbours,
             previous=memory.negative if memory.negative_at < started_at else None,
             before_repeat=before_repeat,
+            is_news=is_news and plugin is not None and not await self._was_said(entry, seen.summary),
         )
+
+    async def _was_said(self, entry: Entry, summary: str) -> bool:
+        history = (await self._entries.detail(entry)).history
+        return any(step.reason == summary and step.state in IN_DOUBT for step in history)
 
     async def _is_disturbed(self, looking: _Looking) -> bool:
         """On a busy site some run is always being stopped. One that another entry made does not matter."""

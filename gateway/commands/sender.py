@@ -24,6 +24,7 @@ log = structlog.get_logger()
 
 _RECORDING_PATIENCE = 1.0
 """How long a caller waits for a known outcome to be recorded. It is true either way."""
+_LOST_STOP_PATIENCE = 1.5
 _MAX_UNRECORDED = 10_000
 
 
@@ -179,9 +180,7 @@ class Sender:
             if delivery.body and not (entry.acknowledged and entry.state in UNRESOLVED):
                 return Answer(entry, delivery.body)
             if entry.state is State.UNKNOWN:
-                entry = await self._book.until(
-                    entry, lambda now: now.state is not State.UNKNOWN, call.deadline
-                )
+                entry = await self._confirmed(entry, call.deadline)
         elif not call.accepts_early:
             marked = self._tasks.spawn(self._book.change(entry.id, on_overdue))
             await done_within(marked, _RECORDING_PATIENCE / 4)
@@ -192,6 +191,13 @@ class Sender:
         if call.accepts_early and entry.state in UNRESOLVED:
             return Answer(entry, accepted=True)
         return problem_of(entry) or Answer(entry)
+
+    async def _confirmed(self, lost: Entry, deadline: float) -> Entry:
+        """A lost stop gets one look: if that does not find it, its caller should send it again at once."""
+        if lost.command.is_stop:
+            soon = min(deadline, self._clock.now() + _LOST_STOP_PATIENCE)
+            return await self._book.until(lost, lambda entry: entry.version > lost.version, soon)
+        return await self._book.until(lost, lambda entry: entry.state is not State.UNKNOWN, deadline)
 
     async def drain(self) -> None:
         """Let the commands in flight end and be recorded. Each is bounded by `reply_timeout`."""

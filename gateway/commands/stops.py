@@ -72,6 +72,8 @@ class Stops:
         ahead = self._sender.on_wire(command)
         first = [opened, *(flight.ended for flight in ahead if not flight.entry.command.is_stop)]
         await asyncio.wait(first, timeout=max(0, go_at - clock.now()))
+        if call.accepts_early and (not opened.done() or opened.exception()):  # There is no entry to point to.
+            call.accepts_early, call.wait = False, self._timing.wait
 
         overtaken = [flight.entry.id for flight in ahead if not flight.ended.done()]
         flight = Flight(entry, opened, connect_by=float("inf"), afterwards=partial(self._tidy, overtaken))
@@ -104,9 +106,9 @@ class Stops:
         return entry
 
     async def _tidy(self, overtaken: list[str], flight: Flight) -> None:
-        """Settle what an acknowledged stop has made pointless, and warn of what could still land after it."""
+        """Settle what the stop has made pointless, and warn of what could still land after it."""
         stop, settle = flight.entry, self._timing.settle
-        if not stop.acknowledged:
+        if not flight.on_wire:
             return
         earlier = {entry.id for entry in self._book.live.unresolved_on(stop.command) if entry.id < stop.id}
         at_risk = []

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import aiohttp
@@ -59,6 +59,8 @@ class Platform:
         self._downloads = open_session(settings, limits.download_connections)
         self._commands = open_session(settings, limits.command_connections, for_commands=True)
         self._stops = open_session(settings, limits.stop_connections, for_commands=True)
+        self._most_stops = limits.stop_connections
+        self._listening: list[asyncio.Timeout] = []
         # Confirmers, baselines and the status probe: a flood of callers' queries must not starve them.
         self._own_reads = open_session(settings, limits.command_connections + limits.confirmation_reads)
         self._large_replies: dict[aiohttp.ClientSession, asyncio.Semaphore] = defaultdict(
@@ -140,9 +142,10 @@ class Platform:
         limits = timeouts(connect=connect, total=connect + listen, read=listen)
         self.callers_waiting += 1
         try:
-            async with self._attempt(
-                session, command.operation, command.fields, request_id, limits
-            ) as response:
+            async with (
+                self._room_for_stop() if command.is_stop else nullcontext(),
+                self._attempt(session, command.operation, command.fields, request_id, limits) as response,
+            ):
                 reply = await self._reply(session, response)
                 envelope = envelopes.keepable(reply.envelope, self._credentials)
             return Delivery(self._clock.now(), None, response.status, envelope, reply.body)
@@ -154,6 +157,20 @@ class Platform:
             return Delivery(self._clock.now(), code, error.status)
         finally:
             self.callers_waiting -= 1
+
+    @asynccontextmanager
+    async def _room_for_stop(self) -> AsyncIterator[None]:
+        """With every connection taken, the stop that has listened longest gives up its own, as unknown."""
+        if len(self._listening) >= self._most_stops:
+            self._listening.pop(0).reschedule(0)
+        with translated():
+            async with asyncio.timeout(None) as listening:
+                self._listening.append(listening)
+                try:
+                    yield
+                finally:
+                    if listening in self._listening:
+                        self._listening.remove(listening)
 
     @asynccontextmanager
     async def _attempt(

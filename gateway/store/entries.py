@@ -186,6 +186,10 @@ class Entries:
             found += await self._select(select(entries).where(condition))
         return sorted({entry.id: entry for entry in found}.values(), key=lambda entry: entry.id)
 
+    async def last_change(self) -> float:
+        async with self._database.reading() as connection:
+            return float(await connection.scalar(select(func.max(entries.c.changed_at))) or 0)
+
     async def blocked_tries(self, since: float, limit: int) -> list[tuple[str, str, float, float]]:
         """Caller, identity, first and last try of the calls most recently blocked, oldest first."""
         w = waiters.c
