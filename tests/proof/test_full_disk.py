@@ -41,7 +41,8 @@ class Tmpfs:
         shutil.copytree(folder, self._inside, dirs_exist_ok=True)
 
     def fill(self, _):
-        (self._inside / "filler").write_bytes(bytes(shutil.disk_usage(self._inside).free - _ROOM))
+        with (self._inside / "filler").open("wb", buffering=0) as filler:
+            filler.truncate(filler.write(bytes(shutil.disk_usage(self._inside).total)) - _ROOM)
 
     def free(self, _):
         (self._inside / "filler").unlink()

@@ -1,13 +1,16 @@
 """`kill -9` at each step of a command and of recovery. The simulator's log says what really happened."""
 
 import asyncio
+import contextlib
 import os
 import signal
+import sqlite3
 import sys
 
 import aiohttp
 import pytest
 
+from tests.databases import sqlite_only
 from tests.proof.conftest import assert_whole
 from tests.site import DISABLE, ENABLE, ISSUE
 
@@ -81,6 +84,17 @@ async def test_a_kill_at_any_step_of_a_command_then_a_retry_gives_one_patrol_and
         await deployment.sim.fault(fault, "issue")
     await call_until_it_dies(gateway, *ISSUE, key="k")
     assert len(await deployment.sim.arrivals("issue")) == arrivals
+    await assert_one_patrol_after_a_retry(deployment, gateway)
+
+
+@sqlite_only
+async def test_a_kill_during_a_commit_that_hangs_leaves_nothing_sent(deployment):
+    gateway = deployment.gateway()
+    await gateway.start()
+    with contextlib.closing(sqlite3.connect(deployment.folder / "ledger.db", timeout=30)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        assert (await gateway.call(*ISSUE, key="k", wait=1)).code == "LEDGER_UNAVAILABLE"
+        await gateway.kill()
     await assert_one_patrol_after_a_retry(deployment, gateway)
 
 

@@ -19,7 +19,7 @@ from tests.proof.model_world import COMMANDS, SETTLE, STOP_OF, World
 
 EXAMPLES = os.getenv("TEST_MODEL_EXAMPLES")
 FATES = st.sampled_from(["on its way", "acts", "acts unseen", "lost"])
-ENDINGS = st.sampled_from(["breaks", "open", "reply"])
+ENDINGS = st.sampled_from(["breaks", "open", "reply", "no connection"])
 picks = st.integers(0, 3)
 
 
@@ -64,7 +64,10 @@ class Rules(RuleBasedStateMachine):
         if wish.done and not wish.intent.key:
             return
         entry = self.gateway.submit(wish.intent, wish)
-        if len(self.world.requests) > sent:
+        if len(self.world.requests) > sent and ending == "no connection":
+            self.world.requests[entry.id].lost = True
+            self.gateway.deliver(entry.id, Delivery(self.world.tick(), "PLATFORM_UNREACHABLE"))
+        elif len(self.world.requests) > sent:
             self._befall(self.world.requests[entry.id], fate, ending)
         if entry and hears:
             wish.done = self.gateway.answer(self.gateway.entries[entry.id])
@@ -166,7 +169,7 @@ class Rules(RuleBasedStateMachine):
 
 TestRules = Rules.TestCase
 TestRules.settings = settings(
-    max_examples=int(EXAMPLES or 200),
+    max_examples=int(EXAMPLES or 300),
     stateful_step_count=25,
     derandomize=not EXAMPLES,
     database=None,
