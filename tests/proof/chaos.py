@@ -53,6 +53,8 @@ def main():
         with multiprocessing.get_context("fork").Pool(arguments.jobs) as pool:
             for more in pool.imap_unordered(_round, rounds):
                 counts.add(more)
+            pool.close()
+            pool.join()
     finally:  # An interrupted campaign still reports the rounds that ended.
         violations, seconds = counts.totals["violations"], time.monotonic() - started
         print(f"\n{counts}\n\nseed {arguments.seed}: {violations} violations in {seconds:.0f} s", flush=True)

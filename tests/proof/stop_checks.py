@@ -67,7 +67,7 @@ def _known_at(evidence, intent, arrival):
 def _undone(evidence, intent, arrival, stop, known_at):
     claim, of_stop = evidence.claim.get(arrival.request_id), evidence.claim.get(stop.request_id)
     sent_at = evidence.tries[arrival.request_id].sent_at
-    if sent_at > stop.time:
+    if sent_at > evidence.tries[stop.request_id].sent_at:
         entries = (evidence.claim.get(this.request_id) for this in intent.tries)
         recorded = any(each and each.row.created_at < stop.time for each in entries)
         taker = evidence.tries[stop.request_id].instance
@@ -78,6 +78,7 @@ def _undone(evidence, intent, arrival, stop, known_at):
         if (unrecorded or not (recorded or met)) and evidence.during(known_at - 1, arrival.time, *_RESTARTS):
             evidence.seen["limit: a retry followed a stop, and one of the two was in no ledger"] += 1
             return None
+    if sent_at > stop.time:
         return f"was a retry, sent after the stop {stop.request_id}"
     if not (claim and of_stop and of_stop.row.state == "succeeded") or "may_follow_stop" in claim.alerts:
         return None  # A stop without an acknowledgement promises nothing.
