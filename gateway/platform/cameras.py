@@ -77,7 +77,7 @@ def _import_onvif() -> Any:
         onvif = importlib.import_module("onvif")
     except ImportError:
         raise MissingExtra(
-            "[cameras] is set, but the onvif extra is missing: pip install 'station-gateway[onvif]'"
+            "[cameras] is set, but the onvif extra is missing: pip install '.[onvif]' in a clone"
         ) from None
     # The import calls `logging.basicConfig`, and both libraries log whole messages, logins included.
     root.handlers[:] = handlers
