@@ -19,9 +19,10 @@ class Clock:
 
     def now(self) -> float:
         tick = time.monotonic()
-        most = (tick - self._tick) * _SLEW
-        self._offset += max(-most, min(most, time.time() - tick - self._offset))
-        self._tick = tick
+        if tick - self._tick > 0.1:
+            most = (tick - self._tick) * _SLEW
+            self._offset += max(-most, min(most, time.time() - tick - self._offset))
+            self._tick = tick
         self._last = max(tick + self._offset, self._last + 2e-6)
         return self._last
 

@@ -38,5 +38,18 @@ class Tasks:
 async def done_within(future: asyncio.Future[Any], seconds: float) -> bool:
     """Wait at most `seconds`. The future is never cancelled: a cancelled write may still commit."""
     if not future.done() and seconds > 0:
-        await asyncio.wait([future], timeout=seconds)
+        loop = future.get_loop()  # Not `asyncio.wait`, which costs twice as much, three times a command.
+        woken = loop.create_future()
+
+        def wake(_: object = None) -> None:
+            if not woken.done():
+                woken.set_result(None)
+
+        timer = loop.call_later(seconds, wake)
+        future.add_done_callback(wake)
+        try:
+            await woken
+        finally:
+            timer.cancel()
+            future.remove_done_callback(wake)
     return future.done()

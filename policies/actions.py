@@ -1,23 +1,6 @@
 """What a command does to equipment, and so how it may be repeated, blocked or replaced."""
 
 from dataclasses import dataclass
-from enum import Flag, auto
-
-
-class Trait(Flag):
-    NONE = 0
-    STOP = auto()
-    """Halts something. Never held back, and takes no scope."""
-    ABSOLUTE = auto()
-    """Names a state, so doing it twice is the same as doing it once."""
-    MAKES = auto()
-    """Makes an execution or a template, which has a code."""
-    JOYSTICK = auto()
-    """Someone is steering: a late one is worse than none."""
-    BATCH = auto()
-    """Works through a list and may fail halfway."""
-    UNLISTED = auto()
-    """The platform's documents do not say what it does. Only a person can settle it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,42 +10,49 @@ class Action:
     """The kind of thing that it acts on."""
     family: str
     """Commands of one family on one target share a scope."""
-    traits: Trait
     replaced_by: frozenset[str]
     """Actions that, once they take effect later on the same target, leave this one pointless."""
+    stop: bool = False
+    """It halts something, so it is never held back and takes no scope."""
+    absolute: bool = False
+    """It names a state, so doing it twice is the same as doing it once."""
+    makes: bool = False
+    """It makes an execution or a template, which has a code."""
+    joystick: bool = False
+    """Someone is steering: a late one is worse than none."""
+    unlisted: bool = False
+    """The platform's documents do not say what it does. Only a person can settle it."""
 
-
-_STOP = Trait.STOP | Trait.ABSOLUTE
 
 # fmt: off
 ACTIONS = {
-    name: Action(name, target, family, traits, frozenset(replaced_by.split()))
-    for name, target, family, traits, replaced_by in [
-        ("issue",         "template",      "",       Trait.MAKES,                  ""),
-        ("create",        "template-name", "",       Trait.MAKES,                  ""),
-        ("enable",        "template",      "",       Trait.ABSOLUTE,               "enable disable delete"),
-        ("disable",       "template",      "",       _STOP,                        "enable disable delete"),
-        ("delete",        "template",      "",       Trait.ABSOLUTE | Trait.BATCH, "delete"),
-        ("pause",         "execution",     "",       _STOP,                        "pause resume stop cancel"),
-        ("resume",        "execution",     "",       Trait.ABSOLUTE,               "pause resume stop cancel"),
-        ("stop",          "execution",     "",       _STOP,                        "stop cancel"),
-        ("cancel",        "execution",     "",       _STOP | Trait.BATCH,          "stop cancel"),
-        ("task_other",    "execution",     "",       Trait.UNLISTED,               ""),
-        ("charge",        "robot",         "charge", Trait.ABSOLUTE,               "charge cancel_charge"),
-        ("cancel_charge", "robot",         "",       _STOP,                        "charge cancel_charge"),
-        ("charge_other",  "robot",         "charge", Trait.UNLISTED,               ""),
-        ("go_to",         "robot",         "go-to",  Trait.ABSOLUTE,               "go_to cancel_motion"),
-        ("cancel_motion", "robot",         "",       _STOP,                        "go_to cancel_motion"),
-        ("move",          "robot",         "manual", Trait.JOYSTICK,               "cancel_motion cancel_charge"),
-        ("mode",          "robot",         "manual", Trait.ABSOLUTE,               "mode"),
-        ("lie_down",      "robot",         "manual", Trait.ABSOLUTE,               "lie_down stand_up"),
-        ("stand_up",      "robot",         "manual", Trait.ABSOLUTE,               "lie_down stand_up"),
-        ("robot_other",   "robot",         "manual", Trait.UNLISTED,               ""),
-        ("camera_start",  "camera",        "",       Trait.JOYSTICK,               "camera_stop"),
-        ("camera_stop",   "camera",        "",       _STOP,                        "camera_start camera_stop"),
-        ("autofocus",     "camera",        "",       Trait.NONE,                   ""),
-        ("camera_reset",  "camera",        "",       Trait.ABSOLUTE,               "camera_reset"),
-        ("camera_other",  "camera",        "",       Trait.UNLISTED,               ""),
+    name: Action(name, target, family, frozenset(replaced_by.split()), **({kind: True} if kind else {}))
+    for name, target, family, kind, replaced_by in [
+        ("issue",         "template",      "",       "makes",    ""),
+        ("create",        "template-name", "",       "makes",    ""),
+        ("enable",        "template",      "",       "absolute", "enable disable delete"),
+        ("disable",       "template",      "",       "stop",     "enable disable delete"),
+        ("delete",        "template",      "",       "absolute", "delete"),
+        ("pause",         "execution",     "",       "stop",     "pause resume stop cancel"),
+        ("resume",        "execution",     "",       "absolute", "pause resume stop cancel"),
+        ("stop",          "execution",     "",       "stop",     "stop cancel"),
+        ("cancel",        "execution",     "",       "stop",     "stop cancel"),
+        ("task_other",    "execution",     "",       "unlisted", ""),
+        ("charge",        "robot",         "charge", "absolute", "charge cancel_charge"),
+        ("cancel_charge", "robot",         "",       "stop",     "charge cancel_charge"),
+        ("charge_other",  "robot",         "charge", "unlisted", ""),
+        ("go_to",         "robot",         "go-to",  "absolute", "go_to cancel_motion"),
+        ("cancel_motion", "robot",         "",       "stop",     "go_to cancel_motion"),
+        ("move",          "robot",         "manual", "joystick", "cancel_motion cancel_charge"),
+        ("mode",          "robot",         "manual", "absolute", "mode"),
+        ("lie_down",      "robot",         "manual", "absolute", "lie_down stand_up"),
+        ("stand_up",      "robot",         "manual", "absolute", "lie_down stand_up"),
+        ("robot_other",   "robot",         "manual", "unlisted", ""),
+        ("camera_start",  "camera",        "",       "joystick", "camera_stop"),
+        ("camera_stop",   "camera",        "",       "stop",     "camera_start camera_stop"),
+        ("autofocus",     "camera",        "",       "",         ""),
+        ("camera_reset",  "camera",        "",       "absolute", "camera_reset"),
+        ("camera_other",  "camera",        "",       "unlisted", ""),
     ]
 }
 # fmt: on

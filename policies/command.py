@@ -6,7 +6,7 @@ from typing import Self
 
 import orjson
 
-from policies.actions import ACTIONS, UNMAKES, Trait
+from policies.actions import ACTIONS, UNMAKES
 from policies.catalogue import OPERATIONS, CommandOperation, Fields
 
 
@@ -17,7 +17,6 @@ class Command:
     fields: Fields
     action: str
     """A key of `ACTIONS`, such as `pause`."""
-    traits: Trait
     codes: tuple[str, ...]
     """What it acts on, as the platform names it. Only a batch has several."""
     targets: tuple[str, ...]
@@ -35,23 +34,25 @@ class Command:
         named = fields[declared.target_field]
         codes = tuple(named) if isinstance(named, list) else (named,)
         targets = tuple(f"{action.target}:{code}" for code in codes)
-        scopes = () if Trait.STOP in action.traits else tuple(f"{action.family}/{t}" for t in targets)
+        scopes = () if action.stop else tuple(f"{action.family}/{t}" for t in targets)
         digest = hashlib.sha256(orjson.dumps([operation, fields], option=orjson.OPT_SORT_KEYS))
-        return cls(
-            operation, fields, action.name, action.traits, codes, targets, scopes, digest.hexdigest()[:32]
-        )
+        return cls(operation, fields, action.name, codes, targets, scopes, digest.hexdigest()[:32])
 
     @property
     def is_stop(self) -> bool:
-        return Trait.STOP in self.traits
+        return ACTIONS[self.action].stop
 
     @property
     def makes(self) -> bool:
-        return Trait.MAKES in self.traits
+        return ACTIONS[self.action].makes
 
     @property
     def is_joystick(self) -> bool:
-        return Trait.JOYSTICK in self.traits
+        return ACTIONS[self.action].joystick
+
+    @property
+    def is_absolute(self) -> bool:
+        return ACTIONS[self.action].absolute or self.is_stop
 
     def made(self, code: str) -> str:
         """The target that an issue or create brought into being, given its code."""

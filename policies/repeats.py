@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from policies.actions import Trait
 from policies.command import Command
 from policies.entry import Entry
 from policies.states import TOOK_EFFECT, UNRESOLVED, State
@@ -107,7 +106,7 @@ def applied_twin(
 
     `unmade` holds the ids of those whose execution was since stopped, or whose template deleted.
     """
-    if Trait.ABSOLUTE in intent.command.traits:
+    if intent.command.is_absolute:
         return None
     unguarded = intent.command.makes and intent.key is None
     return _newest(
@@ -122,14 +121,14 @@ def applied_twin(
 
 def redone(prior: Entry | None, others: Iterable[Entry]) -> Entry | None:
     """The twin with which `prior`'s caller has since got its way, which an operator's repeat would double."""
-    if prior is None or Trait.ABSOLUTE in prior.command.traits:
+    if prior is None or prior.command.is_absolute:
         return None
     twins = (other for other in _effective_since(prior, others) if other.caller == prior.caller)
     return _newest(twin for twin in twins if twin.command.fingerprint == prior.command.fingerprint)
 
 
 def reversed_by(prior: Entry | None, others: Iterable[Entry]) -> Entry | None:
-    if prior is None or prior.state not in TOOK_EFFECT or Trait.ABSOLUTE not in prior.command.traits:
+    if prior is None or prior.state not in TOOK_EFFECT or not prior.command.is_absolute:
         return None
     last = _newest(
         other for other in _effective_since(prior, others) if other.command.replaces(prior.command)

@@ -7,7 +7,7 @@ from confirmers.settings import ConfirmSettings
 from confirmers.telemetry import CHARGE_KEY
 from gateway.check.report import Coverage, Result
 from gateway.commands.plugins import Plugin
-from policies.actions import ACTIONS, Trait
+from policies.actions import ACTIONS
 
 APPLIED, BOTH = ["applied"], ["applied", "not_applied"]
 
@@ -25,7 +25,7 @@ def coverage(
     built_in = _tasks(results) | _robots(results, settings) | _cameras(results, settings)
     rows = []
     for action in ACTIONS.values():
-        if Trait.UNLISTED in action.traits:
+        if action.unlisted:
             continue
         plugin = confirmers.get(action.name)
         name = plugin.name if plugin else None

@@ -44,11 +44,12 @@ def restore(
 
 def _unmigrated(config: Path | None, work: Callable[[Database, Path], Awaitable[T]], file: Path) -> T:
     """The ledger is taken as it is: a backup may come just before an upgrade, and a restore undo one."""
+    path = file.expanduser()
 
     async def run() -> T:
         database = Database(load_database_url(config))
         try:
-            return await work(database, file.expanduser())
+            return await work(database, path)
         finally:
             await database.close()
 

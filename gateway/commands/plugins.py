@@ -1,6 +1,7 @@
 """Loading confirmers, and running them so that none can harm the gateway."""
 
 import asyncio
+import contextlib
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from confirmers import CameraStatus, Case, Command, Confirmer, Judgement, NoEvid
 from confirmers.protocol import Incomplete
 from confirmers.settings import ConfirmSettings
 from gateway.tasks import done_within
-from policies.actions import ACTIONS, Trait
+from policies.actions import ACTIONS
 from policies.entry import say
 from policies.judgement import NoLook
 
@@ -25,6 +26,7 @@ log = structlog.get_logger()
 GROUP = "station_gateway.confirmers"
 _MAX_BYTES = 256 * 1024
 """Of a baseline, or of a judgement with its evidence."""
+_TOO_SLOW = NoLook(say("The confirmer did not answer in time."))
 
 
 class BadPlugin(Exception):
@@ -88,16 +90,15 @@ class Plugin:
         return NoLook(say("The confirmer returned something that is not a judgement."), type(value).__name__)
 
     async def _run(self, step: Callable[[Site], Awaitable[object]], site: Site, seconds: float) -> object:
-        running: asyncio.Future[object]
         if self.built_in:
-            running = asyncio.create_task(self._guarded(step, site))
-        else:
-            remote = _RemoteSite(site, asyncio.get_running_loop())
-            running = _on(self._own_loop(), self._guarded(step, remote))
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    return await self._guarded(step, site)
+            return _TOO_SLOW
+        running = _on(self._own_loop(), self._guarded(step, _RemoteSite(site, asyncio.get_running_loop())))
         try:
-            if await done_within(running, seconds) and not running.cancelled():
-                return running.result()
-            return NoLook(say("The confirmer did not answer in time."))
+            answered = await done_within(running, seconds) and not running.cancelled()
+            return running.result() if answered else _TOO_SLOW
         finally:
             running.cancel()
 
@@ -141,7 +142,7 @@ def load_plugins(points: Iterable[EntryPoint] | None = None) -> dict[str, Plugin
             raise BadPlugin(f"confirmer {point.name} cannot load: {type(error).__name__}: {error}") from None
         plugin = Plugin(point.name, confirmer, built_in=point.module.startswith("confirmers."))
         for action in covers:
-            if action not in ACTIONS or Trait.UNLISTED in ACTIONS[action].traits:
+            if action not in ACTIONS or ACTIONS[action].unlisted:
                 raise BadPlugin(f"confirmer {point.name} covers {action!r}, which is not a listed action")
             other = chosen.get(action)
             if other and other.built_in == plugin.built_in:

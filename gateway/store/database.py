@@ -160,6 +160,7 @@ def _configure_sqlite(connection: Any, _: object) -> None:
         "journal_mode=WAL",
         "synchronous=FULL",
         "foreign_keys=ON",
+        "wal_autocheckpoint=8000",  # Pages. Most are written again and again, and a checkpoint copies only the last.
     ):
         cursor.execute(f"PRAGMA {pragma}")
     cursor.close()

@@ -6,15 +6,16 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import Executable, bindparam, insert, update
+from sqlalchemy import bindparam, insert, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from gateway.clock import Clock
 from gateway.store import tables
+from gateway.store.bulk import Statement, execute_many
 from gateway.store.database import Database, LedgerUnavailable
 
 T = TypeVar("T")
-Row = tuple[Executable, Mapping[str, Any]]
+Row = tuple[Statement, Mapping[str, Any]]
 
 _MAX_BATCH = 256
 _meta = tables.meta.c
@@ -125,14 +126,14 @@ class Writer:
                 await self._commit_or_split(batch[len(batch) // 2 :])
 
     async def _commit(self, batch: list[_Item]) -> None:
-        grouped: dict[Executable, list[Mapping[str, Any]]] = {}
+        grouped: dict[Statement, list[Mapping[str, Any]]] = {}
         for item in batch:
             for statement, values in item.rows:
                 grouped.setdefault(statement, []).append(values)
         async with self._database.transaction() as connection:
             transaction = Transaction(connection, [event for item in batch for event in item.events])
             for statement, rows in grouped.items():
-                await connection.execute(statement, rows)
+                await execute_many(connection, statement, rows)
             results = [await item.work(transaction) if item.work else None for item in batch]
             await self._close(transaction)
         for item, result in zip(batch, results, strict=True):
@@ -154,7 +155,7 @@ class Writer:
                 {"cursor": cursor, "id": f"evt_{batch_id}{cursor:x}", "at": now, **event._asdict()}
                 for cursor, event in enumerate(events, last - len(events) + 1)
             ]
-            await connection.execute(_ADD_EVENT, rows)
+            await execute_many(connection, _ADD_EVENT, rows)
 
 
 def _fail(items: list[_Item], error: Exception) -> None:

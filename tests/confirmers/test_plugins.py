@@ -12,7 +12,7 @@ import pytest
 
 from confirmers import Finding, Judgement
 from gateway.commands.plugins import GROUP, BadPlugin, Plugin, load_plugins
-from policies.actions import ACTIONS, Trait
+from policies.actions import ACTIONS
 from tests.confirmers.losses import NEVER_ARRIVED, OPEN, PERSON, REPLY_LOST, last_look, lose, outcome
 from tests.site import FORWARD, ISSUE, eventually
 
@@ -60,7 +60,7 @@ def test_one_that_cannot_load_stops_the_start_with_its_name(tmp_path):
 
 
 def test_every_listed_action_has_a_built_in_and_is_documented():
-    listed = {name for name, action in ACTIONS.items() if Trait.UNLISTED not in action.traits}
+    listed = {name for name, action in ACTIONS.items() if not action.unlisted}
     assert {action for action, plugin in load_plugins().items() if plugin.built_in} == listed
     documented = re.search(r"\| `covers` \|(.*)", PAGE.read_text())[1]
     assert set(re.findall(r"`(\w+)`", documented)) == listed
