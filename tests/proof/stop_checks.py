@@ -67,9 +67,9 @@ def _known_at(evidence, intent, arrival):
 def _undone(evidence, intent, arrival, stop, known_at):
     claim, of_stop = evidence.claim.get(arrival.request_id), evidence.claim.get(stop.request_id)
     sent_at = evidence.tries[arrival.request_id].sent_at
-    if sent_at > evidence.tries[stop.request_id].sent_at:
+    if sent_at > (asked_at := evidence.tries[stop.request_id].sent_at):
         entries = (evidence.claim.get(this.request_id) for this in intent.tries)
-        recorded = any(each and each.row.created_at < stop.time for each in entries)
+        recorded = any(each and each.row.created_at < asked_at for each in entries)
         taker = evidence.tries[stop.request_id].instance
         met = any(
             this.status and this.ended_at < stop.time and this.instance == taker for this in intent.tries
