@@ -53,3 +53,9 @@ async def done_within(future: asyncio.Future[Any], seconds: float) -> bool:
             timer.cancel()
             future.remove_done_callback(wake)
     return future.done()
+
+
+async def let_batch_fill() -> None:
+    """Stand back for a few turns of the event loop. An idle one takes microseconds; a busy one fills the batch."""
+    for _ in range(6):
+        await asyncio.sleep(0)

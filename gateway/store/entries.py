@@ -11,7 +11,7 @@ from gateway.clock import first_id
 from gateway.store.database import Database
 from gateway.store.entry_rows import entry_of, parsed
 from gateway.store.tables import entries, steps, targets, waiters
-from gateway.tasks import Tasks
+from gateway.tasks import Tasks, let_batch_fill
 from policies.actions import UNMAKES
 from policies.entry import Entry
 from policies.states import NO_EFFECT, UNRESOLVED, State
@@ -82,6 +82,7 @@ class Entries:
 
     async def _look_up_keys(self) -> None:
         while self._wanted:
+            await let_batch_fill()
             wanted, self._wanted = self._wanted, {}
             try:
                 found = await self._select(_BY_KEYS, keys=[key for _, key in wanted])

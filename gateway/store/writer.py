@@ -13,6 +13,7 @@ from gateway.clock import Clock
 from gateway.store import tables
 from gateway.store.bulk import Statement, execute_many
 from gateway.store.database import Database, LedgerUnavailable
+from gateway.tasks import let_batch_fill
 
 T = TypeVar("T")
 Row = tuple[Statement, Mapping[str, Any]]
@@ -105,6 +106,7 @@ class Writer:
                 self._wake.clear()
                 await self._wake.wait()
                 continue
+            await let_batch_fill()
             batch, self._waiting = self._waiting[:_MAX_BATCH], self._waiting[_MAX_BATCH:]
             try:
                 await self._commit_or_split(batch)
