@@ -1,7 +1,6 @@
 """What came of a command's one attempt, and what that makes of its entry."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from policies.entry import GATEWAY, PLATFORM, Alert, Change, Entry, Envelope, say
 from policies.states import NO_EFFECT, TOOK_EFFECT, UNRESOLVED, State
@@ -22,8 +21,7 @@ LOST_REASONS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Delivery:
+class Delivery(NamedTuple):
     ended_at: float
     code: str | None = None
     """Why there is no envelope: a key of `NOT_SENT_REASONS` or of `LOST_REASONS`."""

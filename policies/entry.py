@@ -1,9 +1,9 @@
 """A ledger entry, and a change to one. Times are seconds since the Unix epoch."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from policies.command import Command
 from policies.states import NO_EFFECT, State, check_transition
@@ -34,8 +34,9 @@ class Envelope(TypedDict):
     data: str | None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Entry:
+class Entry(NamedTuple):
+    """A tuple, because a command makes several versions and a frozen dataclass is slow to build."""
+
     id: str
     command: Command
     caller: str
@@ -91,7 +92,7 @@ class Entry:
         updates = {**change.updates, "version": self.version + 1}
         if change.state is not self.state:
             updates |= {"state": change.state, "changed_at": now, "changed_by": change.by}
-        return replace(self, **updates)
+        return self._replace(**updates)
 
 
 @dataclass(frozen=True, slots=True)

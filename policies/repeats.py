@@ -1,7 +1,6 @@
 """Whether a call is a retry, and whether a command may be sent. Stops do not come here."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -10,8 +9,7 @@ from policies.entry import Entry
 from policies.states import TOOK_EFFECT, UNRESOLVED, State
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Intent:
+class Intent(NamedTuple):
     """A command as one call asks for it."""
 
     command: Command
@@ -23,8 +21,7 @@ class Intent:
     stop_after: float | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Situation:
+class Situation(NamedTuple):
     prior: Entry | None = None
     """For a retry, the newest entry of its chain."""
     stopped: bool = False

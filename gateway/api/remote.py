@@ -1,6 +1,5 @@
 """`/remoteApi/...`: the platform's 28 operations, with its own bodies and envelopes."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
@@ -79,11 +78,7 @@ def _with_times(intent: Intent, request: web.Request) -> Intent:
     not_after, stop_after = inputs.not_after(request), inputs.stop_after(request)
     if stop_after and intent.command.action != "camera_start":
         raise Invalid(Fault("Stop-After", "applies only to a camera start: a listed cameraCtrl with value 1"))
-    return (
-        intent
-        if not_after is stop_after is None
-        else replace(intent, not_after=not_after, stop_after=stop_after)
-    )
+    return intent._replace(not_after=not_after, stop_after=stop_after)
 
 
 async def submit(exchange: Exchange, call: Call) -> web.Response:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from gateway.clock import Clock
@@ -51,7 +50,7 @@ class Book:
         live = Live(timing.repeat_window)
         for entry in await self._entries.live(now, now - max(timing.repeat_window, timing.watch_for)):
             if entry.state in IN_DOUBT and entry.ended_at is not None:
-                entry = replace(entry, ended_at=max(entry.ended_at, now))  # `settle` starts again.
+                entry = entry._replace(ended_at=max(entry.ended_at, now))  # `settle` starts again.
             live.put(entry, now)
         self.live = self.last_live = live
 
@@ -90,7 +89,7 @@ class Book:
             self._changing.give_back([entry.id])
             error = committed.exception()
             if error and not entry.command.is_stop:
-                live.put(replace(entry, state=State.NOT_SENT), now)
+                live.put(entry._replace(state=State.NOT_SENT), now)
             if error and live is self.live and not isinstance(error, LedgerUnavailable):
                 self._writer.end_epoch(
                     "the ledger refused an entry, so it differs from this instance's memory"
@@ -140,7 +139,7 @@ class Book:
 
     def _amend(self, entry_id: str, **fields: Any) -> None:
         if entry := self.live.get(entry_id):
-            self.live.put(replace(entry, **fields), self._clock.now())
+            self.live.put(entry._replace(**fields), self._clock.now())
 
     async def until(self, entry: Entry, done: Callable[[Entry], bool], deadline: float) -> Entry:
         """The entry when `done` holds, the deadline passes or the ledger is lost, whichever is first."""

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gateway.clock import Clock
 from gateway.commands.book import Book, NoSuchEntry
@@ -17,8 +17,7 @@ from policies.entry import Entry
 from policies.states import TOOK_EFFECT
 
 
-@dataclass(frozen=True, slots=True)
-class Facts:
+class Facts(NamedTuple):
     live: Live
     """The rest of a situation is in here. If the book has replaced it, these facts are stale."""
     prior: Entry | None

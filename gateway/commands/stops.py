@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from dataclasses import replace
 from functools import partial
 
 from gateway.clock import Clock, new_id
@@ -59,7 +58,7 @@ class Stops:
         go_at = call.arrived_at + STOP_PATIENCE
         prior = await self._prior(call, go_at)
         if prior and prior.command.fingerprint != command.fingerprint:
-            call.intent, prior = replace(call.intent, key=None), None  # A misused key does not stop a stop.
+            call.intent, prior = call.intent._replace(key=None), None  # A misused key does not stop a stop.
         if prior and prior.state in TOOK_EFFECT and (call.intent.key or call.operator):
             call.own_entry = None if call.operator else prior.id
             return Answer(prior, replayed=True)

@@ -1,7 +1,6 @@
 """The least that joins the rules in `policies` into a gateway: no I/O, one step at a time."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 from policies import repeats
 from policies.delivery import on_delivery, on_takeover
@@ -34,7 +33,7 @@ class ModelGateway:
             self.steps[entry_id].append((now, change, entry))
 
     def note(self, entry, **facts):
-        self.entries[entry.id] = replace(self.entries[entry.id], **facts)
+        self.entries[entry.id] = self.entries[entry.id]._replace(**facts)
 
     def submit(self, intent, wish):
         """The entry that the call is answered from, or None if it was refused."""

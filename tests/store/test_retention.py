@@ -1,5 +1,4 @@
 import time
-from dataclasses import replace
 
 import pytest
 from sqlalchemy import insert
@@ -38,8 +37,7 @@ def left_of(database, writer):
 
 def chain(*links):
     return [
-        replace(
-            link,
+        link._replace(
             first_try_at=links[0].created_at,
             repeat_of=links[n - 1].id if n else None,
             repeated_by=links[n + 1].id if link is not links[-1] else None,
