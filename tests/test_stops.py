@@ -6,6 +6,7 @@ import sqlite3
 
 import pytest
 
+from gateway.store.database import LedgerUnavailable
 from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, PAN, PAN_STOP, eventually
 
 CHARGE = ("chargeCtrl", {"dogCode": "DOG-001", "command": 1})
@@ -218,3 +219,13 @@ async def test_stop_after_outlasts_a_stop_for_another_direction(start_site):
     await site.call("cameraCtrl", {**PAN_STOP[1], "command": 1})
     await site.stop()
     assert not site.sim.station.cameras["CAM-001"].turning
+
+
+async def test_a_stop_that_is_not_in_the_ledger_gets_its_outcome_and_no_202(site, monkeypatch):
+    async def fail(*_):
+        raise LedgerUnavailable("it is down")
+
+    monkeypatch.setattr(site.gateway.writer, "begin_epoch", fail)
+    site.gateway.writer.end_epoch("it is down")
+    site.fault("drop_before", "controlDog")
+    assert (await site.call(*HALT, headers={"Prefer": "respond-async"})).code == "RESULT_UNKNOWN"

@@ -71,14 +71,16 @@ class Stops:
         ahead = self._sender.on_wire(command)
         first = [opened, *(flight.ended for flight in ahead if not flight.entry.command.is_stop)]
         await asyncio.wait(first, timeout=max(0, go_at - clock.now()))
-        if call.accepts_early and (not opened.done() or opened.exception()):  # There is no entry to point to.
-            call.accepts_early, call.wait = False, self._timing.wait
 
         overtaken = [flight.entry.id for flight in ahead if not flight.ended.done()]
         flight = Flight(entry, opened, connect_by=float("inf"), afterwards=partial(self._tidy, overtaken))
         self._sender.launch(
             flight, call.arrived_at + (self._timing.wait if call.accepts_early else call.wait)
         )
+        if call.accepts_early:
+            committed = await done_within(opened, call.send_by - clock.now()) and not opened.exception()
+            if not committed:  # A 202 would have no entry to point to.
+                call.accepts_early, call.wait = False, self._timing.wait
         return await self._sender.outcome(call, flight)
 
     async def _prior(self, call: Call, go_at: float) -> Entry | None:
