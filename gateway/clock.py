@@ -7,7 +7,7 @@ _SLEW = 0.02
 
 
 class Clock:
-    """Seconds since the epoch, strictly increasing.
+    """Seconds since the epoch, in whole microseconds and strictly increasing.
 
     It follows a step of the system's clock at 2% of the passing time, so that no step cuts `settle` short.
     """
@@ -23,7 +23,7 @@ class Clock:
             most = (tick - self._tick) * _SLEW
             self._offset += max(-most, min(most, time.time() - tick - self._offset))
             self._tick = tick
-        self._last = max(tick + self._offset, self._last + 2e-6)
+        self._last = round(max(tick + self._offset, self._last + 2e-6) * 1e6) / 1e6
         return self._last
 
     def catch_up(self, at: float) -> None:
@@ -34,7 +34,7 @@ class Clock:
 
 def first_id(at: float) -> str:
     """Sorts after the id of every entry made before `at`, and before the rest."""
-    return f"{max(0, int(at * 1e6)):015x}"
+    return f"{max(0, round(at * 1e6)):015x}"
 
 
 def new_id(at: float) -> str:

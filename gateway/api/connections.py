@@ -9,7 +9,9 @@ import time
 from typing import Any, cast
 
 from aiohttp import StreamReader, web
+from aiohttp.http_exceptions import HttpProcessingError
 
+from gateway.api.answers import unparsed_answer
 from gateway.api.inputs import MAX_BODY
 from gateway.settings import Limits
 from gateway.telemetry import Metrics
@@ -89,6 +91,17 @@ class Connection(web.RequestHandler):
             self._last_request, self._unanswered = self._unanswered, 0
             if self._weight:
                 self._weigh()
+
+    def handle_error(
+        self,
+        request: web.BaseRequest,
+        status: int = 500,
+        exc: BaseException | None = None,
+        message: str | None = None,
+    ) -> web.StreamResponse:
+        if isinstance(exc, HttpProcessingError):
+            return unparsed_answer(exc)
+        return super().handle_error(request, status, exc, message)
 
     def pause_writing(self) -> None:
         super().pause_writing()

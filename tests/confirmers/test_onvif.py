@@ -144,7 +144,7 @@ def test_a_bad_address_is_refused_without_being_shown(url):
 def test_the_extra_is_needed_only_with_a_camera(monkeypatch):
     monkeypatch.setitem(sys.modules, "onvif", None)
     Cameras({})
-    with pytest.raises(MissingExtra, match=r"station-gateway\[onvif\]"):
+    with pytest.raises(MissingExtra, match=r"pip install '\.\[onvif\]'"):
         Cameras({CAM: CameraSettings(onvif_url="http://127.0.0.1:1")})
 
 

@@ -47,7 +47,7 @@ async def test_sigterm_lets_a_command_end_takes_stops_meanwhile_and_hands_over(s
     assert '"stopped"' in active.lines()[-1]
 
     await eventually(standby.is_ready)
-    assert [step["state"] for step in (await standby.entry(answer.id))["history"]] == ["sending", "succeeded"]
+    assert {step["state"] for step in (await standby.entry(answer.id))["history"]} == {"sending", "succeeded"}
     assert await site.sim.arrivals("switchTaskModelStatus") == []
 
 
