@@ -37,6 +37,10 @@ def _command(number: int, at: float, *, lost: bool) -> tuple[list[Row], list[New
     change = on_delivery(entry, Delivery(at, "CONNECTION_LOST") if lost else acknowledged, _TIMING)
     ended = entry.after(change, at)
     rows = [*rows_of_step(None, entry, first_step(entry), at), *rows_of_step(entry, ended, change, at)]
+    if not lost:
+        rows = [
+            (statement, values) for statement, values in rows if "scope" not in values
+        ]  # Taken, then freed.
     return rows, list(events_of_step(entry, ended, change))
 
 
@@ -49,7 +53,6 @@ async def fill(ledger: Path, count: int) -> None:
     for first in range(0, count, _AT_ONCE):
         numbers = range(first, min(first + _AT_ONCE, count))
         commands = [_command(n, start + _SPAN * n / count, lost=n >= count - _OPEN) for n in numbers]
-        # A hold is taken and freed in this one write, which the writer runs in the order first seen.
         await writer.write(
             [row for rows, _ in commands for row in rows], [e for _, events in commands for e in events]
         )
