@@ -66,6 +66,10 @@ async def _log_in(http: aiohttp.ClientSession, gateway: Server) -> dict[str, str
     async with http.get(url) as form:
         [csrf] = re.findall(r'name="csrf" value="(\w+)"', await form.text())
     fields = {"csrf": csrf, "token": gateway.token}
-    async with http.post(url, data=fields, cookies=form.cookies, allow_redirects=False) as reply:
-        cookies = "; ".join(f"{name}={cookie.value}" for name, cookie in reply.cookies.items())
-    return {"X-Access-Token": gateway.token, "Cookie": cookies}
+    async with http.post(url, data=fields, headers=_cookies(form), allow_redirects=False) as reply:
+        return {"X-Access-Token": gateway.token, **_cookies(reply)}
+
+
+def _cookies(reply: aiohttp.ClientResponse) -> dict[str, str]:
+    """By hand, since a cookie jar cannot tell two ports apart."""
+    return {"Cookie": "; ".join(f"{name}={cookie.value}" for name, cookie in reply.cookies.items())}
