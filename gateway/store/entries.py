@@ -57,6 +57,34 @@ class Filter:
     until: float | None = None
 
 
+def _matching(where: Filter, state: State | None, before: str | None) -> Select[Any]:
+    """It walks the index of its most telling filter, so a page costs the same in a ledger of any size."""
+    usual = state is State.SUCCEEDED
+    filters = [
+        (entries.c.key, where.key),
+        (entries.c.request_id, where.request_id),
+        (entries.c.state, state.value if state in UNRESOLVED else None),
+        (targets.c.code, where.target),
+        (entries.c.state, state.value if state and state not in UNRESOLVED and not usual else None),
+        (entries.c.operation, where.operation),
+        (entries.c.caller, where.caller),
+        (entries.c.state, State.SUCCEEDED.value if usual else None),
+    ]
+    given = [(column, value) for column, value in filters if value]
+    statement = select(entries).join(targets) if where.target else select(entries)
+    order = targets.c.entry_id if given and given[0][0] is targets.c.code else entries.c.id
+    for rank, (column, value) in enumerate(given):
+        # SQLite has no statistics here and may choose a poor index. It can use none for an expression.
+        statement = statement.where((column.concat("") if rank else column) == value)
+    if where.since is not None:
+        statement = statement.where(order >= first_id(where.since))
+    if where.until is not None:
+        statement = statement.where(order < first_id(where.until))
+    if before:
+        statement = statement.where(order < before)
+    return statement.order_by(order.desc())
+
+
 class Entries:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -95,30 +123,10 @@ class Entries:
                     future.set_result(newest.get(name))
 
     async def page(self, where: Filter, limit: int, before: str | None = None) -> list[Entry]:
-        """Newest first. Each query walks one index, so a page costs the same in a ledger of any size."""
-        statement, order = select(entries), entries.c.id
-        if where.target:
-            order = targets.c.entry_id
-            statement = statement.join(targets, order == entries.c.id).where(targets.c.code == where.target)
-        equal = {
-            "operation": where.operation,
-            "caller": where.caller,
-            "request_id": where.request_id,
-            "key": where.key,
-        }
-        statement = statement.where(*(entries.c[name] == value for name, value in equal.items() if value))
-        if where.since is not None:
-            statement = statement.where(order >= first_id(where.since))
-        if where.until is not None:
-            statement = statement.where(order < first_id(where.until))
-        if before:
-            statement = statement.where(order < before)
-        statement = statement.order_by(order.desc()).limit(limit)
-        if not where.states:
-            return await self._select(statement)
+        """Newest first."""
         found = []
-        for state in set(where.states):
-            found += await self._select(statement.where(entries.c.state == state.value))
+        for state in set(where.states) or [None]:
+            found += await self._select(_matching(where, state, before).limit(limit))
         return sorted({entry.id: entry for entry in found}.values(), key=lambda entry: entry.id)[::-1][:limit]
 
     async def scan(self, where: Filter) -> AsyncIterator[list[Entry]]:

@@ -1,0 +1,27 @@
+import pytest
+from sqlalchemy import event
+
+from gateway.store.entries import Entries, Filter
+from policies.states import State
+
+
+@pytest.mark.parametrize(
+    ("where", "index"),
+    [
+        (Filter(caller="a", request_id="r"), "entries_by_request_id"),
+        (Filter(caller="a", key="k", operation="issue"), "entries_by_key"),
+        (Filter(caller="a", states=[State.UNKNOWN], target="TM-1"), "entries_by_state"),
+        (Filter(caller="a", states=[State.SUCCEEDED], target="TM-1"), "targets_by_code"),
+        (Filter(caller="a", states=[State.SUCCEEDED]), "entries_by_caller"),
+    ],
+)
+async def test_a_page_walks_the_index_of_its_most_telling_filter(database, where, index):
+    if database.file is None:
+        pytest.skip("it reads SQLite's plan")
+    asked = []
+    async with database.reading() as connection:
+        event.listen(connection.sync_engine, "before_cursor_execute", lambda *call: asked.append(call[2:4]))
+        await Entries(database).page(where, 50)
+        [(sql, values)] = asked
+        plan = await connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {sql}", values)
+        assert index in plan.first()[-1]
