@@ -18,7 +18,7 @@ lint: .venv/test.installed .venv/lint.installed
 	$(BIN)/lint-imports
 
 chaos: .venv/test.installed
-	$(BIN)/python -m tests.proof.chaos $(ARGS)
+	@$(BIN)/python -m tests.proof.chaos $(ARGS)
 
 bench: .venv/bench.installed
 	.ci/postgres/run $(BIN)/python -m benchmarks $(ARGS)
