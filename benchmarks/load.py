@@ -26,9 +26,10 @@ def start(server: Server, kind: Kind, seconds: int) -> subprocess.Popen[str]:
 
 def finish(wrk: subprocess.Popen[str]) -> Rate:
     """A run in which any request failed measures nothing."""
-    requests, microseconds, median, failed = map(int, wrk.communicate()[0].splitlines()[-1].split())
+    report, _, figures = wrk.communicate()[0].strip().rpartition("\n")
+    requests, microseconds, median, failed = map(int, figures.split())
     if failed or not requests:
-        raise RuntimeError(f"{failed} of {requests} requests failed: {wrk.args!r}")
+        raise RuntimeError(f"{failed} of {requests} requests failed:\n{report}")
     return Rate(requests / microseconds * 1e6, median / 1000)
 
 

@@ -24,8 +24,8 @@ async def run(rig: Rig) -> None:
     for _ in range(_SOAK_MINUTES):
         samples = [await asyncio.sleep(1, gateway.process.memory_info().rss / 1e6) for _ in range(60)]
         minutes.append(median(samples))
-    queries, commands = (load.finish(wrk).per_second * 60 * _SOAK_MINUTES for wrk in loads)
     table(["Minute", *map(str, range(1, _SOAK_MINUTES + 1))], [["MB", *(f"{mb:.0f}" for mb in minutes)]])
+    queries, commands = (load.finish(wrk).per_second * 60 * _SOAK_MINUTES for wrk in loads)
     print(f"\nThe soak made {queries:,.0f} queries and {commands:,.0f} commands.\n")
     against("The last minute's memory to the second's", minutes[-1] / minutes[1], most=1.05)
 
