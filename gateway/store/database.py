@@ -2,13 +2,15 @@
 
 import asyncio
 import os
+import sqlite3
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import aiosqlite
 from sqlalchemy import Connection, event, make_url
 from sqlalchemy.exc import (
     DataError,
@@ -84,6 +86,7 @@ class Database:
 
             self._sessions = Sessions(self.url.render_as_string(hide_password=False), PATIENCE)
         self._generation = 0
+        self._opened: list[aiosqlite.Connection] = []
         self._writes = self._engine(WRITER, pool_size=1, max_overflow=2)
         self._reads = self._engine(
             "station-gateway", pool_size=8, max_overflow=0, isolation_level="AUTOCOMMIT"
@@ -95,6 +98,7 @@ class Database:
         if self.file:
             url = self.url.set(drivername="sqlite+aiosqlite")
             engine = create_async_engine(url, hide_parameters=True, **options)
+            event.listen(engine.sync_engine, "connect", self._keep_track, insert=True)
             event.listen(engine.sync_engine, "connect", _configure_sqlite)
         else:
             connect = partial(self.session, name)
@@ -103,6 +107,10 @@ class Database:
             )
             event.listen(engine.sync_engine, "checkout", self._refuse_forgotten)
         return engine
+
+    def _keep_track(self, connection: Any, _: object) -> None:
+        """A pool does not close a connection that is in use, or whose user was cancelled while opening it."""
+        self._opened = [*filter(_is_open, self._opened), connection.driver_connection]
 
     async def session(self, name: str, **settings: str) -> Any:
         """A PostgreSQL connection of the driver's own, shown under `name` in pg_stat_activity."""
@@ -150,6 +158,16 @@ class Database:
         await self._writes.dispose()
         if not self.file:
             await self._sessions.close()
+        for connection in filter(_is_open, self._opened):
+            with suppress(ValueError, TimeoutError):  # Its user may be closing it too.
+                await asyncio.wait_for(connection.close(), 1)
+
+
+def _is_open(connection: aiosqlite.Connection) -> bool:
+    try:
+        return connection.total_changes >= 0
+    except (ValueError, sqlite3.ProgrammingError):
+        return False
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

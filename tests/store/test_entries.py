@@ -1,6 +1,7 @@
 import pytest
 from sqlalchemy import event
 
+from gateway.store.database import Database
 from gateway.store.entries import Entries, Filter
 from policies.states import State
 
@@ -25,3 +26,15 @@ async def test_a_page_walks_the_index_of_its_most_telling_filter(database, where
         [(sql, values)] = asked
         plan = await connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {sql}", values)
         assert index in plan.first()[-1]
+
+
+async def test_closing_the_database_closes_a_connection_that_is_still_in_use(database_url):
+    database = Database(database_url)
+    if database.file is None:
+        pytest.skip("it looks at SQLite's driver")
+    async with database.reading() as connection:
+        driver = (await connection.get_raw_connection()).driver_connection
+        await database.close()
+        with pytest.raises(ValueError, match="no active connection"):
+            await driver.execute("SELECT 1")
+        await connection.invalidate()
