@@ -4,7 +4,7 @@ import asyncio
 import os
 import sqlite3
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -98,6 +98,8 @@ class Database:
         if self.file:
             url = self.url.set(drivername="sqlite+aiosqlite")
             engine = create_async_engine(url, hide_parameters=True, **options)
+            # Its `terminate`, cancelled, stops the driver's thread twice and leaves a task waiting for ever.
+            engine.dialect.do_terminate = engine.dialect.do_close  # type: ignore[method-assign]
             event.listen(engine.sync_engine, "connect", self._keep_track, insert=True)
             event.listen(engine.sync_engine, "connect", _configure_sqlite)
         else:
@@ -158,9 +160,12 @@ class Database:
         await self._writes.dispose()
         if not self.file:
             await self._sessions.close()
+        # A cancelled user closes its own in the background, and closing one twice at once hangs.
+        for _ in range(100):
+            if any(map(_is_open, self._opened)):
+                await asyncio.sleep(0.02)
         for connection in filter(_is_open, self._opened):
-            with suppress(ValueError, TimeoutError):  # Its user may be closing it too.
-                await asyncio.wait_for(connection.close(), 1)
+            await connection.close()
 
 
 def _is_open(connection: aiosqlite.Connection) -> bool:
