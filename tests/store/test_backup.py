@@ -47,6 +47,7 @@ async def test_a_backup_made_while_serving_is_one_moment_of_the_ledger(site, dat
 
 async def test_after_a_restore_only_stops_pass_until_an_operator_acknowledges(site, database, file):
     first = await site.call(*ISSUE, key="before")
+    await site.gateway.writer.write()  # That its caller was answered is recorded just after the answer.
     await back_up(database, file)
     forgotten = await site.call(*ISSUE, key="after")
     await site.stop()
