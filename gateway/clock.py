@@ -2,8 +2,18 @@
 
 import random
 import time
+from typing import Protocol
 
 _SLEW = 0.02
+_DICE = random.Random()
+
+
+class TimeSource(Protocol):
+    """A machine's two clocks, as the module `time` has them."""
+
+    def monotonic(self) -> float: ...
+
+    def time(self) -> float: ...
 
 
 class Clock:
@@ -12,19 +22,30 @@ class Clock:
     It follows a step of the system's clock at 2% of the passing time, so that no step cuts `settle` short.
     """
 
-    def __init__(self) -> None:
-        self._tick = time.monotonic()
-        self._offset = time.time() - self._tick
+    def __init__(self, source: TimeSource | None = None, dice: random.Random | None = None) -> None:
+        self._source = source or time
+        self._dice = dice or _DICE
+        self._tick = self._source.monotonic()
+        self._offset = self.wall() - self._tick
         self._last = 0.0
 
     def now(self) -> float:
-        tick = time.monotonic()
+        tick = self._source.monotonic()
         if tick - self._tick > 0.1:
             most = (tick - self._tick) * _SLEW
-            self._offset += max(-most, min(most, time.time() - tick - self._offset))
+            self._offset += max(-most, min(most, self.wall() - tick - self._offset))
             self._tick = tick
         self._last = round(max(tick + self._offset, self._last + 2e-6) * 1e6) / 1e6
         return self._last
+
+    def wall(self) -> float:
+        return self._source.time()
+
+    def new_id(self, at: float) -> str:
+        return new_id(at, self._dice)
+
+    def jitter(self) -> float:
+        return self._dice.random()
 
     def catch_up(self, at: float) -> None:
         """Be no earlier than a time that is already in the ledger."""
@@ -37,6 +58,6 @@ def first_id(at: float) -> str:
     return f"{max(0, round(at * 1e6)):015x}"
 
 
-def new_id(at: float) -> str:
+def new_id(at: float, dice: random.Random = _DICE) -> str:
     """An id that sorts by time and needs no database, since a stop has one before it is recorded."""
-    return f"{first_id(at)}{random.getrandbits(20):05x}"
+    return f"{first_id(at)}{dice.getrandbits(20):05x}"

@@ -9,16 +9,17 @@ import orjson
 
 from gateway.clock import Clock
 from gateway.commands.desk import Desk
-from gateway.commands.ledger_metrics import LedgerMetrics
-from gateway.commands.plugins import Plugin, load_plugins
+from gateway.commands.ports import Lane
 from gateway.console.sessions import Sessions
 from gateway.events.intake import Intake
 from gateway.events.reader import EventReader
 from gateway.events.webhooks import Webhooks
+from gateway.ledger_metrics import LedgerMetrics
 from gateway.platform.cameras import Cameras
 from gateway.platform.client import Platform
 from gateway.platform.monitor import Monitor
-from gateway.platform.site import Lane, PlatformSite, Reads
+from gateway.platform.site import PlatformSite, Reads
+from gateway.plugins import Plugin, load_plugins
 from gateway.settings import Settings
 from gateway.status import Link
 from gateway.store.database import Database

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from gateway.store.database import LedgerUnavailable
+from gateway.commands.ports import LedgerUnavailable
 from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, eventually
 
 BACK = ("controlDog", {**FORWARD[1], "command": 2})

@@ -6,7 +6,7 @@ import sqlite3
 
 import pytest
 
-from gateway.store.database import LedgerUnavailable
+from gateway.commands.ports import LedgerUnavailable
 from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, PAN, PAN_STOP, eventually
 
 CHARGE = ("chargeCtrl", {"dogCode": "DOG-001", "command": 1})

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from confirmers import Finding, Judgement
-from gateway.commands.plugins import Plugin
+from gateway.plugins import Plugin
 from tests.site import DISABLE, ENABLE, FORWARD, ISSUE, eventually
 
 

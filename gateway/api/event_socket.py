@@ -8,7 +8,7 @@ from aiohttp import WSCloseCode, WSMsgType, web
 
 from gateway.api.answers import break_off
 from gateway.api.routes import Exchange
-from gateway.store.database import LedgerUnavailable
+from gateway.commands.ports import LedgerUnavailable
 from gateway.store.events import CursorGone
 from gateway.tasks import Tasks
 from policies.events import Audience

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from gateway.api.answers import json_answer
 from gateway.api.routes import Exchange, Route
+from gateway.commands.ports import LedgerUnavailable
 from gateway.status import Status
-from gateway.store.database import LedgerUnavailable
 from gateway.store.tokens import Role
 from policies.views import View
 

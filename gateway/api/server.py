@@ -9,13 +9,13 @@ from difflib import get_close_matches
 from aiohttp import web
 
 from gateway.api import events, health, ledger, remote, results, webhooks
-from gateway.api.front import Front
 from gateway.api.inputs import MAX_BODY
 from gateway.api.listener import listening
+from gateway.api.middleware import Middleware
 from gateway.api.openapi.pages import page_routes
 from gateway.api.routes import Exchange, Route
-from gateway.commands.plugins import Plugin
 from gateway.console.app import Console
+from gateway.plugins import Plugin
 from gateway.service import Gateway, running
 from gateway.settings import Settings
 from policies.problems import Problem
@@ -44,11 +44,11 @@ _NO_ROUTE = Route(
 
 def application(gateway: Gateway) -> web.Application:
     app = web.Application(client_max_size=MAX_BODY)
-    front = Front(gateway)
+    middleware = Middleware(gateway)
     console = Console(gateway)
     app.on_cleanup.append(console.close)
     for route in (*ROUTES, *page_routes(ROUTES), *console.routes(), _NO_ROUTE):
-        app.router.add_route(route.method, route.path, front.handler(route))
+        app.router.add_route(route.method, route.path, middleware.handler(route))
     return app
 
 

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from gateway.check.report import tables
 from gateway.check.survey import survey
-from gateway.commands.plugins import load_plugins
+from gateway.plugins import load_plugins
 from gateway.settings_file import load_settings
 
 

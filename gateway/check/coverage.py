@@ -6,7 +6,7 @@ from typing import Any
 from confirmers.settings import ConfirmSettings
 from confirmers.telemetry import CHARGE_KEY
 from gateway.check.report import Coverage, Result
-from gateway.commands.plugins import Plugin
+from gateway.plugins import Plugin
 from policies.actions import ACTIONS
 
 APPLIED, BOTH = ["applied"], ["applied", "not_applied"]

@@ -10,10 +10,11 @@ from gateway.check.broker import broker
 from gateway.check.coverage import coverage
 from gateway.check.report import Report, Result, Status
 from gateway.clock import Clock
-from gateway.commands.plugins import Plugin
+from gateway.commands.ports import Lane
 from gateway.platform.cameras import Cameras
 from gateway.platform.client import Platform
-from gateway.platform.site import Lane, PlatformSite, Reads
+from gateway.platform.site import PlatformSite, Reads
+from gateway.plugins import Plugin
 from gateway.settings import Settings
 from gateway.telemetry import Metrics, Tracing
 from policies.records import Page, Robot, Stream

@@ -6,11 +6,11 @@ import typer
 
 from gateway.check.cli import check
 from gateway.cli import backup, demo, ledger, openapi, serve, tokens
-from gateway.commands.plugins import BadPlugin
+from gateway.commands.ports import LedgerUnavailable
 from gateway.platform.cameras import MissingExtra
+from gateway.plugins import BadPlugin
 from gateway.settings_file import BadSettings
 from gateway.simulator.cli import simulate
-from gateway.store.database import LedgerUnavailable
 
 app = typer.Typer(
     help="A gateway to the Station robot platform: a lost reply never sends a robot out twice.",

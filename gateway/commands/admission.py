@@ -10,11 +10,11 @@ from gateway.commands.call import Answer, Call, Outcome
 from gateway.commands.live import Live
 from gateway.commands.looker import Looker
 from gateway.commands.order import FirstTries, StopTimes
+from gateway.commands.ports import Conflict, LedgerUnavailable
 from gateway.commands.recall import Facts, Recall
 from gateway.commands.sender import Flight, Sender, first_step
 from gateway.commands.turns import Turns
 from gateway.commands.watcher import Watcher
-from gateway.store.database import Conflict, LedgerUnavailable
 from gateway.store.entry_rows import row_of_waiter
 from gateway.store.instance import Instance
 from gateway.store.writer import Writer
@@ -165,7 +165,7 @@ class Admission:
     def _objection(self, call: Call, flight: Flight, live: Live) -> str | None:
         if self._stop_times.came_since(flight.entry.command, flight.entry.first_try_at):
             return "SUPERSEDED"
-        if live is not self._book.live or not self._instance.holds_lock():
+        if live is not self._book.live or not self._instance.is_held():
             return "LEDGER_UNAVAILABLE"
         if _has_passed(flight.entry.not_after):
             return "EXPIRED"

@@ -7,8 +7,8 @@ from typing import Any
 
 from gateway.clock import Clock
 from gateway.commands.live import Live
+from gateway.commands.ports import Conflict, LedgerUnavailable
 from gateway.commands.turns import Turns
-from gateway.store.database import Conflict, LedgerUnavailable
 from gateway.store.entries import Entries
 from gateway.store.entry_rows import events_of_step, row_of_note, rows_of_step
 from gateway.store.writer import Writer

@@ -10,15 +10,14 @@ from gateway.commands.book import Book
 from gateway.commands.call import Answer, Call, Outcome
 from gateway.commands.looker import Looker
 from gateway.commands.order import FirstTries, StopTimes
-from gateway.commands.plugins import Plugin
+from gateway.commands.ports import Conflict, Lane, LedgerUnavailable
 from gateway.commands.recall import Recall
 from gateway.commands.sender import Sender
 from gateway.commands.stop_timers import StopTimers
 from gateway.commands.stops import Stops
 from gateway.commands.watcher import Watcher
 from gateway.platform.client import Platform
-from gateway.platform.site import Lane
-from gateway.store.database import Conflict, LedgerUnavailable
+from gateway.plugins import Plugin
 from gateway.store.entries import Entries
 from gateway.store.instance import Instance
 from gateway.store.writer import Writer

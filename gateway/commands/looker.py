@@ -8,9 +8,8 @@ from typing import Any
 from confirmers import Case, Neighbour, Site
 from gateway.clock import Clock
 from gateway.commands.book import Book
-from gateway.commands.plugins import Plugin
-from gateway.platform.site import Lane
-from gateway.store.database import Conflict, LedgerUnavailable
+from gateway.commands.ports import Conflict, Lane, LedgerUnavailable
+from gateway.plugins import Plugin
 from gateway.store.entries import Entries
 from gateway.tasks import Tasks, done_within
 from gateway.telemetry import Tracing

@@ -9,7 +9,7 @@ from gateway.commands.book import Book, NoSuchEntry
 from gateway.commands.call import Call
 from gateway.commands.live import Live
 from gateway.commands.order import StopTimes
-from gateway.store.database import LedgerUnavailable
+from gateway.commands.ports import LedgerUnavailable
 from gateway.store.entries import Entries
 from policies import refusals, repeats
 from policies.actions import UNMAKES

@@ -10,8 +10,8 @@ import structlog
 from gateway.clock import Clock
 from gateway.commands.book import Book, NoSuchEntry
 from gateway.commands.call import Answer, Call, Outcome
-from gateway.platform.client import HeldBack, Platform
-from gateway.store.database import Conflict, LedgerUnavailable
+from gateway.commands.ports import Conflict, HeldBack, LedgerUnavailable
+from gateway.platform.client import Platform
 from gateway.tasks import Tasks, done_within
 from policies.command import Command
 from policies.delivery import Delivery, on_delivery, on_overdue

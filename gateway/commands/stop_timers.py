@@ -5,8 +5,8 @@ import asyncio
 from gateway.clock import Clock
 from gateway.commands.book import Book, NoSuchEntry
 from gateway.commands.call import Answer, Call
+from gateway.commands.ports import LedgerUnavailable
 from gateway.commands.stops import Stops
-from gateway.store.database import LedgerUnavailable
 from gateway.store.entries import Entries
 from gateway.tasks import Tasks
 from policies.command import Command

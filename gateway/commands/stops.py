@@ -8,8 +8,8 @@ from gateway.clock import Clock, new_id
 from gateway.commands.book import Book, NoSuchEntry
 from gateway.commands.call import Answer, Call, Outcome
 from gateway.commands.order import StopTimes
+from gateway.commands.ports import LedgerUnavailable
 from gateway.commands.sender import Flight, Sender, first_step
-from gateway.store.database import LedgerUnavailable
 from gateway.store.entries import Entries
 from gateway.tasks import Tasks, done_within
 from policies.entry import Change, Entry

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from gateway.clock import Clock
 from gateway.commands.book import Book, NoSuchEntry
 from gateway.commands.looker import Looker, Memory
-from gateway.platform.site import Lane
-from gateway.store.database import LedgerUnavailable
+from gateway.commands.ports import Lane, LedgerUnavailable
 from gateway.tasks import Tasks
 from policies.entry import Change, Entry
 from policies.states import IN_DOUBT, TOOK_EFFECT, State

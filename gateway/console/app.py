@@ -14,12 +14,12 @@ from yarl import URL
 
 from gateway.api.routes import Exchange, Route
 from gateway.commands.book import NoSuchEntry
+from gateway.commands.ports import LedgerUnavailable
 from gateway.console.inventory import Inventory
 from gateway.console.language import LANGUAGE_COOKIE, Language, chinese
 from gateway.console.pages import entry, history, login, queue, repeat, webhooks
 from gateway.console.visit import HOME, SESSION_COOKIE, Visit, go_to
 from gateway.service import Gateway
-from gateway.store.database import LedgerUnavailable
 from policies.entry import say
 
 Handler = Callable[[Visit], Awaitable[web.StreamResponse]]

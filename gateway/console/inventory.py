@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import select
 
 from confirmers import NoEvidence, reads
-from gateway.platform.site import Lane
+from gateway.commands.ports import Lane
 from gateway.service import Gateway
 from gateway.store.entry_rows import parsed
 from gateway.store.tables import entries

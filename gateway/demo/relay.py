@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from gateway import rocketmq
+from gateway.commands.ports import LedgerUnavailable
 from gateway.events.intake import Intake
 from gateway.simulator import Simulator
 from gateway.simulator.station.messages import Message
-from gateway.store.database import LedgerUnavailable
 from gateway.tasks import Tasks
 
 _QUEUE = rocketmq.Queue("simulator", 0)

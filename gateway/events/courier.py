@@ -12,10 +12,10 @@ from prometheus_client import Counter
 from yarl import URL
 
 from gateway.clock import Clock
+from gateway.commands.ports import LedgerUnavailable
 from gateway.events.keys import Key
 from gateway.events.reader import EventReader
 from gateway.settings import WebhookSettings
-from gateway.store.database import LedgerUnavailable
 from gateway.store.events import CursorGone, StoredEvent
 from gateway.store.webhooks import row_to_save
 from gateway.store.writer import Writer

@@ -8,11 +8,12 @@ from functools import partial
 from yarl import URL
 
 from gateway.clock import Clock
+from gateway.commands.ports import LedgerUnavailable
 from gateway.events.courier import KEY_CHANGED, OVERRUN, Courier, Depot
 from gateway.events.keys import Key, KeyPlace
 from gateway.events.reader import EventReader
 from gateway.settings import WebhookSettings
-from gateway.store.database import Database, LedgerUnavailable
+from gateway.store.database import Database
 from gateway.store.webhooks import read_webhooks, row_to_add, row_to_remove
 from gateway.store.writer import Writer
 from gateway.tasks import Tasks

@@ -12,6 +12,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 from yarl import URL
 
 from gateway.clock import Clock
+from gateway.commands.ports import HeldBack
 from gateway.platform import envelopes
 from gateway.platform.connections import before_first_byte, open_session, timeouts
 from gateway.platform.downloads import Sink, Transfer
@@ -37,10 +38,6 @@ _LARGE, _LARGE_AT_ONCE = 256 * 1024, 8
 class Reply(NamedTuple):
     body: bytes
     envelope: dict[str, Any]
-
-
-class HeldBack(Exception):
-    """Raised by a command's gate, with a key of `NOT_SENT_REASONS`."""
 
 
 class Platform:

@@ -3,13 +3,13 @@
 import asyncio
 import uuid
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import Any
 
 import orjson
 
 from confirmers import CameraStatus, NoEvidence, Refused
 from confirmers.settings import ConfirmSettings
+from gateway.commands.ports import Lane
 from gateway.platform import envelopes
 from gateway.platform.camera_secrets import without_camera_secrets
 from gateway.platform.cameras import Cameras
@@ -21,14 +21,6 @@ from policies.validation import Invalid, validate
 
 _GIVE_WAY = 0.05
 """How long a background read stands back while callers are being served. Bounded, so that none starves."""
-
-
-class Lane(Enum):
-    BASELINE = auto()
-    """Part of a caller's command: never queued."""
-    AWAITED = auto()
-    """Someone is waiting for the verdict."""
-    BACKGROUND = auto()
 
 
 class Reads:

@@ -15,7 +15,8 @@ import orjson
 from sqlalchemy import URL, MetaData, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from gateway.store.database import Database, LedgerUnavailable
+from gateway.commands.ports import LedgerUnavailable
+from gateway.store.database import Database
 from gateway.store.locks import InstanceLock, holding
 from gateway.store.schema import copy_sqlite, known_revision, revision, upgrade
 from gateway.store.tables import events, meta, tokens

@@ -23,6 +23,8 @@ from sqlalchemy.exc import (
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 from sqlalchemy.pool import ConnectionPoolEntry
 
+from gateway.commands.ports import Conflict, LedgerUnavailable
+
 PATIENCE = 5.0
 """Seconds that the database gets for one read or one transaction."""
 SESSION_LIFE = 3.0
@@ -36,14 +38,6 @@ _UNHURRIED = (
     "SET LOCAL idle_in_transaction_session_timeout = 0",
     "SET LOCAL application_name = 'station-gateway maintenance'",
 )
-
-
-class LedgerUnavailable(Exception):
-    """The database failed, or this instance may not write to it. Its text quotes no data."""
-
-
-class Conflict(Exception):
-    """A constraint refused one write, or a value cannot be stored. The database is well."""
 
 
 @contextmanager

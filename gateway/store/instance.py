@@ -8,8 +8,9 @@ from typing import Any
 import structlog
 from sqlalchemy import select, update
 
+from gateway.commands.ports import LedgerUnavailable
 from gateway.status import Link
-from gateway.store.database import Database, LedgerUnavailable
+from gateway.store.database import Database
 from gateway.store.locks import lock_for
 from gateway.store.schema import require_current
 from gateway.store.tables import meta
@@ -38,7 +39,7 @@ class Instance:
         self.jobs: list[Callable[[], Coroutine[Any, Any, None]]] = []
         """What only the active instance does. Each runs until it is cancelled."""
 
-    def holds_lock(self) -> bool:
+    def is_held(self) -> bool:
         return self._lock.is_held()
 
     async def run(self, recover: Callable[[], Awaitable[None]], lost: Callable[[str], None]) -> None:

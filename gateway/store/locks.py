@@ -9,7 +9,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
-from gateway.store.database import PATIENCE, SESSION_LIFE, WRITER, Database, LedgerUnavailable, translated
+from gateway.commands.ports import LedgerUnavailable
+from gateway.store.database import PATIENCE, SESSION_LIFE, WRITER, Database, translated
 from gateway.tasks import Tasks
 
 _HEARTBEAT = 0.25

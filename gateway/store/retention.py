@@ -10,8 +10,9 @@ from sqlalchemy import ColumnElement, Table, delete, func, select, tuple_, updat
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from gateway.clock import Clock, first_id
+from gateway.commands.ports import LedgerUnavailable
 from gateway.store import tables
-from gateway.store.database import Database, LedgerUnavailable
+from gateway.store.database import Database
 from gateway.store.tables import entries, events, meta, targets, waiters
 from gateway.store.writer import Transaction, Writer
 from policies.states import NO_EFFECT, UNRESOLVED

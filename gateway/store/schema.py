@@ -13,7 +13,8 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
-from gateway.store.database import PATIENCE, Database, LedgerUnavailable
+from gateway.commands.ports import LedgerUnavailable
+from gateway.store.database import PATIENCE, Database
 from gateway.store.locks import holding
 
 MIGRATIONS = Path(__file__).with_name("migrations")

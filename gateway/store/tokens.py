@@ -10,7 +10,8 @@ from enum import StrEnum
 
 from sqlalchemy import insert, select, update
 
-from gateway.store.database import Database, LedgerUnavailable
+from gateway.commands.ports import LedgerUnavailable
+from gateway.store.database import Database
 from gateway.store.tables import tokens
 
 _REFRESH = 1.0

@@ -10,9 +10,10 @@ from sqlalchemy import bindparam, insert, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from gateway.clock import Clock
+from gateway.commands.ports import LedgerUnavailable
 from gateway.store import tables
 from gateway.store.bulk import Statement, execute_many
-from gateway.store.database import Database, LedgerUnavailable
+from gateway.store.database import Database
 from gateway.tasks import let_batch_fill
 
 T = TypeVar("T")

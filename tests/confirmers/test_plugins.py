@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from confirmers import Finding, Judgement
-from gateway.commands.plugins import GROUP, BadPlugin, Plugin, load_plugins
+from gateway.plugins import GROUP, BadPlugin, Plugin, load_plugins
 from policies.actions import ACTIONS
 from tests.confirmers.losses import NEVER_ARRIVED, OPEN, PERSON, REPLY_LOST, last_look, lose, outcome
 from tests.site import FORWARD, ISSUE, eventually

@@ -6,8 +6,8 @@ import dataclasses
 import pytest
 
 from gateway.api.results import ResultPage
+from gateway.commands.ports import LedgerUnavailable
 from gateway.rocketmq import Message, Queue
-from gateway.store.database import LedgerUnavailable
 from policies.events import Event
 from tests.events.support import ALARM, RESULT, STATUS, all_events, closed_port, message, numbers_of, page
 from tests.site import ISSUE, eventually

@@ -13,10 +13,11 @@ from aiohttp import web
 from sqlalchemy import make_url
 from yarl import URL
 
+from gateway.commands.ports import LedgerUnavailable
 from gateway.settings_file import BadSettings, load_settings
 from gateway.simulator import Options, Simulator
 from gateway.store.backup import back_up
-from gateway.store.database import Database, LedgerUnavailable
+from gateway.store.database import Database
 from gateway.store.schema import revision
 from tests.events.support import ALARM, RESULT, closed_port, message
 from tests.operations.support import server, silent_callers

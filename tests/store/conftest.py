@@ -4,7 +4,8 @@ import contextlib
 import pytest
 
 from gateway.clock import Clock
-from gateway.store.database import Database, LedgerUnavailable
+from gateway.commands.ports import LedgerUnavailable
+from gateway.store.database import Database
 from gateway.store.schema import migrate
 from gateway.store.writer import Writer
 

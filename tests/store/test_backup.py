@@ -4,8 +4,9 @@ from contextlib import closing
 
 import pytest
 
+from gateway.commands.ports import LedgerUnavailable
 from gateway.store.backup import back_up, restore
-from gateway.store.database import Database, LedgerUnavailable
+from gateway.store.database import Database
 from gateway.store.schema import migrate, revision
 from gateway.store.tables import entries, meta
 from gateway.store.tokens import Role, create_token, revoke_tokens

@@ -1,7 +1,8 @@
 import pytest
 from sqlalchemy import make_url, update
 
-from gateway.store.database import Database, LedgerUnavailable
+from gateway.commands.ports import LedgerUnavailable
+from gateway.store.database import Database
 from gateway.store.locks import holding, lock_for
 from gateway.store.schema import revision
 from gateway.store.tables import meta

@@ -9,8 +9,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect
 
+from gateway.commands.ports import LedgerUnavailable
 from gateway.store import schema
-from gateway.store.database import Database, LedgerUnavailable
+from gateway.store.database import Database
 from gateway.store.locks import holding
 from gateway.store.schema import MIGRATIONS, migrate, revision
 from gateway.store.tables import meta, metadata

@@ -4,7 +4,7 @@ import random
 import pytest
 from sqlalchemy import select
 
-from gateway.store.database import Conflict, LedgerUnavailable
+from gateway.commands.ports import Conflict, LedgerUnavailable
 from gateway.store.entry_rows import rows_of_step
 from gateway.store.tables import entries, events, holds, meta, steps
 from gateway.store.writer import NewEvent

@@ -13,9 +13,9 @@ from gateway.api.inputs import text_header
 from gateway.api.rate_limit import RateLimit
 from gateway.api.routes import Exchange, Route
 from gateway.commands.book import NoSuchEntry
+from gateway.commands.ports import LedgerUnavailable
 from gateway.platform.errors import PlatformError, TimedOut, TransportError
 from gateway.service import Gateway
-from gateway.store.database import LedgerUnavailable
 from gateway.store.tokens import Role
 from policies.problems import Problem
 from policies.validation import Invalid
@@ -24,7 +24,7 @@ from policies.verdicts import VerdictRefused
 _SURELY_BUFFERED = 32 * 1024
 
 
-class Front:
+class Middleware:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._rate_limit = RateLimit(gateway.settings.limits.rate)
