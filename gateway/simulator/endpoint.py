@@ -3,7 +3,6 @@
 import json
 import math
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -52,7 +51,8 @@ class Endpoint:
         fields = {
             sys.intern(key): value for key, value in (body or {}).items() if key not in CREDENTIAL_FIELDS
         }
-        arrival = self.log.add(path, time.time(), request.headers.get("X-Request-Id"), fields)
+        now = self._station.options.clock()
+        arrival = self.log.add(path, now, request.headers.get("X-Request-Id"), fields)
         if path not in QUERIES and path not in COMMANDS and path != DOWNLOAD:
             return _turn_away(arrival, 404, "no such operation")
         if request.method != "POST":
@@ -116,7 +116,7 @@ class Endpoint:
             return replies.failure(Unauthorised(objection), status)
 
         station.timeline.advance()
-        arrival.acted_at = time.time()
+        arrival.acted_at = station.options.clock()
         lagging = fault is not None and fault.kind == "lagging_reads"
         with station.journal.recording(lagging=lagging) as effect:
             try:

@@ -8,7 +8,7 @@ from typing import Any
 
 @dataclass(slots=True)
 class Arrival:
-    """One call. The record is filled in as the call goes on; times are wall-clock epoch seconds."""
+    """One call. The record is filled in as the call goes on; times are read from `Options.clock`."""
 
     seq: int
     time: float
