@@ -10,7 +10,6 @@ import orjson
 from gateway.clock import Clock
 from gateway.commands.desk import Desk
 from gateway.commands.ports import Lane
-from gateway.console.sessions import Sessions
 from gateway.events.intake import Intake
 from gateway.events.reader import EventReader
 from gateway.events.webhooks import Webhooks
@@ -49,7 +48,6 @@ class Gateway:
         self.database = Database(settings.database)
         exits.push_async_callback(self.database.close)
         self.tokens = TokenCache(self.database)
-        self.sessions = Sessions(self.tokens, self.clock)
         self.entries = Entries(self.database)
         exits.push_async_callback(self.entries.close)
         self.writer = Writer(self.database, self.clock)

@@ -19,7 +19,6 @@ from sqlalchemy.exc import ArgumentError
 from yarl import URL
 
 from confirmers.settings import ConfirmSettings
-from gateway.platform.cameras import CameraSettings
 from gateway.rocketmq.source import Source
 from policies.timing import Timing
 
@@ -92,6 +91,29 @@ class PlatformSettings(Section):
         if given not in ((True, False, False), (False, True, True)):
             raise ValueError("needs either access_token, or both app_key and secret_key, and no mix of them")
         return self
+
+
+class CameraSettings(BaseModel):
+    """One `[cameras.<code>]` table."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True
+    )
+
+    onvif_url: str = Field(description="The device service, such as http://192.0.2.11/onvif/device_service")
+    username: str = ""
+    password: SecretStr = SecretStr("")
+    profile: str | None = Field(None, description="A media profile's token; default: the first with PTZ")
+
+    @field_validator("onvif_url")
+    @classmethod
+    def _device_service(cls, text: str) -> str:
+        url = URL(text.strip())
+        if url.scheme not in ("http", "https") or not url.host:
+            raise ValueError("must be a URL such as http://192.0.2.11/onvif/device_service")
+        if url.user or url.password:
+            raise ValueError("must not hold a login; use username and password")
+        return str(url.with_path("/onvif/device_service") if url.path == "/" else url)
 
 
 class Limits(Section):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import aiohttp
 
-from gateway.api.server import serving
+from gateway.server import serving
 from gateway.settings import Settings
 from gateway.simulator import Fault
 from gateway.store.tokens import Role, create_token
@@ -166,7 +166,7 @@ class Site(Client):
 
     async def start(self):
         server = await self._running.enter_async_context(serving(self.settings, self._plugins))
-        self.gateway, self.url = server.gateway, server.url
+        self.gateway, self.console, self.url = server.gateway, server.console, server.url
         for caller in CALLERS.keys() - self.tokens.keys():
             self.tokens[caller] = await create_token(self.gateway.database, caller, CALLERS[caller])
         await self.gateway.tokens.refresh()

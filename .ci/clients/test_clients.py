@@ -11,7 +11,7 @@ import pytest
 from aiohttp import web
 
 from gateway.api.openapi.examples import REQUESTS
-from gateway.api.server import ROUTES
+from gateway.api.table import ROUTES
 from tests.site import eventually
 
 HERE = Path(__file__).parent

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from gateway.api.openapi.document import as_yaml
-from gateway.api.server import ROUTES
+from gateway.api.table import ROUTES
 
 
 def openapi(

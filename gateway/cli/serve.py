@@ -5,9 +5,9 @@ import gc
 import structlog
 import uvloop
 
-from gateway.api.server import serving
 from gateway.cli.options import Config, stop_signal
 from gateway.logs import configure_logs
+from gateway.server import serving
 from gateway.settings import Settings
 from gateway.settings_file import load_settings
 

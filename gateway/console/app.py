@@ -18,6 +18,7 @@ from gateway.commands.ports import LedgerUnavailable
 from gateway.console.inventory import Inventory
 from gateway.console.language import LANGUAGE_COOKIE, Language, chinese
 from gateway.console.pages import entry, history, login, queue, repeat, webhooks
+from gateway.console.sessions import Sessions
 from gateway.console.visit import HOME, SESSION_COOKIE, Visit, go_to
 from gateway.service import Gateway
 from policies.entry import say
@@ -71,7 +72,10 @@ _PRIVATE: list[tuple[str, str, Handler]] = [
 
 
 class Console:
+    """The operators' web pages, with the login sessions and the inventory that they share."""
+
     def __init__(self, gateway: Gateway) -> None:
+        self.sessions = Sessions(gateway.tokens, gateway.clock)
         self._inventory = Inventory(gateway)
         self._files = {file.name: file.read_bytes() for file in Path(__file__).with_name("static").iterdir()}
         chinese()
@@ -102,8 +106,8 @@ class Console:
 
     async def _serve(self, handler: Handler, public: bool, exchange: Exchange) -> web.StreamResponse:
         request = exchange.request
-        session = exchange.gateway.sessions.find(request.cookies.get(SESSION_COOKIE, ""))
-        visit = Visit(exchange, self._inventory, Language.of(request), session)
+        session = self.sessions.find(request.cookies.get(SESSION_COOKIE, ""))
+        visit = Visit(exchange, self._inventory, Language.of(request), self.sessions, session)
         exchange.token, exchange.routine = session.token if session else None, visit.is_refresh
         exchange.logged["path"] = request.path[:100]
         try:

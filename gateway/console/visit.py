@@ -12,7 +12,7 @@ from gateway.api.routes import Exchange
 from gateway.console import wording
 from gateway.console.inventory import Inventory
 from gateway.console.language import Language
-from gateway.console.sessions import Notice, Session, Tone
+from gateway.console.sessions import Notice, Session, Sessions, Tone
 from gateway.console.wording import Wording
 from gateway.service import Gateway
 from policies.entry import Entry, say
@@ -36,6 +36,7 @@ class Visit:
     exchange: Exchange
     inventory: Inventory
     language: Language
+    sessions: Sessions
     session: Session | None
     form: MultiDict[str] = field(default_factory=MultiDict)
     ledger_failed: bool = False

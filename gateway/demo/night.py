@@ -32,7 +32,7 @@ async def fill_the_queue(stage: Stage) -> None:
 
 
 async def login_link(stage: Stage) -> str:
-    gateway = stage.server.gateway
-    operator = await gateway.tokens.find(stage.operator_token)
+    server = stage.server
+    operator = await server.gateway.tokens.find(stage.operator_token)
     assert operator is not None
-    return stage.server.url + gateway.sessions.login_link(operator)
+    return server.url + server.console.sessions.login_link(operator)

@@ -9,8 +9,8 @@ from typing import Any
 
 import aiohttp
 
-from gateway.api.server import Server, serving
 from gateway.demo.relay import relaying
+from gateway.server import Server, serving
 from gateway.settings import Settings
 from gateway.simulator import Options, Simulator
 from gateway.store.tokens import Role, create_token

@@ -11,37 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import aiohttp
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
 from yarl import URL
 
 from confirmers import CameraStatus, NoEvidence
+from gateway.settings import CameraSettings
 
 DEADLINE = 5.0
 """Seconds for one call to a camera."""
 _PTZ_NAMESPACE = "http://www.onvif.org/ver20/ptz/wsdl"
-
-
-class CameraSettings(BaseModel):
-    """One `[cameras.<code>]` table."""
-
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True
-    )
-
-    onvif_url: str = Field(description="The device service, such as http://192.0.2.11/onvif/device_service")
-    username: str = ""
-    password: SecretStr = SecretStr("")
-    profile: str | None = Field(None, description="A media profile's token; default: the first with PTZ")
-
-    @field_validator("onvif_url")
-    @classmethod
-    def _device_service(cls, text: str) -> str:
-        url = URL(text.strip())
-        if url.scheme not in ("http", "https") or not url.host:
-            raise ValueError("must be a URL such as http://192.0.2.11/onvif/device_service")
-        if url.user or url.password:
-            raise ValueError("must not hold a login; use username and password")
-        return str(url.with_path("/onvif/device_service") if url.path == "/" else url)
 
 
 class MissingExtra(RuntimeError):

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from gateway.api.server import ROUTES
+from gateway.api.table import ROUTES
 from gateway.simulator import Options, Simulator
 from gateway.store.database import Database
 from gateway.store.tokens import Role, create_token

@@ -10,7 +10,8 @@ import pytest
 from confirmers import Case, Command, Finding, NoEvidence
 from confirmers.camera import CameraConfirmer
 from confirmers.settings import ConfirmSettings
-from gateway.platform.cameras import Cameras, CameraSettings
+from gateway.platform.cameras import Cameras
+from gateway.settings import CameraSettings
 
 pytestmark = pytest.mark.skipif("IPYCAM_PATH" not in os.environ, reason="run .ci/onvif/run")
 

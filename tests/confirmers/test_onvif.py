@@ -11,7 +11,8 @@ from aiohttp.test_utils import RawTestServer
 from pydantic import ValidationError
 
 from confirmers import CameraStatus, NoEvidence
-from gateway.platform.cameras import Cameras, CameraSettings, MissingExtra
+from gateway.platform.cameras import Cameras, MissingExtra
+from gateway.settings import CameraSettings
 from gateway.simulator import Options, Simulator
 
 CAM = "CAM-001"

@@ -54,13 +54,13 @@ async def test_a_session_expires(site, visit, monkeypatch):
 
 async def test_a_login_link_works_once_and_not_when_old(site, visit, monkeypatch, logs):
     token = await site.gateway.tokens.find(site.tokens["operator"])
-    link = site.gateway.sessions.login_link(token).removeprefix("/console")
+    link = site.console.sessions.login_link(token).removeprefix("/console")
     assert (await (await visit(site, None)).get(link)).url.path == "/console"
     assert "used already" in (await (await visit(site, None)).get(link)).text
     assert link.partition("=")[2].encode() not in logs.getvalue()
 
     monkeypatch.setattr(sessions, "TICKET_LIFE", 0)
-    old = site.gateway.sessions.login_link(token).removeprefix("/console")
+    old = site.console.sessions.login_link(token).removeprefix("/console")
     assert "too old" in (await (await visit(site, None)).get(old)).text
 
 

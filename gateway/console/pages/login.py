@@ -17,7 +17,7 @@ CSRF_COOKIE = "station_login"
 
 async def show(visit: Visit) -> web.Response:
     query = visit.request.query
-    if token := visit.gateway.sessions.redeem(query.get("ticket", "")):
+    if token := visit.sessions.redeem(query.get("ticket", "")):
         return _admit(visit, token, "")
     if visit.session:
         return go_to(_within_console(query.get("next", "")))
@@ -37,7 +37,7 @@ async def log_in(visit: Visit) -> web.Response:
 
 async def log_out(visit: Visit) -> web.Response:
     assert visit.session
-    visit.gateway.sessions.close(visit.session)
+    visit.sessions.close(visit.session)
     response = go_to(f"{HOME}/login")
     response.del_cookie(SESSION_COOKIE, path=HOME)
     return response
@@ -48,7 +48,7 @@ def _admit(visit: Visit, token: Token, then: str) -> web.Response:
         return _form(visit, 403, then, say("That token is not an operator's."))
     visit.exchange.token = token
     response = go_to(_within_console(then))
-    visit.set_cookie(response, SESSION_COOKIE, visit.gateway.sessions.open(token).id, SESSION_LIFE)
+    visit.set_cookie(response, SESSION_COOKIE, visit.sessions.open(token).id, SESSION_LIFE)
     return response
 
 
