@@ -3,8 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiohttp import web
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError, validate_call
@@ -12,15 +11,12 @@ from pydantic_core import to_json
 
 from .faults import Fault
 from .log import Arrival
+from .platform import SimulatedPlatform
 from .station import ACTIONS
 from .station.refusal import Refusal
 
-if TYPE_CHECKING:
-    from .server import Simulator
-
 _FAULTS = TypeAdapter(list[Fault])
 _OBJECT = TypeAdapter(dict[str, Any])
-_LISTED_CAMERAS = 100  # each takes a port
 _SECRETS = {"access_token", "secret_key", "camera_password"}
 
 
@@ -69,10 +65,12 @@ def _route(method: str, path: str, answer: Callable[[web.Request], Awaitable[Any
 
 
 class Control:
-    """The handlers. They need no credentials and are not logged."""
+    """The control routes' handlers. They need no credentials and are not logged."""
 
-    def __init__(self, simulator: "Simulator") -> None:
-        self._sim = simulator
+    def __init__(self, platform: SimulatedPlatform, addresses: Callable[[], dict[str, Any]]) -> None:
+        """`addresses` gives the URLs that `GET /sim` lists, which are known only once the ports are open."""
+        self._sim = platform
+        self._addresses = addresses
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -89,15 +87,7 @@ class Control:
         ]
 
     async def _describe(self, request: web.Request) -> dict[str, Any]:
-        sim = self._sim
-        return {
-            "url": sim.url,
-            "control_url": sim.control_url,
-            "onvif_urls": {
-                code: sim.onvif_url(code) for code in islice(sim.station.cameras, _LISTED_CAMERAS)
-            },
-            "options": sim.options.model_dump(exclude=_SECRETS),
-        }
+        return self._addresses() | {"options": self._sim.options.model_dump(exclude=_SECRETS)}
 
     async def _order(self, request: web.Request) -> list[Fault]:
         body = await _body(request)

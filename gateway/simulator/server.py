@@ -1,27 +1,25 @@
-"""The simulator as its users hold it: loopback ports, the station behind them, faults and the log."""
+"""The simulator's loopback ports: the platform's, the control routes' and one for each camera."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import AsyncExitStack
-from typing import Self
+from itertools import islice
+from typing import Any, Self
 
 from aiohttp import web
 
 from .control import Control
-from .endpoint import CONTEXT_PATH, Endpoint
+from .endpoint import CONTEXT_PATH
 from .faults import Fault
 from .listener import HOST, Listener
-from .log import Arrival
 from .onvif import OnvifCameras
 from .options import Options
-from .station import Station
-from .station.executions import Execution
-from .station.messages import Message
+from .platform import SimulatedPlatform
 
 TICK_SECONDS = 0.05
+_LISTED_CAMERAS = 100  # each takes a port
 
 
-class Simulator:
+class Simulator(SimulatedPlatform):
     """`async with Simulator() as sim:` serves a Station platform at `sim.url`.
 
     A second port, `sim.control_url`, serves the control routes through an outage.
@@ -29,9 +27,7 @@ class Simulator:
     """
 
     def __init__(self, options: Options | None = None, *, port: int = 0, control_port: int = 0) -> None:
-        self.options = options or Options()
-        self._station = Station(self.options)
-        self._endpoint = Endpoint(self._station, self._begin_outage)
+        super().__init__(options or Options())
         self._ports = port, control_port
         self._outages = 0
         self._onvif = OnvifCameras(self._station)
@@ -39,7 +35,7 @@ class Simulator:
         self._running = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
-        control = Control(self).routes()
+        control = Control(self, self._addresses).routes()
         platform = web.route("*", "/{path:.*}", self._endpoint.handle)
         try:
             self._onvif_server = await self._serve([web.post("/onvif/{service}", self._onvif.handle)])
@@ -106,58 +102,9 @@ class Simulator:
         """The camera code and operation name of each ONVIF call so far."""
         return self._onvif.calls
 
-    @property
-    def station(self) -> Station:
-        """The true state, brought up to the clock."""
-        self._station.timeline.advance()
-        return self._station
-
-    @property
-    def log(self) -> list[Arrival]:
-        return self._endpoint.log.records
-
-    def arrivals(self, path: str) -> list[Arrival]:
-        return list(self._endpoint.log.by_path.get(path, ()))
-
-    async def arrived(self, path: str, count: int = 1, *, timeout: float = 30) -> Arrival:
-        """Wait until `count` calls in all have reached `path`, and return the last of those."""
-        return await self._endpoint.log.wait(path, count, timeout)
-
-    def patrols(self, task_code: str) -> list[Execution]:
-        """Every execution ever made of a template, oldest first, hidden and vanished ones included."""
-        return list(self.station.history.by_template.get(task_code, ()))
-
-    def subscribe(self, callback: Callable[[Message], object]) -> Callable[[], None]:
-        """Pass each message that the platform publishes to `callback`. Returns a function that ends that."""
-        subscribers = self.station.messages.subscribers
-        subscribers.append(callback)
-        return lambda: subscribers.remove(callback)
-
-    def order(self, fault: Fault, *, spare: asyncio.BaseTransport | None = None) -> Fault:
-        """Order a fault for coming calls. An outage leaves the connection `spare` open."""
-        if fault.immediate:
-            self._begin_outage(fault, spare)
-        else:
-            self._endpoint.orders.add(fault)
-        return fault
-
-    @property
-    def pending_faults(self) -> list[Fault]:
-        return self._endpoint.orders.pending()
-
-    def clear_faults(self) -> None:
-        """Withdraw the faults that have not struck yet."""
-        self._endpoint.orders.clear()
-
-    def release(self, fault: Fault | None = None) -> int:
-        """End the holds, delays, lags and outages under way, or those of one fault, and say how many.
-
-        A call that was waiting to act has acted when this returns.
-        """
-        return self._endpoint.waits.release(lambda waiting: fault is None or waiting == fault)
-
-    def end_outage(self) -> None:
-        self._endpoint.waits.release(lambda waiting: waiting.kind == "outage")
+    def _addresses(self) -> dict[str, Any]:
+        cameras = {code: self.onvif_url(code) for code in islice(self.station.cameras, _LISTED_CAMERAS)}
+        return {"url": self.url, "control_url": self.control_url, "onvif_urls": cameras}
 
     def _begin_outage(self, fault: Fault, spare: asyncio.BaseTransport | None = None) -> None:
         self._outages += 1
