@@ -1,29 +1,44 @@
-"""The platform's HTTP endpoint: logs each call, applies the fault ordered for it, acts and replies."""
+"""The platform's HTTP endpoint: reads each request, and writes its reply, whole or broken."""
 
+import asyncio
 import json
-import math
-import sys
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from aiohttp import web
 
-from . import replies
-from .auth import CREDENTIAL_FIELDS, Credentials
-from .commands import COMMANDS, issue
-from .faults import DOWNLOAD, Fault, Orders, Waits
-from .fields import Fields
-from .log import Arrival, Log
+from .commands import COMMANDS
+from .faults import DOWNLOAD
+from .log import Arrival
+from .platform import Platform
 from .queries import QUERIES
 from .replies import Reply
-from .station import Station
-from .station.refusal import Invalid, NotFound, Refusal, Unauthorised
 
 CONTEXT_PATH = "/web"
 _PREFIX = f"{CONTEXT_PATH}/remoteApi/"
-_NEVER_ACT = frozenset({"drop_before", "502_before", "hang_before", "refuse"})
-_DROP = frozenset({"drop_before", "drop_after", "hang_before", "act_late", "lagging_reads", "outage"})
+
+
+class Endpoint(Platform):
+    """Serves the 28 operations, and logs calls to any other path too."""
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        body = await _read(request)
+        path = request.path.removeprefix(_PREFIX)
+        arrival = self.receive(path, request.headers.get("X-Request-Id"), body or {})
+        if path not in QUERIES and path not in COMMANDS and path != DOWNLOAD:
+            return _turn_away(arrival, 404, "no such operation")
+        if request.method != "POST":
+            return _turn_away(arrival, 405, "every operation is a POST")
+        if request.content_type != "application/json":
+            return _turn_away(arrival, 415, "the content type must be application/json")
+        if body is None:
+            return _turn_away(arrival, 400, "the body must be one JSON object of at most 4 MiB")
+
+        if reply := await self.answer(arrival, request.headers.get("X-Access-Token"), body):
+            return await _send(request, reply, self._station.options.download_framing)
+        if request.transport is not None:
+            request.transport.abort()
+        return web.Response()
 
 
 async def _read(request: web.Request) -> dict[str, Any] | None:
@@ -34,122 +49,49 @@ async def _read(request: web.Request) -> dict[str, Any] | None:
     return body if isinstance(body, dict) else None
 
 
-class Endpoint:
-    """Serves the 28 operations, and logs calls to any other path too."""
-
-    def __init__(self, station: Station, begin_outage: Callable[[Fault], None]) -> None:
-        self.log = Log()
-        self.orders = Orders()
-        self.waits = Waits()
-        self._station = station
-        self._credentials = Credentials(station.options)
-        self._begin_outage = begin_outage
-
-    async def handle(self, request: web.Request) -> web.StreamResponse:
-        body = await _read(request)
-        path = sys.intern(request.path.removeprefix(_PREFIX))
-        fields = {
-            sys.intern(key): value for key, value in (body or {}).items() if key not in CREDENTIAL_FIELDS
-        }
-        now = self._station.options.clock()
-        arrival = self.log.add(path, now, request.headers.get("X-Request-Id"), fields)
-        if path not in QUERIES and path not in COMMANDS and path != DOWNLOAD:
-            return _turn_away(arrival, 404, "no such operation")
-        if request.method != "POST":
-            return _turn_away(arrival, 405, "every operation is a POST")
-        if request.content_type != "application/json":
-            return _turn_away(arrival, 415, "the content type must be application/json")
-        if body is None:
-            return _turn_away(arrival, 400, "the body must be one JSON object of at most 4 MiB")
-
-        objection = self._credentials.objection(request.headers.get("X-Access-Token"), body)
-        if fault := self.orders.take(path, arrival.request_id, fields):
-            arrival.fault = fault.kind
-            return await self._misbehave(request, arrival, objection, fault)
-        reply = self._act(arrival, objection, None)
-        return await replies.send(request, reply, self._station.options.download_framing)
-
-    async def _misbehave(
-        self, request: web.Request, arrival: Arrival, objection: str | None, fault: Fault
-    ) -> web.StreamResponse:
-        kind = fault.kind
-        reply = replies.failure(Refusal("refused by an ordered fault"))
-
-        def act() -> None:
-            nonlocal reply
-            if kind not in _NEVER_ACT and (kind != "outage" or fault.acts):
-                reply = self._act(arrival, objection, fault)
-            elif kind == "refuse":
-                arrival.refusal = "refused by an ordered fault"
-            if kind == "outage":
-                self._begin_outage(fault)
-
-        if kind == "act_late":
-            self.waits.defer(fault, math.inf if fault.hold else fault.seconds, act)
-            return replies.drop(request)
-        hold = fault.hold or {"hold": "before", "hang_before": "before", "slow_reply": "after"}.get(kind)
-        seconds = fault.seconds if kind in ("hold", "hang_before", "slow_reply") else math.inf
-        if hold == "before":
-            await self.waits.defer(fault, seconds, act)
-        else:
-            act()
-        if hold == "after":
-            await self.waits.defer(fault, seconds, lambda: None)
-
-        if fault.reply == "drop" or (kind in _DROP and fault.reply is None):
-            return replies.drop(request)
-        if kind in ("502_before", "502_after"):
-            return replies.proxy_error(request, fault.status)
-        if kind == "garbled":
-            return replies.garbled()
-        if kind == "changed_download" and not isinstance(reply.body, bytes):
-            reply = Reply(replace(reply.body, version=arrival.seq))
-        framing, cut = self._station.options.download_framing, kind in ("cut_reply", "cut_download")
-        return await replies.send(request, reply, framing, cut=cut, after_bytes=fault.after_bytes)
-
-    def _act(self, arrival: Arrival, objection: str | None, fault: Fault | None) -> Reply:
-        """Carry the call out, and write what really happened in its log record."""
-        station = self._station
-        if objection:
-            arrival.refusal = objection
-            status = 401 if station.options.bad_credential == "http_401" else 200
-            return replies.failure(Unauthorised(objection), status)
-
-        station.timeline.advance()
-        arrival.acted_at = station.options.clock()
-        lagging = fault is not None and fault.kind == "lagging_reads"
-        with station.journal.recording(lagging=lagging) as effect:
-            try:
-                reply = self._perform(arrival.path, Fields(arrival.fields), fault)
-                arrival.accepted = True
-            except Refusal as refusal:
-                arrival.refusal = str(refusal)
-                reply = replies.failure(refusal)
-        arrival.changed, arrival.made = tuple(effect.before), effect.made
-        if fault and lagging:
-            # A lag runs on the station's clock, so that a test that injects one can step past it.
-            wait = self.waits.defer(fault, math.inf, lambda: station.journal.reveal(effect))
-            station.timeline.after(fault.seconds, lambda: self.waits.end(wait))
-        return reply
-
-    def _perform(self, path: str, fields: Fields, fault: Fault | None) -> Reply:
-        station = self._station
-        if fault and fault.kind == "dispatch_fails":
-            return replies.success(issue(station, fields, dispatch_fails=True))
-        if path in COMMANDS:
-            return replies.success(COMMANDS[path](station, fields))
-        try:
-            if path in QUERIES:
-                return replies.success(QUERIES[path](station, fields))
-            if (kind := fields.required_integer("type")) not in (1, 2):
-                raise Invalid("type must be 1 or 2")
-            return Reply(station.file(fields.required("filePath"), kind))
-        except NotFound:
-            if station.options.not_found == "null":
-                return replies.success(None)
-            raise
-
-
 def _turn_away(arrival: Arrival, status: int, reason: str) -> web.Response:
     arrival.refusal = reason
     return web.Response(status=status, text=reason)
+
+
+async def _send(request: web.Request, reply: Reply, framing: str) -> web.StreamResponse:
+    body = reply.body
+    if isinstance(body, bytes):
+        if not reply.cut:
+            # A redirect points at the same call, so a client that follows it sends twice.
+            headers = {"Location": request.raw_path} if 300 <= reply.status < 400 else None
+            return web.Response(
+                body=body, status=reply.status, content_type=reply.media_type, headers=headers
+            )
+        media_type, size, chunks, framing = reply.media_type, len(body), iter([body]), "length"
+    else:
+        media_type, size, chunks = "application/octet-stream", body.size, body.chunks()
+
+    remaining = size
+    if reply.cut:
+        remaining = size // 2 if reply.after_bytes is None else min(reply.after_bytes, max(size - 1, 0))
+    response = web.StreamResponse(status=reply.status, headers={"Content-Type": media_type})
+    if framing == "length":
+        response.content_length = size
+    write: Callable[[bytes], Awaitable[None]]
+    try:
+        if framing == "close":
+            # aiohttp always frames a body, so this head is written by hand.
+            write = request.writer.write
+            await write(
+                f"HTTP/1.1 200 OK\r\nContent-Type: {media_type}\r\nConnection: close\r\n\r\n".encode()
+            )
+        else:
+            await response.prepare(request)
+            write = response.write
+        for chunk in chunks:
+            await write(chunk[:remaining])
+            remaining -= len(chunk)
+            if remaining <= 0:
+                break
+            await asyncio.sleep(0)  # a reader that keeps up would otherwise stall every other call
+    except ConnectionError:
+        return response  # the caller has left
+    if (reply.cut or framing == "close") and request.transport is not None:
+        request.transport.close()
+    return response

@@ -116,7 +116,7 @@ class Waits:
         self._waiting: dict[asyncio.Future[None], tuple[Fault, Callable[[], object]]] = {}
 
     def defer(self, fault: Fault, seconds: float, then: Callable[[], object]) -> asyncio.Future[None]:
-        """Call `then` after `seconds` of real time, or inside `release`. The future is done after that."""
+        """Call `then` after `seconds` of the event loop's time, or inside `release`. The future is done after that."""
         loop = asyncio.get_running_loop()
         wait = loop.create_future()
         self._waiting[wait] = fault, then
