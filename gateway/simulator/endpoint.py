@@ -7,10 +7,10 @@ from typing import Any
 
 from aiohttp import web
 
+from .calls import CallHandler
 from .commands import COMMANDS
 from .faults import DOWNLOAD
 from .log import Arrival
-from .platform import Platform
 from .queries import QUERIES
 from .replies import Reply
 
@@ -18,7 +18,7 @@ CONTEXT_PATH = "/web"
 _PREFIX = f"{CONTEXT_PATH}/remoteApi/"
 
 
-class Endpoint(Platform):
+class Endpoint(CallHandler):
     """Serves the 28 operations, and logs calls to any other path too."""
 
     async def handle(self, request: web.Request) -> web.StreamResponse:

@@ -1,123 +1,79 @@
-"""The platform behind any transport: logs each call, applies the fault ordered for it, acts and replies."""
+"""The simulated platform apart from its ports: the station, the faults ordered for it, and the log."""
 
-import math
-import sys
+import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
 
-from . import replies
-from .auth import CREDENTIAL_FIELDS, Credentials
-from .commands import COMMANDS, issue
-from .faults import DOWNLOAD, Fault, Orders, Waits
-from .fields import Fields
-from .log import Arrival, Log
-from .queries import QUERIES
-from .replies import Reply
+from .endpoint import Endpoint
+from .faults import Fault
+from .log import Arrival
+from .options import Options
 from .station import Station
-from .station.refusal import Invalid, NotFound, Refusal, Unauthorised
-
-_NEVER_ACT = frozenset({"drop_before", "502_before", "hang_before", "refuse"})
-_DROP = frozenset({"drop_before", "drop_after", "hang_before", "act_late", "lagging_reads", "outage"})
+from .station.executions import Execution
+from .station.messages import Message
 
 
-class Platform:
-    """What becomes of a call. It has no sockets, so HTTP and a simulated network can both lead to it."""
+class SimulatedPlatform(ABC):
+    """What a test can order and observe, from Python or through the control routes."""
 
-    def __init__(self, station: Station, begin_outage: Callable[[Fault], None]) -> None:
-        self.log = Log()
-        self.orders = Orders()
-        self.waits = Waits()
-        self._station = station
-        self._credentials = Credentials(station.options)
-        self._begin_outage = begin_outage
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self._station = Station(options)
+        self._endpoint = Endpoint(self._station, self._begin_outage)
 
-    def receive(self, path: str, request_id: str | None, body: dict[str, Any]) -> Arrival:
-        """Log a call, whether or not it is one that can be answered."""
-        fields = {sys.intern(key): value for key, value in body.items() if key not in CREDENTIAL_FIELDS}
-        return self.log.add(sys.intern(path), self._station.options.clock(), request_id, fields)
+    @property
+    def station(self) -> Station:
+        """The true state, brought up to the clock."""
+        self._station.timeline.advance()
+        return self._station
 
-    async def answer(self, arrival: Arrival, token: str | None, body: dict[str, Any]) -> Reply | None:
-        """The reply to a call of one of the operations. None closes the connection without a byte."""
-        objection = self._credentials.objection(token, body)
-        if fault := self.orders.take(arrival.path, arrival.request_id, arrival.fields):
-            arrival.fault = fault.kind
-            return await self._misbehave(arrival, objection, fault)
-        return self._act(arrival, objection, None)
+    @property
+    def log(self) -> list[Arrival]:
+        return self._endpoint.log.records
 
-    async def _misbehave(self, arrival: Arrival, objection: str | None, fault: Fault) -> Reply | None:
-        kind = fault.kind
-        reply = replies.failure(Refusal("refused by an ordered fault"))
+    def arrivals(self, path: str) -> list[Arrival]:
+        return list(self._endpoint.log.by_path.get(path, ()))
 
-        def act() -> None:
-            nonlocal reply
-            if kind not in _NEVER_ACT and (kind != "outage" or fault.acts):
-                reply = self._act(arrival, objection, fault)
-            elif kind == "refuse":
-                arrival.refusal = "refused by an ordered fault"
-            if kind == "outage":
-                self._begin_outage(fault)
+    async def arrived(self, path: str, count: int = 1, *, timeout: float = 30) -> Arrival:
+        """Wait until `count` calls in all have reached `path`, and return the last of those."""
+        return await self._endpoint.log.wait(path, count, timeout)
 
-        if kind == "act_late":
-            self.waits.defer(fault, math.inf if fault.hold else fault.seconds, act)
-            return None
-        hold = fault.hold or {"hold": "before", "hang_before": "before", "slow_reply": "after"}.get(kind)
-        seconds = fault.seconds if kind in ("hold", "hang_before", "slow_reply") else math.inf
-        if hold == "before":
-            await self.waits.defer(fault, seconds, act)
+    def patrols(self, task_code: str) -> list[Execution]:
+        """Every execution ever made of a template, oldest first, hidden and vanished ones included."""
+        return list(self.station.history.by_template.get(task_code, ()))
+
+    def subscribe(self, callback: Callable[[Message], object]) -> Callable[[], None]:
+        """Pass each message that the platform publishes to `callback`. Returns a function that ends that."""
+        subscribers = self.station.messages.subscribers
+        subscribers.append(callback)
+        return lambda: subscribers.remove(callback)
+
+    def order(self, fault: Fault, *, spare: asyncio.BaseTransport | None = None) -> Fault:
+        """Order a fault for coming calls. An outage leaves the connection `spare` open."""
+        if fault.immediate:
+            self._begin_outage(fault, spare)
         else:
-            act()
-        if hold == "after":
-            await self.waits.defer(fault, seconds, lambda: None)
+            self._endpoint.orders.add(fault)
+        return fault
 
-        if fault.reply == "drop" or (kind in _DROP and fault.reply is None):
-            return None
-        if kind in ("502_before", "502_after"):
-            return replies.proxy_error(fault.status)
-        if kind == "garbled":
-            return replies.GARBLED
-        if kind == "changed_download" and not isinstance(reply.body, bytes):
-            return Reply(replace(reply.body, version=arrival.seq))
-        return replace(reply, cut=kind in ("cut_reply", "cut_download"), after_bytes=fault.after_bytes)
+    @property
+    def pending_faults(self) -> list[Fault]:
+        return self._endpoint.orders.pending()
 
-    def _act(self, arrival: Arrival, objection: str | None, fault: Fault | None) -> Reply:
-        """Carry the call out, and write what really happened in its log record."""
-        station = self._station
-        if objection:
-            arrival.refusal = objection
-            status = 401 if station.options.bad_credential == "http_401" else 200
-            return replies.failure(Unauthorised(objection), status)
+    def clear_faults(self) -> None:
+        """Withdraw the faults that have not struck yet."""
+        self._endpoint.orders.clear()
 
-        station.timeline.advance()
-        arrival.acted_at = station.options.clock()
-        lagging = fault is not None and fault.kind == "lagging_reads"
-        with station.journal.recording(lagging=lagging) as effect:
-            try:
-                reply = self._perform(arrival.path, Fields(arrival.fields), fault)
-                arrival.accepted = True
-            except Refusal as refusal:
-                arrival.refusal = str(refusal)
-                reply = replies.failure(refusal)
-        arrival.changed, arrival.made = tuple(effect.before), effect.made
-        if fault and lagging:
-            # A lag runs on the station's clock, so that a test that injects one can step past it.
-            wait = self.waits.defer(fault, math.inf, lambda: station.journal.reveal(effect))
-            station.timeline.after(fault.seconds, lambda: self.waits.end(wait))
-        return reply
+    def release(self, fault: Fault | None = None) -> int:
+        """End the holds, delays, lags and outages under way, or those of one fault, and say how many.
 
-    def _perform(self, path: str, fields: Fields, fault: Fault | None) -> Reply:
-        station = self._station
-        if fault and fault.kind == "dispatch_fails":
-            return replies.success(issue(station, fields, dispatch_fails=True))
-        if path in COMMANDS:
-            return replies.success(COMMANDS[path](station, fields))
-        try:
-            if path in QUERIES:
-                return replies.success(QUERIES[path](station, fields))
-            if (kind := fields.required_integer("type")) not in (1, 2):
-                raise Invalid("type must be 1 or 2")
-            return Reply(station.file(fields.required("filePath"), kind))
-        except NotFound:
-            if station.options.not_found == "null":
-                return replies.success(None)
-            raise
+        A call that was waiting to act has acted when this returns.
+        """
+        return self._endpoint.waits.release(lambda waiting: fault is None or waiting == fault)
+
+    def end_outage(self) -> None:
+        self._endpoint.waits.release(lambda waiting: waiting.kind == "outage")
+
+    @abstractmethod
+    def _begin_outage(self, fault: Fault, spare: asyncio.BaseTransport | None = None) -> None:
+        """Refuse connections until `fault` ends, and break every open one but `spare`."""
