@@ -2,13 +2,12 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import aiohttp
 from opentelemetry.trace import SpanKind
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 from yarl import URL
 
 from gateway.clock import Clock
@@ -19,28 +18,32 @@ from gateway.platform.downloads import Sink, Transfer
 from gateway.platform.errors import (
     HttpError,
     PlatformError,
-    TransportError,
     Unreachable,
     Unreadable,
     translated,
 )
+from gateway.platform.retries import with_retries
 from gateway.platform.signing import request_body
 from gateway.settings import Limits, PlatformSettings
 from gateway.telemetry import Metrics, Tracing
-from policies.catalogue import ATTEMPTS, OPERATIONS, Fields, Kind
+from policies.catalogue import OPERATIONS, Fields, Kind
 from policies.command import Command
 from policies.delivery import Delivery
 
 _LARGE, _LARGE_AT_ONCE = 256 * 1024, 8
-"""Each pool reads only so many large replies at a time. The rest wait in the network, and not in memory."""
+"""The bytes that make a reply large, and how many such a pool reads at once. The rest wait in the network."""
 
 
 class Reply(NamedTuple):
+    """The platform's answer, as it came and parsed."""
+
     body: bytes
     envelope: dict[str, Any]
 
 
 class Platform:
+    """The platform's HTTP client. It raises `PlatformError`, and never an error of aiohttp's."""
+
     def __init__(
         self, settings: PlatformSettings, limits: Limits, clock: Clock, tracing: Tracing, metrics: Metrics
     ) -> None:
@@ -67,7 +70,7 @@ class Platform:
         self._query_timeouts = timeouts(connect=connect, read=read, total=connect + read)
         self._download_timeouts = timeouts(connect=connect, read=read)
         self.callers_waiting = 0
-        """Attempts under way for callers, downloads aside."""
+        """How many queries and commands are under way for callers. Background reads give way to them."""
         self.on_attempt: Callable[[PlatformError | None], None] = lambda error: None
 
     async def query(self, path: str, fields: Fields, request_id: str, *, retry: bool = True) -> Reply:
@@ -82,39 +85,35 @@ class Platform:
         """A query of the gateway's own."""
         return await self._query(self._own_reads, path, fields, request_id, retry)
 
-    async def _query(
+    def _query(
         self, session: aiohttp.ClientSession, path: str, fields: Fields, request_id: str, retry: bool
-    ) -> Reply:
-        if OPERATIONS[path].kind is not Kind.QUERY:
+    ) -> Awaitable[Reply]:
+        operation = OPERATIONS[path]
+        if operation.kind is not Kind.QUERY:
             raise ValueError(f"{path} is not a query")
-        attempts_left = ATTEMPTS[Kind.QUERY] if retry else 1
-        while True:  # Not tenacity, which would add a fifth to the cost of every query.
-            attempts_left -= 1
-            try:
-                async with self._attempt(session, path, fields, request_id, self._query_timeouts) as response:
-                    return await self._reply(session, response)
-            except TransportError:
-                if not attempts_left:
-                    raise
+
+        async def attempt() -> Reply:
+            async with self._attempt(session, path, fields, request_id, self._query_timeouts) as response:
+                return await self._reply(session, response)
+
+        return with_retries(operation, attempt, retry=retry)
 
     async def download(
         self, fields: Fields, request_id: str, sink: Sink, *, retry: bool = True
     ) -> Reply | None:
         """Stream a file into `sink`, or return the envelope that came in its place."""
-        transfer = Transfer(sink)
+        operation, transfer = OPERATIONS["result/resource"], Transfer(sink)
 
         async def attempt() -> Reply | None:
             session, limits = self._downloads, self._download_timeouts
-            async with self._attempt(session, "result/resource", fields, request_id, limits) as response:
+            async with self._attempt(session, operation.path, fields, request_id, limits) as response:
                 kind = response.content_type
                 if not transfer.started and (kind == "application/json" or kind.endswith("+json")):
                     return await self._reply(session, response)
                 await transfer.take(response)
                 return None
 
-        attempts = stop_after_attempt(ATTEMPTS[Kind.DOWNLOAD] if retry else 1)
-        retrying = AsyncRetrying(stop=attempts, retry=retry_if_exception_type(TransportError), reraise=True)
-        return await retrying(attempt)
+        return await with_retries(operation, attempt, retry=retry)
 
     async def send(
         self,
@@ -149,7 +148,7 @@ class Platform:
         except HeldBack as reason:
             return Delivery(self._clock.now(), str(reason))
         except PlatformError as error:
-            # "Not sent" takes two witnesses: aiohttp failed to connect, and the gate was never passed.
+            # "Not sent" needs both: aiohttp failed to connect, and the gate was never passed.
             code = "CONNECTION_LOST" if on_wire and isinstance(error, Unreachable) else error.code
             return Delivery(self._clock.now(), code, error.status)
         finally:
@@ -157,7 +156,7 @@ class Platform:
 
     @asynccontextmanager
     async def _room_for_stop(self) -> AsyncIterator[None]:
-        """With every connection taken, the stop that has listened longest gives up its own, as unknown."""
+        """Make sure that a stop gets a connection. If all are taken, the oldest stop ends, as unknown."""
         if len(self._listening) >= self._most_stops:
             self._listening.pop(0).reschedule(0)
         with translated():
@@ -178,6 +177,7 @@ class Platform:
         request_id: str,
         limits: aiohttp.ClientTimeout,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """One traced and counted POST, which gives a 2xx response whose body is still to be read."""
         with self._tracing.span(f"attempt {path}", SpanKind.CLIENT) as span:
             headers = {"X-Request-Id": request_id}
             if traceparent := self._tracing.traceparent():
@@ -201,7 +201,8 @@ class Platform:
             self.on_attempt(None)
 
     async def _reply(self, session: aiohttp.ClientSession, response: aiohttp.ClientResponse) -> Reply:
-        parts, size, turn = [], 0, None
+        """Read and parse a response's body, within the limits on memory."""
+        parts, size, permit = [], 0, None
         try:
             while part := await response.content.readany():
                 parts.append(part)
@@ -210,14 +211,14 @@ class Platform:
                     raise Unreadable(
                         f"The platform's reply is over {self._max_reply} bytes (limits.reply_bytes)."
                     )
-                if size > _LARGE and turn is None:
+                if size > _LARGE and permit is None:
                     await self._large_replies[session].acquire()
-                    turn = self._large_replies[session]
+                    permit = self._large_replies[session]
             body = b"".join(parts)
         finally:
             parts.clear()  # An exception may keep this frame for long.
-            if turn:
-                turn.release()
+            if permit:
+                permit.release()
         return Reply(body, envelopes.parse(body))
 
     async def close(self) -> None:
