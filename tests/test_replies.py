@@ -1,19 +1,9 @@
 """What each scripted answer of the platform makes of a command."""
 
-from types import SimpleNamespace
-
-import aiohttp
 import pytest
-from aioresponses import aioresponses
 
+from tests.platform.script import Script
 from tests.site import ISSUE
-
-
-class ScriptedResponse(aiohttp.ClientResponse):
-    """aioresponses does not pass the `stream_writer` that aiohttp 3.14 requires."""
-
-    def __init__(self, *args, **options):
-        super().__init__(*args, **{"stream_writer": SimpleNamespace(output_size=0), **options})
 
 
 @pytest.fixture
@@ -21,8 +11,8 @@ async def answered(start_site):
     site = await start_site(plugins={})
 
     async def call(operation, fields, body, **options):
-        with aioresponses(passthrough_unmatched=True) as script:
-            script.post(f"{site.sim.url}/remoteApi/{operation}", body=body, response_class=ScriptedResponse)
+        with Script(site.sim.url, passthrough_unmatched=True) as script:
+            script.answer(operation, body)
             return await site.call(operation, fields, **options)
 
     return site, call

@@ -1,42 +1,20 @@
 """Answers that the simulator never gives, but that the platform does not rule out."""
 
-import aiohttp
 import pytest
-from aiohttp import web
-from aiohttp.test_utils import RawTestServer
 from pydantic import ValidationError
 
 from confirmers.settings import ConfirmSettings
 from tests.confirmers.losses import NEVER_ARRIVED, OPEN, REPLY_LOST, last_look, outcome, told
+from tests.platform.script import Script
 from tests.site import ISSUE
 
 
 @pytest.fixture
 async def altered(start_site):
-    """A site behind a relay. After `site.alter(operation, change)`, its `data` passes through `change`."""
-    change_of, upstream = {}, {}
-
-    async def relay(request):
-        headers = {name: request.headers[name] for name in ("X-Access-Token", "X-Request-Id")}
-        try:
-            async with http.post(
-                upstream["url"] + request.path, json=await request.json(), headers=headers
-            ) as r:
-                envelope = await r.json()
-        except aiohttp.ClientError:
-            return web.Response(status=502)
-        if change := change_of.get(request.path.rpartition("/")[2]):
-            envelope["data"] = change(envelope["data"])
-        return web.json_response(envelope)
-
-    async with aiohttp.ClientSession() as http, RawTestServer(relay) as server:
-
-        def platform(sim):
-            upstream["url"] = sim.url
-            return {"url": str(server.make_url("/"))}
-
-        site = await start_site(platform=platform)
-        site.alter = change_of.__setitem__
+    """A site where, after `site.alter(operation, change)`, that operation's `data` passes through `change`."""
+    site = await start_site()
+    with Script(site.sim.url, passthrough_unmatched=True) as script:
+        site.alter = script.alter
         yield site
         await site.stop()
 
