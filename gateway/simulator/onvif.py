@@ -7,7 +7,6 @@ from xml.etree import ElementTree
 
 from aiohttp import web
 
-from . import replies
 from .options import Options
 from .station import Station
 from .station.cameras import Camera
@@ -43,7 +42,9 @@ class OnvifCameras:
     async def handle(self, request: web.Request) -> web.StreamResponse:
         host, port = request.get_extra_info("sockname") or (None, None)
         if port is None or not (robot := self._station.carrier(self.code_by_port[port])).online:
-            return replies.drop(request)  # the camera is reached through its robot's link
+            if request.transport is not None:
+                request.transport.abort()  # the camera is reached through its robot's link
+            return web.Response()
         try:
             envelope = ElementTree.fromstring(await request.read())
         except ElementTree.ParseError:
