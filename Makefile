@@ -8,6 +8,9 @@ install = $(BIN)/python -m uv pip install --quiet --python $(BIN)/python --const
 demo: .venv/run.installed
 	$(BIN)/station-gateway demo
 
+# The tests start many processes. Each would compile all that it imports where bytecode is turned off.
+test: export PYTHONDONTWRITEBYTECODE :=
+test: export PYTHONPYCACHEPREFIX := $(CURDIR)/.cache/bytecode
 test: .venv/test.installed
 	$(BIN)/pytest -n 2 $(ARGS)
 

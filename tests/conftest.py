@@ -1,12 +1,30 @@
+import asyncio
 import contextlib
+import gc
 import io
+import shutil
+import time
 
 import pytest
 
 from gateway.logs import configure_logs
 from gateway.simulator import Options, Simulator
-from tests.databases import fresh_database
-from tests.site import Site
+from tests.databases import SERVER, fresh_database
+from tests.site import Site, prepare_ledger
+from tests.virtual_time import VirtualTimeLoop
+
+
+def pytest_asyncio_loop_factories(item):
+    """A test that has a site runs in virtual time, unless it is marked `real_time`."""
+    wanted = "start_site" in item.fixturenames or item.get_closest_marker("virtual_time")
+    if wanted and not item.get_closest_marker("real_time"):
+        return {"virtual": VirtualTimeLoop}
+    return {"real": asyncio.new_event_loop}
+
+
+def pytest_collection_finish():
+    """Spare every later garbage collection the walk through all that the tests have imported."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -25,19 +43,32 @@ def database_url(tmp_path):
         yield url
 
 
+@pytest.fixture(scope="session")
+def blank_ledger(tmp_path_factory):
+    """A migrated SQLite file and the tokens in it. Copying it costs far less than a migration for each test."""
+    file = tmp_path_factory.mktemp("blank") / "ledger.db"
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        return file, runner.run(prepare_ledger(f"sqlite:///{file}"))
+
+
 @pytest.fixture
-async def start_site(database_url):
+async def start_site(database_url, blank_ledger, tmp_path):
     """`await start_site(sim={...}, commands={...}, ...)`: simulator options, then tables of settings.
 
     A table may be a function of the simulator. `plugins` replaces the installed confirmers.
+    Settings that are not given have their defaults, but for the rate limit, which is off.
     """
+    blank, tokens = blank_ledger
     async with contextlib.AsyncExitStack() as exits:
 
         async def start(sim=None, plugins=None, **settings):
-            options = Options(**{"patrol_seconds": float("inf"), **(sim or {})})
+            options = Options(**{"patrol_seconds": float("inf"), "clock": time.time, **(sim or {})})
             simulator = await exits.enter_async_context(Simulator(options))
             site = Site(simulator, database_url, settings, plugins)
             exits.push_async_callback(site.close)
+            if not SERVER and not (tmp_path / blank.name).exists():
+                shutil.copy(blank, tmp_path)
+                site.tokens |= tokens
             await site.start()
             return site
 

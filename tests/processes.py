@@ -10,10 +10,7 @@ from pathlib import Path
 
 import aiohttp
 
-from gateway.store.database import Database
-from gateway.store.schema import migrate
-from gateway.store.tokens import create_token
-from tests.site import CALLERS, QUICK, Client, eventually
+from tests.site import CALLERS, QUICK, Client, eventually, prepare_ledger
 
 ROOT = Path(__file__).parents[1]
 CLI = (sys.executable, "-m", "gateway")
@@ -152,7 +149,7 @@ class Deployment:
             exits.push_async_callback(self._end_processes)
             await self.sim.start(await exits.enter_async_context(aiohttp.ClientSession()), self._options)
             self.configure(**self._settings)
-            await self._create_tokens()
+            self.tokens |= await prepare_ledger(self.database_url, self._callers)
             self._exits = exits.pop_all()
         return self
 
@@ -174,15 +171,6 @@ class Deployment:
         output = self.folder / f"gateway-{len(self.gateways) + 1}.log"
         self.gateways.append(GatewayProcess(output, self.config, self.tokens))
         return self.gateways[-1]
-
-    async def _create_tokens(self):
-        database = Database(self.database_url)
-        try:
-            await migrate(database)
-            for caller, role in self._callers.items():
-                self.tokens[caller] = await create_token(database, caller, role)
-        finally:
-            await database.close()
 
     async def _end_processes(self):
         for gateway in self.gateways:

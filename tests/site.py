@@ -2,17 +2,27 @@
 
 import asyncio
 import contextlib
+import functools
 import json
+import sys
 from dataclasses import dataclass
+from importlib.metadata import entry_points
 
 import aiohttp
 
+from gateway.plugins import GROUP, load_plugins
 from gateway.server import serving
 from gateway.settings import Settings
 from gateway.simulator import Fault
+from gateway.store.database import Database
+from gateway.store.schema import migrate
 from gateway.store.tokens import Role, create_token
+from tests.virtual_time import is_virtual
 
 QUICK = {"wait": 5, "reply_timeout": 8, "settle": 0.3, "review_after": 30}
+"""The `[commands]` of a gateway that keeps real time, such as one in a process of its own."""
+PATIENCE = 100
+"""Seconds: more than the default `reply_timeout` and `settle` together, and less than `review_after`."""
 CALLERS = {"service": Role.SERVICE, "other": Role.SERVICE, "operator": Role.OPERATOR, "reader": Role.READER}
 UNRESOLVED = ("sending", "unknown", "needs_review")
 
@@ -57,14 +67,31 @@ class Reply:
         return self.status < 500 and self.status != 429 and self.code != "BLOCKED"
 
 
-async def eventually(probe, seconds=20):
-    """The first true value of `probe`, which may be async."""
+async def eventually(probe, seconds=PATIENCE):
+    """The first true value of `probe`, which may be async. The pauses grow, so that a long wait is cheap."""
+    pause, longest = 0.005, 3 if is_virtual() else 0.05
     async with asyncio.timeout(seconds):
         while True:
             value = probe()
             if value := await value if asyncio.iscoroutine(value) else value:
                 return value
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(pause := min(2 * pause, longest))
+
+
+async def prepare_ledger(database_url, callers=CALLERS):
+    """Migrate a database, and return a new token for each caller."""
+    database = Database(database_url)
+    try:
+        await migrate(database)
+        return {caller: await create_token(database, caller, role) for caller, role in callers.items()}
+    finally:
+        await database.close()
+
+
+@functools.cache
+def _installed_confirmers(*_import_path):
+    """The confirmers' entry points. Finding them reads every installed package, so it is done once for a path."""
+    return entry_points(group=GROUP)
 
 
 class Client:
@@ -100,7 +127,7 @@ class Client:
             reply = await self.call(operation, body, **options)
             return reply.is_definite and reply
 
-        return await eventually(try_once, 60)
+        return await eventually(try_once)
 
     async def entry(self, entry_id):
         return (await self.get(f"/v1/ledger/{entry_id}")).json
@@ -108,7 +135,7 @@ class Client:
     async def entries(self, **filters):
         return (await self.get("/v1/ledger", params={"limit": 1000, **filters})).json["items"]
 
-    async def reaches(self, entry_id, *states):
+    async def reaches(self, entry_id, *states, within=PATIENCE):
         """The entry, once it is in one of `states`."""
         seen = {}
 
@@ -117,7 +144,7 @@ class Client:
             return seen["state"] in states
 
         try:
-            await eventually(probe)
+            await eventually(probe, within)
         except TimeoutError:
             raise AssertionError(f"never {states}: {json.dumps(seen, indent=1)}") from None
         return seen
@@ -158,14 +185,14 @@ class Site(Client):
                 "listen": "127.0.0.1:0",
                 "database": database_url,
                 "platform": {name: value for name, value in platform.items() if value is not None},
-                "commands": QUICK | given.pop("commands", {}),
                 "limits": {"rate": 0} | given.pop("limits", {}),
                 **given,
             }
         )
 
     async def start(self):
-        server = await self._running.enter_async_context(serving(self.settings, self._plugins))
+        plugins = load_plugins(_installed_confirmers(*sys.path)) if self._plugins is None else self._plugins
+        server = await self._running.enter_async_context(serving(self.settings, plugins))
         self.gateway, self.console, self.url = server.gateway, server.console, server.url
         for caller in CALLERS.keys() - self.tokens.keys():
             self.tokens[caller] = await create_token(self.gateway.database, caller, CALLERS[caller])
@@ -178,8 +205,10 @@ class Site(Client):
         await self._running.aclose()
 
     async def restart(self):
+        """Stop and start. PostgreSQL may free the old instance's lock only after the new one first asks."""
         await self.stop()
         await self.start()
+        await eventually(lambda: not self.gateway.instance.is_standby)
 
     async def close(self):
         self.sim.release()

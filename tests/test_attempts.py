@@ -49,10 +49,7 @@ def arrivals(site, request_id):
 
 @pytest.mark.parametrize(("kind", "options", "twice", "problem", "state"), FAILURES)
 async def test_every_operation_under_every_failure(start_site, kind, options, twice, problem, state):
-    timeout = 1 if problem == "PLATFORM_TIMEOUT" else 8
-    site = await start_site(
-        platform={"read_timeout": timeout}, commands={"reply_timeout": timeout}, plugins={}
-    )
+    site = await start_site(plugins={})
 
     async def try_one(operation):
         site.fault(kind, "*", request_id=operation.path, count=None, **options)

@@ -30,8 +30,7 @@ async def test_a_clock_that_is_behind_after_a_restart_keeps_a_stop_after_the_fir
     assert (await site.call(*FORWARD, key="k")).code == "SUPERSEDED"
 
 
-async def test_a_clock_that_is_ahead_after_a_restart_does_not_cut_settle_short(start_site, monkeypatch):
-    site = await start_site(commands={"settle": 600})
+async def test_a_clock_that_is_ahead_after_a_restart_does_not_cut_settle_short(site, monkeypatch):
     lost = await site.lose("act_late", *FORWARD)
     shift(monkeypatch, 3600)
     await site.restart()

@@ -9,7 +9,7 @@ from sqlalchemy import text
 from typer.testing import CliRunner
 
 from gateway.cli import app
-from tests.console.desk import CHARGE, FOR_A_PERSON, add_history, in_doubt
+from tests.console.support import CHARGE, FOR_A_PERSON, add_history, in_doubt
 from tests.site import FORWARD, HALT, ISSUE
 
 

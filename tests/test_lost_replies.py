@@ -28,7 +28,7 @@ async def test_a_lost_reply_is_healed_while_the_caller_waits(site, fault):
 @pytest.mark.parametrize("fault", DOES_NOT_ACT)
 async def test_a_command_that_never_arrived_is_cleared_but_only_its_caller_sends_it_again(site, fault):
     site.fault(fault, "issue")
-    first = await site.call(*ISSUE, key="k")
+    first = await site.call(*ISSUE, key="k", wait=60)
     assert (first.status, first.code, first.outcome) == (503, "NOT_SENT", "not_applied")
     assert len(site.sim.arrivals("issue")) == 1
 
@@ -49,13 +49,12 @@ async def test_an_unknown_result_is_a_504_that_says_where_to_look(site):
 
 
 @pytest.mark.parametrize("keys", ["one", "none", "new each try"])
-async def test_200_patrols_under_faults_from_blind_retriers_run_exactly_once_each(start_site, keys):
-    site = await start_site(commands={"settle": 2, "wait": 30, "reply_timeout": 30})
+async def test_200_patrols_under_faults_from_blind_retriers_run_exactly_once_each(site, keys):
     faults = itertools.cycle(
         [(kind, {}) for kind in ACTS + DOES_NOT_ACT]
-        + [("slow_reply", {"seconds": 7}), ("hang_before", {"seconds": 0.5}), ("act_late", {"seconds": 0.5})]
+        + [("slow_reply", {"seconds": 7}), ("hang_before", {"seconds": 7}), ("act_late", {"seconds": 7})]
         + [
-            ("lagging_reads", {"seconds": 0.5}),
+            ("lagging_reads", {"seconds": 7}),
             ("502_after", {"status": 307}),
             ("502_before", {"status": 400}),
         ]
@@ -70,10 +69,10 @@ async def test_200_patrols_under_faults_from_blind_retriers_run_exactly_once_eac
         async def try_once():
             key = {"one": template, "none": None, "new each try": str(uuid.uuid4())}[keys]
             reply = await site.call("issue", {"taskCode": template}, key=key, wait=6)
-            return reply if reply.is_definite else await asyncio.sleep(0.2)
+            return reply if reply.is_definite else None
 
         async with room:
-            reply = await eventually(try_once, 90)
+            reply = await eventually(try_once)
         return reply.json["result"] if reply.code == "ALREADY_APPLIED" else reply.data
 
     codes = await asyncio.gather(*map(patrol, templates))

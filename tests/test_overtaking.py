@@ -23,10 +23,7 @@ async def test_a_try_that_was_turned_away_yields_to_a_later_stop_after_a_restart
 
 
 @pytest.mark.parametrize("command", ["enable", "resume"])
-async def test_a_goal_that_held_before_does_not_settle_a_command_that_can_still_undo_a_stop(
-    start_site, command
-):
-    site = await start_site(commands={"settle": 60})
+async def test_a_goal_that_held_before_does_not_settle_a_command_that_can_still_undo_a_stop(site, command):
     run = {"taskExecuteCode": site.sim.station.issue("TM-001")[0]}
     start, stop = {
         "enable": (ENABLE, DISABLE),
@@ -39,8 +36,7 @@ async def test_a_goal_that_held_before_does_not_settle_a_command_that_can_still_
     assert "may_follow_stop" in await site.alerts(entry_id)
 
 
-async def test_a_twins_lagging_effect_does_not_settle_a_command_that_is_on_its_way(start_site):
-    site = await start_site(commands={"settle": 60})
+async def test_a_twins_lagging_effect_does_not_settle_a_command_that_is_on_its_way(site):
     site.sim.station.enable_template("TM-001", enabled=False)
     lag = site.fault("lagging_reads", ENABLE[0], reply="answer")
     assert (await site.call(*ENABLE)).outcome == "succeeded"

@@ -1,18 +1,20 @@
 """Retries, twins and scopes."""
 
 import asyncio
-from datetime import UTC, datetime, timedelta
+import time
+from datetime import UTC, datetime
 
 import pytest
 
 from gateway.commands.ports import LedgerUnavailable
 from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, eventually
+from tests.virtual_time import Stopwatch
 
 BACK = ("controlDog", {**FORWARD[1], "command": 2})
 
 
 def in_seconds(seconds):
-    return (datetime.now(UTC) + timedelta(seconds=seconds)).isoformat()
+    return datetime.fromtimestamp(time.time() + seconds, UTC).isoformat()
 
 
 async def test_a_key_is_replayed_quoted_or_bare_and_across_a_restart(site):
@@ -88,12 +90,13 @@ async def test_a_command_waits_its_turn_behind_one_that_is_being_sent(site):
     assert [(await call).outcome for call in (first, second)] == ["succeeded", "succeeded"]
 
 
-async def test_a_manual_move_does_not_queue_for_long(start_site):
-    site = await start_site(commands={"wait": 100, "reply_timeout": 100})
+async def test_a_manual_move_does_not_queue_for_long(site):
     site.fault("hold", "controlDog")
     first = asyncio.create_task(site.call(*FORWARD, key="a"))
     await site.sim.arrived("controlDog", 1)
-    assert (await site.call(*BACK, key="b")).code == "BLOCKED"
+    with Stopwatch() as queued:
+        assert (await site.call(*BACK, key="b")).code == "BLOCKED"
+    assert queued.seconds < 1
     site.sim.release()
     await first
 
@@ -120,9 +123,10 @@ async def test_a_new_key_is_a_new_patrol_once_the_last_was_answered(site):
     assert (await site.call(*ISSUE, key="a")).data != (await site.call(*ISSUE, key="b")).data
 
 
-async def test_twins_are_strangers_after_the_repeat_window(start_site):
-    site = await start_site(commands={"repeat_window": 0})
-    assert (await site.call(*ISSUE)).data != (await site.call(*ISSUE)).data
+async def test_twins_are_strangers_after_the_repeat_window(site):
+    first = await site.call(*ISSUE)
+    await asyncio.sleep(site.settings.commands.repeat_window + 1)
+    assert (await site.call(*ISSUE)).data != first.data
 
 
 async def test_a_move_whose_caller_never_heard_is_not_repeated_under_a_new_key(site):
@@ -185,8 +189,7 @@ async def test_not_after_holds_a_command_back_but_not_its_replay(site):
     assert (await site.call(*ISSUE, key="b", headers={"Not-After": in_seconds(-1)})).data == first.data
 
 
-async def test_an_operators_repeat_honours_the_callers_not_after(start_site):
-    site = await start_site(commands={"settle": 2})
+async def test_an_operators_repeat_honours_the_callers_not_after(site):
     lost = await site.lose("drop_before", *ISSUE, headers={"Not-After": in_seconds(2)})
     await site.reaches(lost, "not_applied")
     assert (await site.post(f"/v1/ledger/{lost}/repeat")).code == "EXPIRED"
@@ -223,10 +226,10 @@ async def test_a_partial_delete_is_not_sent_again(site):
     assert (await site.call("removeTaskModelByCodes", body, key="k")).code == "PARTLY_APPLIED"
 
 
-async def test_a_run_that_appears_after_the_watch_goes_to_a_person_and_stops_the_repeat(start_site):
-    site = await start_site(commands={"watch_for": 0})
+async def test_a_run_that_appears_after_the_watch_goes_to_a_person_and_stops_the_repeat(site):
     lost = await site.lose("drop_before", *ISSUE, key="k")
     await site.reaches(lost, "not_applied")
+    await asyncio.sleep(site.settings.commands.watch_for + 90)  # The last look of the watch may be late.
     site.sim.station.issue("TM-001")
     reply = await site.call(*ISSUE, key="k", wait=2)
     assert (reply.code, reply.outcome, len(site.sim.arrivals("issue"))) == (
@@ -285,7 +288,7 @@ async def test_tries_that_are_turned_away_keep_a_retry_alive_and_its_result_unkn
         for _ in range(10):
             refused = await site.call(*ISSUE)
             assert (refused.code, refused.json["resultUnknown"]) == ("LEDGER_UNAVAILABLE", True)
-            site.gateway.clock.catch_up(site.gateway.clock.now() + 3)
+            await asyncio.sleep(3)
     assert [(await site.until_definite(*ISSUE)).data] == [run.code for run in site.sim.patrols("TM-001")]
 
 

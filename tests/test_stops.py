@@ -8,6 +8,7 @@ import pytest
 
 from gateway.commands.ports import LedgerUnavailable
 from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, PAN, PAN_STOP, eventually
+from tests.virtual_time import Stopwatch
 
 CHARGE = ("chargeCtrl", {"dogCode": "DOG-001", "command": 1})
 GO_TO = ("setPosToDog", {"dogCode": "DOG-001", "edgeCode": "EDGE-001-1", "x": 900, "y": 0})
@@ -35,7 +36,7 @@ def commands_seen(site):
 async def test_a_stop_passes_an_unresolved_command_whose_retry_then_never_goes(
     start_site, command, stop, key
 ):
-    site = await start_site(plugins={}, commands={"settle": 0.05})
+    site = await start_site(plugins={})
     site.fault("drop_before")
     lost = await site.call(*command, key=key)
     assert (await site.call(*stop)).outcome in ("succeeded", "rejected")
@@ -177,11 +178,12 @@ async def test_stop_after_is_for_camera_starts(site):
     assert (await site.call(*FORWARD, headers={"Stop-After": "5"})).json["errors"][0]["field"] == "Stop-After"
 
 
-async def test_a_lost_stop_is_reported_after_one_look_so_that_it_can_go_again(start_site):
-    site = await start_site(commands={"wait": 120, "settle": 600})
+async def test_a_lost_stop_is_reported_after_one_look_so_that_it_can_go_again(site):
     site.fault("drop_before", "controlDog")
-    reply = await site.call(*HALT)
+    with Stopwatch() as took:
+        reply = await site.call(*HALT)
     assert (reply.code, "Retry-After" in reply.headers) == ("RESULT_UNKNOWN", False)
+    assert took.seconds < site.settings.commands.wait / 2
 
 
 @pytest.mark.parametrize("fault", ["refuse", "drop_after"])
@@ -196,7 +198,7 @@ async def test_overtaking_raises_an_alert_even_if_the_stop_is_not_acknowledged(s
 
 
 async def test_stops_that_hang_make_room_for_a_new_one(start_site):
-    site = await start_site(limits={"stop_connections": 2}, commands={"reply_timeout": 600})
+    site = await start_site(limits={"stop_connections": 2})
     site.fault("hold", "controlDog", count=2)
     hanging = [await site.call(*HALT, wait=0) for _ in range(2)]
     assert (await site.call("controlDog", {**HALT[1], "dogCode": "DOG-002"})).outcome == "succeeded"
@@ -204,7 +206,7 @@ async def test_stops_that_hang_make_room_for_a_new_one(start_site):
     async def given_up():
         return [entry["id"] for entry in await site.entries() if entry["code"] == "REPLY_TIMEOUT"]
 
-    assert await eventually(given_up) == [hanging[0].id]
+    assert await eventually(given_up, site.settings.commands.reply_timeout / 2) == [hanging[0].id]
 
 
 async def test_a_stop_is_not_refused_over_headers_that_it_ignores(site):

@@ -43,9 +43,10 @@ async def test_of_racing_verdicts_one_wins(site):
 @pytest.mark.parametrize("fault", ["hang_before", "drop_before"])
 async def test_nobody_says_not_applied_before_the_connection_ends_and_settle_passes(start_site, fault):
     confirmer, plugins = always(Finding.NOT_APPLIED)
-    settle = 0.01 if fault == "hang_before" else 600
-    site = await start_site(plugins=plugins, commands={"settle": settle, "reply_timeout": 60, "wait": 0.2})
+    site = await start_site(plugins=plugins)
     lost = await site.lose(fault, *ENABLE)
+    # The connection that hangs is still open after `settle`. The one that was dropped is not yet quiet.
+    await asyncio.sleep(site.settings.commands.settle + (5 if fault == "hang_before" else -5))
     await eventually(lambda: confirmer.looks >= 3)
     refused = await site.verdict(lost, "not_applied")
     assert (refused.code, refused.outcome) == ("VERDICT_REFUSED", "unknown")
@@ -59,11 +60,12 @@ async def test_a_confirmer_needs_two_reads_after_settle(start_site):
 
 async def test_time_alone_sends_an_entry_to_a_person_and_never_settles_it(start_site):
     confirmer, plugins = always(Finding.NOT_YET)
-    site = await start_site(plugins=plugins, commands={"settle": 0.02, "review_after": 0.2})
+    site = await start_site(plugins=plugins)
     lost = await site.lose("drop_before", *ENABLE)
+    await asyncio.sleep(site.settings.commands.review_after)
     await site.reaches(lost, "needs_review")
     looks = confirmer.looks
-    await eventually(lambda: confirmer.looks > looks + 2)
+    await eventually(lambda: confirmer.looks > looks + 2, 300)
     assert (await site.entry(lost))["state"] == "needs_review"
 
 
@@ -74,9 +76,8 @@ async def test_without_auto_clear_only_a_person_says_not_applied(start_site):
     assert (await site.verdict(lost, "not_applied")).json["state"] == "not_applied"
 
 
-async def test_a_state_that_matches_is_no_evidence_just_after_another_command(start_site):
-    site = await start_site(commands={"settle": 3})
-    site.fault("lagging_reads", DISABLE[0], reply="answer", seconds=1.5)
+async def test_a_state_that_matches_is_no_evidence_just_after_another_command(site):
+    site.fault("lagging_reads", DISABLE[0], reply="answer", seconds=site.settings.commands.settle / 2)
     await site.call(*DISABLE)
     lost = await site.lose("drop_before", *ENABLE)
     assert (await site.decided(lost))["state"] == "not_applied"
@@ -90,8 +91,7 @@ async def test_a_later_command_makes_a_lost_one_moot(site):
     assert (await site.decided(lost))["state"] == "moot"
 
 
-async def test_a_late_reply_overrides_a_verdict_and_raises_an_alert(start_site):
-    site = await start_site(commands={"wait": 0.2})
+async def test_a_late_reply_overrides_a_verdict_and_raises_an_alert(site):
     site.fault("refuse", "controlDog", hold="before")
     slow = await site.call(*FORWARD)
     await site.reaches(slow.id, "needs_review")
@@ -123,9 +123,10 @@ async def test_a_recovered_code_reaches_the_retry_and_belongs_to_one_entry(start
 
 
 async def test_look_now_settles_what_the_watch_has_given_up(start_site):
-    site = await start_site(commands={"review_after": 0, "look_for": 0.001})
+    site = await start_site(commands={"look_for": 300})
     site.fault("502_before", "taskPage", skip=1, count=None)
     lost = await site.lose("drop_after", *ISSUE)
+    await asyncio.sleep(site.settings.commands.look_for + 90)  # The last look may be late.
     await site.reaches(lost, "needs_review")
     site.sim.clear_faults()
     assert (await site.post(f"/v1/ledger/{lost}/confirm")).json["state"] == "applied"

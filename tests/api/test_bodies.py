@@ -116,8 +116,7 @@ async def test_a_list_of_exactly_1000_goes_out_whole(site):
     assert (await site.sim.arrived("batchCancelTask")).fields == {"taskExecuteCodeList": codes}
 
 
-async def test_a_body_that_stops_short_is_refused(start_site):
-    site = await start_site(limits={"caller_timeout": 0.1})
+async def test_a_body_that_stops_short_is_refused(site):
     reply = await post(site, "issue", '{"taskCode": "TM-001"}', **{"Content-Length": "99"})
     assert (reply.status, reply.json["detail"]) == (400, "body did not arrive whole, or not in time")
     assert not site.sim.arrivals("issue")

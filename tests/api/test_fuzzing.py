@@ -54,6 +54,7 @@ def fuzz(site):
 
 # The gateway, in the other thread, draws on `random`.
 @pytest.mark.filterwarnings("ignore:Do not use the `random` module inside strategies")
+@pytest.mark.real_time
 async def test_generated_requests_crash_nothing_and_get_declared_answers(site):
     statuses = await asyncio.to_thread(fuzz, site)
     print({status: statuses.count(status) for status in sorted(set(statuses))})

@@ -41,8 +41,7 @@ async def test_a_problem_has_every_standard_member(site):
         ("hang_before", {}, (504, "PLATFORM_TIMEOUT", None)),
     ],
 )
-async def test_each_failure_of_a_query_has_its_code(start_site, fault, options, expected):
-    site = await start_site(platform={"read_timeout": 0.2 if fault == "hang_before" else 30})
+async def test_each_failure_of_a_query_has_its_code(site, fault, options, expected):
     site.fault(fault, "dogPage", **options)
     reply = await site.call("dogPage", headers={"X-Retry-Policy": "never"})
     assert (reply.status, reply.code, reply.json.get("platformStatus")) == expected

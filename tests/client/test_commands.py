@@ -16,6 +16,8 @@ from policies.catalogue import OPERATIONS, Kind
 from tests.events.support import RESULT, Cutter, closed_port, message, web_server
 from tests.site import FORWARD, HALT, ISSUE
 
+pytestmark = pytest.mark.virtual_time
+
 
 @contextlib.asynccontextmanager
 async def scripted(*answers):
@@ -122,7 +124,7 @@ async def test_a_gateway_that_cannot_be_reached_is_a_transport_error():
     with closed_port() as port:
         async with Client(f"http://127.0.0.1:{port}", "token") as client:
             with pytest.raises(TransportError, match="cannot be reached"):
-                await client.command(*ISSUE, timeout=0.3)
+                await client.command(*ISSUE)
 
 
 @pytest.mark.parametrize("status", [200, 307, 408, 502])

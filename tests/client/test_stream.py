@@ -12,8 +12,6 @@ from gateway.store.tokens import revoke_tokens
 from tests.events.support import Cutter, alarms, closed_port, page, web_server
 from tests.site import eventually
 
-QUICK = (0.001, 0.01)
-
 
 def client_of(site, url=None):
     return Client(url or site.url, site.tokens["reader"])
@@ -33,9 +31,7 @@ async def test_cut_20_times_it_sees_each_event_once_and_in_order(site):
 
     async with Cutter(site) as proxy, client_of(site, proxy.url) as client:
         proxy.budget = lambda: chance.randrange(1500, 8000) if statuses.count("reconnecting") < 20 else None
-        stream = client.events(
-            None, "robot.alarm", on_status=statuses.append, on_error=errors.append, reconnect=QUICK
-        )
+        stream = client.events(None, "robot.alarm", on_status=statuses.append, on_error=errors.append)
         seen, _ = await asyncio.gather(take(stream, total), publish())
 
     assert seen == list(range(total))
@@ -60,7 +56,7 @@ async def test_from_now_it_misses_nothing_across_a_restart_before_its_first_even
             await back.wait()
 
     async with Cutter(site) as proxy, client_of(site, proxy.url) as client:
-        stream = client.events(types=["robot.alarm"], on_status=on_status, reconnect=QUICK)
+        stream = client.events(types=["robot.alarm"], on_status=on_status)
         taking = asyncio.create_task(take(stream, 2))
         await eventually(lambda: stream.status == "connected")
         await site.restart()
@@ -83,8 +79,7 @@ async def test_a_saved_cursor_goes_on_where_it_ended(site):
         ]
 
 
-async def test_its_cursor_keeps_up_while_its_own_events_are_rare(start_site):
-    site = await start_site(events={"ping_interval": 0.05})
+async def test_its_cursor_keeps_up_while_its_own_events_are_rare(site):
     async with client_of(site) as client:
         stream = client.events(types=["task.route"])
         taking = asyncio.create_task(take(stream, 1))
@@ -143,6 +138,7 @@ async def test_its_pauses_grow_from_1_to_30_seconds(monkeypatch):
     assert pauses == [1, 2, 4, 8, 16, 30, 30]
 
 
+@pytest.mark.virtual_time
 async def test_it_leaves_a_silent_server_and_drops_what_is_sent_twice():
     connections = []
 
@@ -163,4 +159,4 @@ async def test_it_leaves_a_silent_server_and_drops_what_is_sent_twice():
         return socket
 
     async with web_server(handle) as url, Client(url, "token") as client:
-        assert await take(client.events(reconnect=QUICK, silence=0.05), 3) == [0, 1, 2]
+        assert await take(client.events(), 3) == [0, 1, 2]

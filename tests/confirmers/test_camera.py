@@ -1,5 +1,7 @@
 """Camera commands are confirmed by the camera's pose, from ONVIF or from named robot-state keys."""
 
+import asyncio
+
 import pytest
 
 from tests.confirmers.losses import (
@@ -115,10 +117,10 @@ async def test_another_controller_aiming_it_needs_a_person(start_camera, name):
     assert entry["state"] == PERSON
 
 
-async def test_a_turn_long_afterwards_is_not_taken_for_a_late_effect(start_camera, monkeypatch):
+async def test_a_turn_long_afterwards_is_not_taken_for_a_late_effect(start_camera):
     site = await start_camera()
     entry = await outcome(site, NEVER_ARRIVED, *PAN)
-    monkeypatch.setattr("confirmers.camera._LONG_AGO", 0)
+    await asyncio.sleep(300)
     site.sim.station.move_camera(CAM, 0.5, 0.2, 0.4)
     assert (await judged(site, entry["id"]))["state"] == "not_applied"
     site.sim.station.start_camera(CAM, 4)

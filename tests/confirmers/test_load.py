@@ -15,7 +15,7 @@ def confirmation_reads(site, since=0):
 @pytest.mark.parametrize("history", [1_000, 100_000])
 async def test_reads_do_not_grow_with_the_history(start_site, history):
     """The site makes 20 runs a day, all of the one template, so only its age differs."""
-    site = await start_site(commands={"watch_for": 0, "settle": 30})
+    site = await start_site(commands={"watch_for": 0})
     site.sim.station.seed_history(history, days=history / 20, task_code="TM-001")
 
     async def reads_to_heal(operation, body):
@@ -40,7 +40,7 @@ async def test_reads_do_not_grow_with_the_history(start_site, history):
 
 async def test_500_entries_after_an_outage_are_read_within_the_cap_while_callers_are_served(start_site):
     cap = 8
-    site = await start_site(limits={"confirmation_reads": cap}, commands={"settle": 5, "review_after": 300})
+    site = await start_site(limits={"confirmation_reads": cap})
     sim, room = site.sim, asyncio.Semaphore(20)
     templates = [sim.station.add_template(f"Round <{number}>") for number in range(500)]
 
@@ -56,19 +56,19 @@ async def test_500_entries_after_an_outage_are_read_within_the_cap_while_callers
         return len(await site.entries(state=state))
 
     async def all_are(state):
-        return await count(state) == 500 or await asyncio.sleep(0.2)
+        return await count(state) == 500
 
     await asyncio.gather(*map(send, templates))
-    await eventually(lambda: all_are("unknown"), 60)
+    await eventually(lambda: all_are("unknown"))
     site.fault("outage")
-    await eventually(lambda: site.gateway.links["platform"].status != "connected", 60)
+    await eventually(lambda: site.gateway.links["platform"].status != "connected")
 
     # The platform comes back slow: it keeps every confirmation read waiting, so they can be counted.
     sim.clear_faults()
     since = len(sim.log)
     slow = site.fault("hold", "taskPage", count=None)
     sim.end_outage()
-    await eventually(lambda: len(confirmation_reads(site, since)) >= cap // 2, 60)
+    await eventually(lambda: len(confirmation_reads(site, since)) >= cap // 2)
     for _ in range(20):
         assert (await site.call("dogPage")).data["total"] == 3
     assert (await site.call("chargeCtrl", {"dogCode": "DOG-002", "command": "2"})).outcome == "succeeded"
@@ -76,6 +76,6 @@ async def test_500_entries_after_an_outage_are_read_within_the_cap_while_callers
 
     sim.clear_faults()
     sim.release(slow)
-    await eventually(lambda: all_are("applied"), 90)
+    await eventually(lambda: all_are("applied"))
     results = {entry["target"]: [entry["result"]] for entry in await site.entries(state="applied")}
     assert results == {template: [run.code for run in sim.patrols(template)] for template in templates}

@@ -118,9 +118,9 @@ async def sends(site):
     return Judgement(finding=Finding.APPLIED, summary="Sent again.")
 
 
-async def start_with(start_site, confirmer):
+async def start_with(start_site, confirmer, **settings):
     plugins = load_plugins() | {"issue": Plugin("ours", confirmer, built_in=False)}
-    return await start_site(plugins=plugins, commands={"confirmer_timeout": 0.5, "wait": 3})
+    return await start_site(plugins=plugins, **settings)
 
 
 async def says(site, entry_id, words):
@@ -149,21 +149,20 @@ async def test_a_failing_judge_leaves_the_entry_unknown_and_the_history_says_so(
     assert len(site.sim.arrivals("issue")) == 1
 
 
+@pytest.mark.real_time
 async def test_a_blocking_judge_holds_up_nothing_else(start_site):
     unblock = threading.Event()
 
     async def blocks(site):
         unblock.wait(60)
 
-    site = await start_with(start_site, Misbehaving(blocks))
+    site = await start_with(start_site, Misbehaving(blocks), commands={"confirmer_timeout": 0.5})
     try:
         entry = await says(site, await lose(site, REPLY_LOST, *ISSUE), "did not answer in time")
         assert entry["state"] == OPEN
         assert (await site.call("issue", {"taskCode": "TM-002"})).outcome == "succeeded"
-        disabled = await outcome(
-            site, REPLY_LOST, "switchTaskModelStatus", {"taskCode": "TM-003", "isEnable": 0}
-        )
-        assert disabled["state"] == "applied"
+        disable = await lose(site, REPLY_LOST, "switchTaskModelStatus", {"taskCode": "TM-003", "isEnable": 0})
+        await site.reaches(disable, "applied")
     finally:
         unblock.set()
 

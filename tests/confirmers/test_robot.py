@@ -1,5 +1,6 @@
 """Robot commands are confirmed by fresh positions and state, and a trip is never called not applied."""
 
+import asyncio
 import math
 
 import pytest
@@ -12,6 +13,7 @@ from tests.confirmers.losses import (
     REPLY_LOST,
     judged,
     last_look,
+    lose,
     outcome,
     told,
 )
@@ -51,17 +53,11 @@ async def test_a_trip_is_confirmed_by_its_end_and_never_cleared(site, command, l
 
 @pytest.mark.parametrize("command", [CHARGE, go_to()], ids=["charge", "go to"])
 async def test_a_long_trip_is_settled_even_after_a_person_was_called(start_site, command):
-    now = [1.8e9]
-
-    def clock():
-        now[0] += 0.001
-        return now[0]
-
-    site = await start_site({"clock": clock}, confirm=CONFIRM, commands={"review_after": 0})
-    entry = await outcome(site, REPLY_LOST, *command)
-    assert told(entry, "on its way")
-    now[0] += 600
-    assert (await site.reaches(entry["id"], "applied"))["changedBy"].startswith("confirmer:")
+    site = await start_site({"walk_speed": 3, "charge_seconds": 500}, confirm=CONFIRM)
+    entry_id = await lose(site, REPLY_LOST, *command)
+    await asyncio.sleep(site.settings.commands.review_after)
+    assert told(await judged(site, entry_id), "on its way")
+    assert (await site.reaches(entry_id, "applied", within=300))["changedBy"].startswith("confirmer:")
 
 
 @pytest.mark.parametrize(
@@ -96,7 +92,7 @@ async def test_a_robot_that_was_there_already_proves_nothing(site):
 
 
 async def test_a_robot_that_another_steers_past_the_point_has_not_arrived(start_site):
-    site = await start_site(confirm=CONFIRM | {"position_tolerance": 1000})
+    site = await start_site({"walk_speed": 10}, confirm=CONFIRM | {"position_tolerance": 1000})
 
     def steer_past():
         site.sim.station.move_robot(DOG, 600, 0)

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from tests.console.desk import FOR_A_PERSON, Operator
+from tests.console.support import FOR_A_PERSON, Operator
 
 _OFFLINE = [
     "--disable-background-networking",
@@ -18,7 +18,7 @@ _OFFLINE = [
 
 @pytest.fixture
 async def site(start_site):
-    return await start_site(commands=FOR_A_PERSON, confirm={"sample_gap": 0.05})
+    return await start_site(commands=FOR_A_PERSON)
 
 
 @pytest.fixture

@@ -10,8 +10,16 @@ from gateway.demo.stage import staged
 from gateway.store.entries import Filter
 from gateway.store.tokens import Role, create_token, revoke_tokens
 from policies.states import IN_DOUBT
-from tests.console.desk import CHARGE, MARKUP, RESET, in_doubt
+from tests.console.support import CHARGE, FOR_A_PERSON, MARKUP, RESET, in_doubt
 from tests.site import Client
+
+pytestmark = pytest.mark.real_time
+
+
+@pytest.fixture
+async def site(start_site):
+    """A browser keeps real time, so its entries must be ready for a verdict soon."""
+    return await start_site(commands=FOR_A_PERSON | {"settle": 0.3}, confirm={"sample_gap": 0.05})
 
 
 @pytest.mark.parametrize("locale", ["en-GB", "zh-CN"])

@@ -9,7 +9,7 @@ from gateway.console import drawings
 from gateway.console.inventory import RoadMap
 from policies.judgement import Evidence
 from policies.records import Edge
-from tests.console.desk import CHARGE, FOR_A_PERSON, GO_TO, NIGHTLY, in_doubt
+from tests.console.support import CHARGE, GO_TO, NIGHTLY, in_doubt
 from tests.site import FORWARD, HALT, ISSUE, eventually
 
 
@@ -75,8 +75,7 @@ async def test_a_batch_that_half_worked_shows_each_item(site, console):
     assert f"Transformer bay round ({last}) running" in text
 
 
-async def test_not_applied_is_not_offered_while_the_command_could_still_act(start_site, visit):
-    site = await start_site(commands=FOR_A_PERSON | {"settle": 600})
+async def test_not_applied_is_not_offered_while_the_command_could_still_act(site, visit):
     entry_id, console = await site.lose("drop_before", *FORWARD), await visit(site)
     page = await console.get(f"/entries/{entry_id}")
     assert re.findall(r'value="(\w+)" required disabled', page.source) == ["not_applied"]
@@ -129,13 +128,13 @@ async def test_a_command_is_not_repeated_after_a_stop(site, console):
     await assert_not_offered(site, console, entry_id, "A stop came after it")
 
 
-async def test_a_command_is_not_repeated_after_its_not_after(site, console, monkeypatch):
+async def test_a_command_is_not_repeated_after_its_not_after(site, console):
     later = time.time() + 60
     entry_id = await cleared(
         site, FORWARD, headers={"Not-After": datetime.fromtimestamp(later, UTC).isoformat()}
     )
     assert "Send again" in (await console.get(f"/entries/{entry_id}")).text
-    monkeypatch.setattr(time, "time", lambda: later + 1)
+    await asyncio.sleep(later + 1 - time.time())
     await assert_not_offered(site, console, entry_id, "Not-After time, which has passed")
 
 

@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import event
 
 from gateway.console import search
-from tests.console.desk import CHARGE, RESET, add_history, in_doubt
+from tests.console.support import CHARGE, RESET, add_history, in_doubt
 from tests.databases import sqlite_only
 from tests.site import ISSUE
 

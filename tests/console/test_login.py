@@ -1,5 +1,6 @@
 """Who gets in, for how long, and what another site cannot make them do."""
 
+import asyncio
 import io
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from gateway.console import sessions
 from gateway.console.app import _PRIVATE
 from gateway.store.tokens import revoke_tokens
-from tests.console.desk import in_doubt
+from tests.console.support import in_doubt
 
 
 async def test_no_page_or_action_works_without_a_session(site, visit):
@@ -52,15 +53,15 @@ async def test_a_session_expires(site, visit, monkeypatch):
     assert (await (await visit(site)).get()).url.path == "/console/login"
 
 
-async def test_a_login_link_works_once_and_not_when_old(site, visit, monkeypatch, logs):
+async def test_a_login_link_works_once_and_not_when_old(site, visit, logs):
     token = await site.gateway.tokens.find(site.tokens["operator"])
     link = site.console.sessions.login_link(token).removeprefix("/console")
     assert (await (await visit(site, None)).get(link)).url.path == "/console"
     assert "used already" in (await (await visit(site, None)).get(link)).text
     assert link.partition("=")[2].encode() not in logs.getvalue()
 
-    monkeypatch.setattr(sessions, "TICKET_LIFE", 0)
     old = site.console.sessions.login_link(token).removeprefix("/console")
+    await asyncio.sleep(sessions.TICKET_LIFE + 1)
     assert "too old" in (await (await visit(site, None)).get(old)).text
 
 

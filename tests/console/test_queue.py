@@ -3,7 +3,7 @@
 from sqlalchemy import text
 
 from gateway.console.urgency import MAX_RANKED
-from tests.console.desk import CHARGE, MARKUP, NIGHTLY, RESET, add_history, in_doubt
+from tests.console.support import CHARGE, MARKUP, NIGHTLY, RESET, add_history, in_doubt
 from tests.site import FORWARD, ISSUE, Site, eventually
 
 
@@ -47,11 +47,7 @@ async def test_several_are_marked_moot_and_one_already_settled_names_who_did(sit
 async def test_looking_again_at_all_finds_an_effect_that_the_gateway_had_stopped_looking_for(
     start_site, visit
 ):
-    site = await start_site(
-        sim={"charge_seconds": 0},
-        commands={"review_after": 0, "look_for": 0.01},
-        confirm={"sample_gap": 0.05},
-    )
+    site = await start_site(sim={"charge_seconds": 0}, commands={"review_after": 0, "look_for": 0.01})
     entry_id = await in_doubt(site, CHARGE)
     site.sim.station.send_to_charge("DOG-001")
     assert "in doubt (1)" in (await (await visit(site)).post("/look")).text

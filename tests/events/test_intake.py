@@ -142,42 +142,36 @@ async def test_a_message_that_the_store_did_not_take_is_not_acknowledged(site):
     assert numbers_of(await all_events(site, type="robot.alarm")) == [1]
 
 
-@pytest.fixture
-async def drowsy(start_site, monkeypatch):
-    """A gateway that looks once at an entry, and then only when something wakes it."""
-    monkeypatch.setattr("gateway.commands.watcher.Watcher._pause", lambda *_: 3600)
-    return await start_site(commands={"settle": 600, "review_after": 3600, "repeat_window": 3600})
+async def between_looks(site, entry_id):
+    """Return just after a look at the entry, once the next is seconds away unless something brings it forward."""
+    await asyncio.sleep(10)
+    await site.sim.arrived("taskPage", len(site.sim.arrivals("taskPage")) + 1)
+    await asyncio.sleep(0.1)
+    assert any(step["by"].startswith("confirmer") for step in (await site.entry(entry_id))["history"])
 
 
-async def looked(site, entry_id):
-    async def has_evidence():
-        return any(step["by"].startswith("confirmer") for step in (await site.entry(entry_id))["history"])
-
-    await eventually(has_evidence)
-
-
-async def test_a_status_message_wakes_the_confirmer_that_it_concerns(drowsy):
-    published = subscribed(drowsy)
-    entry_id = await drowsy.lose("act_late", *ISSUE, key="k")
-    await looked(drowsy, entry_id)
-    drowsy.sim.release()
+async def test_a_status_message_wakes_the_confirmer_that_it_concerns(site):
+    published = subscribed(site)
+    entry_id = await site.lose("act_late", *ISSUE, key="k")
+    await between_looks(site, entry_id)
+    site.sim.release()
     await eventually(lambda: published)
-    assert (await drowsy.entry(entry_id))["state"] == "unknown"
+    assert (await site.entry(entry_id))["state"] == "unknown"
 
-    await drowsy.gateway.intake.receive(published)
-    assert (await drowsy.reaches(entry_id, "applied"))["result"] == drowsy.sim.patrols("TM-001")[0].code
+    await site.gateway.intake.receive(published)
+    assert (await site.reaches(entry_id, "applied", within=1))["result"] == site.sim.patrols("TM-001")[0].code
 
 
-async def test_an_old_message_proves_nothing(drowsy):
-    published = subscribed(drowsy)
-    drowsy.sim.station.finish(drowsy.sim.station.issue("TM-001")[0])
-    entry_id = await drowsy.lose("drop_before", *ISSUE, key="k")
-    await looked(drowsy, entry_id)
+async def test_an_old_message_proves_nothing(site):
+    published = subscribed(site)
+    site.sim.station.finish(site.sim.station.issue("TM-001")[0])
+    entry_id = await site.lose("drop_before", *ISSUE, key="k")
+    await between_looks(site, entry_id)
 
-    reads = len(drowsy.sim.arrivals("taskPage"))
-    await drowsy.gateway.intake.receive(published)
-    await drowsy.sim.arrived("taskPage", reads + 1)
-    assert (await drowsy.post(f"/v1/ledger/{entry_id}/confirm")).json["state"] == "unknown"
+    reads = len(site.sim.arrivals("taskPage"))
+    await site.gateway.intake.receive(published)
+    await asyncio.wait_for(site.sim.arrived("taskPage", reads + 1), 1)
+    assert (await site.post(f"/v1/ledger/{entry_id}/confirm")).json["state"] == "unknown"
 
 
 async def test_a_broker_that_cannot_be_reached_shows_in_health_and_events_and_stops_no_command(start_site):

@@ -55,8 +55,7 @@ async def test_it_closes_at_shutdown(site):
     assert code == 1001
 
 
-async def test_pings_carry_the_cursor_and_a_silent_caller_is_dropped(start_site):
-    site = await start_site(events={"ping_interval": 0.05, "silence_timeout": 0.5})
+async def test_pings_carry_the_cursor_and_a_silent_caller_is_dropped(site):
     await alarms(site, [1])
     newest = (await page(site))["nextCursor"]
     async with connect(site, autoping=False, type="task.route", after="now") as ws:
@@ -65,8 +64,7 @@ async def test_pings_carry_the_cursor_and_a_silent_caller_is_dropped(start_site)
         assert await close_code(ws) == 4408
 
 
-async def test_a_caller_that_answers_pings_stays(start_site):
-    site = await start_site(events={"ping_interval": 0.1, "silence_timeout": 1.5})
+async def test_a_caller_that_answers_pings_stays(site):
     async with connect(site, autoping=False, type="robot.alarm") as ws:
         for _ in range(18):
             await ws.pong((await ws.receive()).data)

@@ -18,6 +18,7 @@ from tests.site import ISSUE, eventually
 @pytest.fixture
 def start(start_site, tmp_path):
     def start(**settings):
+        """The default pauses add up to 100 minutes, and a receiver's library checks times on the real clock."""
         quick = {"retry_delays": [0.01] * 6, "key_file": tmp_path / "hooks.key"}
         return start_site(webhooks=quick | settings)
 
@@ -126,20 +127,20 @@ async def test_a_redirect_is_a_failure_and_is_not_followed(site, receiver):
 
 
 async def test_a_receiver_that_hangs_holds_up_no_other(start, receiver):
-    site, hanging = await start(timeout=600), Receiver()
+    site, hanging = await start(), Receiver()
     hanging.status = None
     async with web_server(hanging.handle) as url:
         await subscribe(site, url)
         await subscribe(site, receiver.url)
         await alarms(site, range(20))
-        await eventually(lambda: receiver.taken == list(range(20)) and len(hanging.deliveries) == 1)
+        await eventually(lambda: receiver.taken == list(range(20)) and len(hanging.deliveries) == 1, 5)
 
 
 async def test_no_answer_by_the_deadline_is_a_failure(start, receiver):
-    site = await start(timeout=0.02)
+    site = await start()
     hook, receiver.status = await subscribe(site, receiver.url), None
     await alarms(site, [1])
-    await once(site, hook, status="unreachable", lastError="No answer in 0.02 s")
+    await once(site, hook, status="unreachable", lastError="No answer in 10 s")
 
 
 async def test_a_deleted_one_gets_no_more(site, receiver):
@@ -167,7 +168,7 @@ async def test_one_that_has_lost_events_says_so_and_goes_on_only_when_told(start
 
 
 async def test_a_ready_one_that_falls_behind_the_log_halts(start, receiver):
-    site = await start(timeout=600)
+    site = await start()
     hook, receiver.status = await subscribe(site, receiver.url), None
     await alarms(site, range(4))
     await eventually(lambda: receiver.deliveries)

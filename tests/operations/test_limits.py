@@ -23,45 +23,39 @@ async def large_platform():
 @pytest.mark.parametrize(
     "sent", [b"", b"POST /remoteApi/time HTTP/1.1\r\nHost: gate"], ids=["nothing", "half"]
 )
-async def test_a_caller_that_does_not_finish_its_headers_is_dropped(start_site, sent):
-    site = await start_site(limits={"caller_timeout": 0.3})
+async def test_a_caller_that_does_not_finish_its_headers_is_dropped(site, sent):
     async with silent_callers(site, 3, sent):
         await eventually(lambda: dropped(site, "time", 3))
 
 
-async def test_a_header_that_trickles_in_does_not_put_the_limit_off(start_site):
-    site = await start_site(limits={"caller_timeout": 0.3})
+async def test_a_header_that_trickles_in_does_not_put_the_limit_off(site):
     async with silent_callers(site, 1, request(site, "/healthz") + b"GET /") as (caller,):
         await eventually(lambda: caller.write(b"x") or caller.is_closing())
     assert await dropped(site, "time")
 
 
-async def test_a_slow_body_is_refused_and_nothing_is_sent(start_site):
-    site = await start_site(limits={"caller_timeout": 0.3})
+async def test_a_slow_body_is_refused_and_nothing_is_sent(site):
     async with silent_callers(site, 1, request(site, "/remoteApi/issue", ISSUE[1], length=99)):
         await eventually(lambda: metric(site, "calls_total", operation="issue", status="400"))
     assert site.sim.arrivals("issue") == []
 
 
-async def test_waiting_for_an_answer_or_between_calls_is_not_dawdling(start_site):
-    site = await start_site(limits={"caller_timeout": 0.5})
+async def test_waiting_for_an_answer_or_between_calls_is_not_dawdling(site):
     await asyncio.gather(site.get("/healthz"), site.get("/healthz"))
-    site.fault("slow_reply", "issue", seconds=1.2)
-    assert (await site.call(*ISSUE)).outcome == "succeeded"
+    site.fault("slow_reply", "issue", seconds=1.5 * site.settings.limits.caller_timeout)
+    assert (await site.call(*ISSUE, wait=60)).outcome == "succeeded"
     assert not await dropped(site, "time")
 
 
-async def test_an_idle_connection_is_closed(start_site):
-    site = await start_site(limits={"idle_timeout": 0.5})
+async def test_an_idle_connection_is_closed(site):
     async with silent_callers(site, 1, request(site, "/healthz")) as (caller,):
         caller.resume_reading()
         await eventually(caller.is_closing)
 
 
-async def test_a_caller_that_takes_no_answers_is_dropped(start_site):
-    site = await start_site(limits={"caller_timeout": 0.3})
+async def test_a_caller_that_takes_no_answers_is_dropped(site):
     async with silent_callers(site, 1, request(site, "/metrics") * 1000):
-        await eventually(lambda: dropped(site, "time"), 60)
+        await eventually(lambda: dropped(site, "time"))
 
 
 async def test_answers_that_are_not_taken_cannot_fill_the_memory(start_site, large_platform):
@@ -110,7 +104,7 @@ async def test_a_platform_reply_past_the_limit_is_refused_and_frees_its_turn(sta
 
 @pytest.mark.parametrize("crowd", ["silent", "queries", "long polls", "commands"])
 async def test_no_crowd_of_connections_keeps_out_a_stop_or_costs_a_command_its_answer(start_site, crowd):
-    site = await start_site(limits={"connections": 16}, commands={"wait": 30, "reply_timeout": 30})
+    site = await start_site(limits={"connections": 16})
     site.fault("hold", "issue")
     site.fault("hold", "dogPos", count=None)
     in_flight = asyncio.create_task(site.call(*ISSUE))

@@ -47,7 +47,7 @@ async def test_it_listens_with_tls_and_takes_nothing_in_the_clear(tls_site):
 
 
 async def test_handshakes_that_never_end_count_against_the_limits(tls_site):
-    site = await tls_site(connections=16, caller_timeout=1)
+    site = await tls_site(connections=16)
     async with silent_callers(site, 40):
         assert (await site.call(*HALT)).outcome == "succeeded"
         assert await dropped(site, "connections")

@@ -13,7 +13,7 @@ from gateway.store.backup import back_up
 from gateway.store.schema import revision
 from gateway.store.tokens import revoke_tokens
 from tests.events.support import ALARM, RESULT, STATUS, closed_port, message
-from tests.site import FORWARD, HALT, ISSUE, Site, eventually
+from tests.site import FORWARD, HALT, ISSUE, QUICK, Site, eventually
 
 LEDGERS = Path(__file__).with_name("ledgers")
 
@@ -61,7 +61,7 @@ async def is_unreachable(site):
 
 async def make(folder):
     async with Simulator(Options(patrol_seconds=math.inf)) as sim:
-        site = Site(sim, f"sqlite:///{folder}/ledger.db", {})
+        site = Site(sim, f"sqlite:///{folder}/ledger.db", {"commands": QUICK})
         try:
             await site.start()
             await fill(site)

@@ -57,6 +57,7 @@ async def test_a_silent_holder_gives_up_its_lease_before_the_server_frees_the_lo
 
 
 @postgres_only
+@pytest.mark.real_time
 async def test_a_writer_frozen_in_the_middle_of_a_statement_does_not_hold_up_its_successor(
     database, start_site
 ):

@@ -125,9 +125,7 @@ async def test_platform_messages_go_but_their_ids_outlive_the_brokers_copy(datab
         assert await column(database, table.c.at) == ages[-2 if table is tables.message_ids else -1 :]
 
 
-async def test_the_active_instance_sweeps_by_itself(database, start_site, monkeypatch):
-    monkeypatch.setattr(retention, "FIRST_PAUSE", 0)
-    monkeypatch.setattr(retention, "PAUSE", 0.05)
+async def test_the_active_instance_sweeps_by_itself(database, start_site):
     site = await start_site(retention={"days": 2})
     old, recent = (entry(at=NOW - days * DAY, state="succeeded") for days in (3, 1))
     await site.gateway.writer.write(opening(old, recent))

@@ -1,5 +1,6 @@
 """The console over plain HTTP, as a browser without scripts sees it, and entries to look at."""
 
+import asyncio
 import html
 import re
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from sqlalchemy import insert
 
 from gateway.clock import new_id
 from gateway.store import tables
-from tests.site import FORWARD, eventually
+from tests.site import FORWARD
 
 CHARGE = ("chargeCtrl", {"dogCode": "DOG-001", "command": 1})
 NIGHTLY = ("issue", {"taskCode": "TM-PERIODIC"})
@@ -17,6 +18,7 @@ GO_TO = ("setPosToDog", {"dogCode": "DOG-002", "edgeCode": "EDGE-002-2", "x": 20
 RESET = ("ptzReset", {"cameraCode": "CAM-001"})
 MARKUP = """<img src=x onerror="document.title='run'"> 一号 & {name} %s"""
 FOR_A_PERSON = {"review_after": 0, "auto_clear": False}
+"""The `[commands]` of a site that leaves every doubt to its operators at once."""
 
 
 @dataclass
@@ -67,16 +69,8 @@ async def in_doubt(site, command=FORWARD, fault="drop_before", **options):
     """The id of a lost command's entry, once a confirmer has looked and any verdict may be given."""
     entry_id = await site.lose(fault, *command, **options)
     await site.reaches(entry_id, "needs_review")
-    await until_quiet(site, entry_id)
+    await asyncio.sleep(site.settings.commands.settle)  # The connection had ended by then.
     return entry_id
-
-
-async def until_quiet(site, entry_id):
-    async def is_quiet():
-        entry = await site.gateway.desk.book.get(entry_id)
-        return entry.is_quiet(site.gateway.clock.now(), site.settings.commands.settle)
-
-    await eventually(is_quiet)
 
 
 async def add_history(database, times, *, robot="DOG-001", caller="service", state="succeeded"):
