@@ -5,15 +5,14 @@ import uuid
 from pathlib import Path
 
 from gateway.clock import Clock, new_id
-from gateway.commands.call import Call
-from gateway.commands.sender import first_step
+from gateway.commands.ports import Step
 from gateway.store.database import Database
-from gateway.store.entry_rows import events_of_step, rows_of_step
+from gateway.store.entry_rows import events_of, rows_of
 from gateway.store.schema import migrate
 from gateway.store.writer import NewEvent, Row, Writer
+from policies.call import Call, Intent
 from policies.command import Command
-from policies.delivery import Delivery, on_delivery
-from policies.repeats import Intent
+from policies.delivery import Delivery, on_delivery, on_opening
 from policies.timing import Timing
 
 _SPAN = 80 * 24 * 3600
@@ -32,16 +31,16 @@ def _command(number: int, at: float, *, lost: bool) -> tuple[list[Row], list[New
         command = Command.of("ptzReset", {"cameraCode": f"CAM-{number % 101}"})
     intent = Intent(command=command, caller=f"service-{number % 7}", key=str(uuid.uuid4()))
     call = Call(intent=intent, request_id=str(uuid.uuid4()), arrived_at=at, wait=0)
-    entry = call.entry(new_id(at), at, None, answered=not lost)
+    entry = call.open(new_id(at), at, None, answered=not lost)
     acknowledged = Delivery(at, None, 200, {"success": True, "code": 200, "msg": "OK", "data": None})
     change = on_delivery(entry, Delivery(at, "CONNECTION_LOST") if lost else acknowledged, _TIMING)
-    ended = entry.after(change, at)
-    rows = [*rows_of_step(None, entry, first_step(entry), at), *rows_of_step(entry, ended, change, at)]
-    if not lost:
+    ended = Step(entry, entry.after(change, at), change, at)
+    rows = [*rows_of(Step(None, entry, on_opening(entry), at)), *rows_of(ended)]
+    if not lost:  # Its scope is taken, then freed.
         rows = [
-            (statement, values) for statement, values in rows if "scope" not in values
-        ]  # Taken, then freed.
-    return rows, list(events_of_step(entry, ended, change))
+            (statement, values) for statement, values in rows if values.keys().isdisjoint(("scope", "holder"))
+        ]
+    return rows, list(events_of(ended))
 
 
 async def fill(ledger: Path, count: int) -> None:

@@ -1,13 +1,14 @@
 """What a confirmer is, what it is told, and the read-only port that it looks through."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from pydantic import JsonValue
 
 from confirmers.settings import ConfirmSettings
 from policies.command import Command
+from policies.entry import Entry
 from policies.judgement import Judgement
 from policies.states import State
 
@@ -82,6 +83,19 @@ class Case:
     """
     cleared: bool = False
     """It was found `not_applied`, and is being watched for a late effect."""
+
+    @classmethod
+    def of(cls, entry: Entry, neighbours: Iterable[Entry], *, age: float, quiet: bool) -> Self:
+        return cls(
+            command=entry.command,
+            baseline=entry.baseline,
+            age=age,
+            quiet=quiet,
+            acknowledged=entry.acknowledged or entry.took_effect,
+            result=entry.result,
+            neighbours=tuple(Neighbour(n.command, n.state, n.result, n.id > entry.id) for n in neighbours),
+            cleared=entry.state is State.NOT_APPLIED,
+        )
 
 
 class Confirmer(Protocol):

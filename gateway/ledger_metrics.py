@@ -3,7 +3,7 @@
 import structlog
 
 from gateway.clock import Clock
-from gateway.commands.book import Book
+from gateway.commands.ledger import Ledger
 from gateway.store.entries import Entries
 from gateway.telemetry import Metrics
 from policies.entry import Change, Entry
@@ -16,15 +16,15 @@ _STILL_TRYING = 300
 
 
 class LedgerMetrics:
-    def __init__(self, book: Book, entries: Entries, metrics: Metrics, clock: Clock) -> None:
-        self._book = book
+    def __init__(self, ledger: Ledger, entries: Entries, metrics: Metrics, clock: Clock) -> None:
+        self._ledger = ledger
         self._entries = entries
         self._metrics = metrics
         self._clock = clock
         self._unresolved = metrics.gauge("unresolved", "Entries whose result is not known", "state")
         self._oldest = metrics.gauge("oldest_unresolved_seconds", "The age of the oldest of them")
         self._blocked = metrics.gauge("blocked_callers", "Callers that one of them has lately blocked")
-        book.listeners.append(self._count)
+        ledger.listeners.append(self._count)
 
     def _count(self, old: Entry | None, new: Entry, change: Change) -> None:
         if change.alert:
@@ -45,7 +45,7 @@ class LedgerMetrics:
 
     async def refresh(self) -> None:
         now = self._clock.now()
-        in_doubt = [entry for entry in self._book.live if entry.state in IN_DOUBT]
+        in_doubt = [e for e in self._ledger.state if e.state in IN_DOUBT and self._ledger.is_open.is_set()]
         for state in IN_DOUBT:
             self._unresolved.labels(state).set(sum(entry.state is state for entry in in_doubt))
         self._oldest.set(max((now - entry.created_at for entry in in_doubt), default=0))

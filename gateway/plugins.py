@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from dataclasses import dataclass
@@ -56,7 +57,7 @@ def _on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> asynci
 
 
 class Plugin:
-    """A site's own confirmer gets a thread and a loop to itself, so that even a blocking call holds up nothing."""
+    """A loaded confirmer. A site's own gets a thread to itself, so that even a blocking call holds up nothing."""
 
     def __init__(self, name: str, confirmer: Confirmer, *, built_in: bool) -> None:
         self.name = name
@@ -65,7 +66,8 @@ class Plugin:
         self._loop: asyncio.AbstractEventLoop | None = None
 
     async def baseline(self, command: Command, site: Site, seconds: float) -> Any:
-        """None if there is none to be had."""
+        """A command's baseline, or None if there is none to be had."""
+        command = self._isolated(command)
         value = await self._run(lambda site: self._confirmer.baseline(command, site), site, seconds)
         if value is None or isinstance(value, NoLook):
             return None
@@ -77,6 +79,7 @@ class Plugin:
         return orjson.loads(json) if len(json) <= _MAX_BYTES else None
 
     async def judge(self, case: Case, site: Site, seconds: float) -> Judgement | NoLook:
+        case = self._isolated(case)
         value = await self._run(lambda site: self._confirmer.judge(case, site), site, seconds)
         if isinstance(value, NoLook):
             return value
@@ -88,6 +91,10 @@ class Plugin:
         except (ValidationError, TypeError):
             pass
         return NoLook(say("The confirmer returned something that is not a judgement."), type(value).__name__)
+
+    def _isolated(self, value: T) -> T:
+        """A copy for a site's plugin, which must not be able to edit a command that is about to be sent."""
+        return value if self.built_in else copy.deepcopy(value)
 
     async def _run(self, step: Callable[[Site], Awaitable[object]], site: Site, seconds: float) -> object:
         if self.built_in:

@@ -54,7 +54,7 @@ async def serving(settings: Settings, plugins: Mapping[str, Plugin] | None = Non
                 yield Server(gateway, console, f"{'https' if settings.tls else 'http'}://{host}:{port}")
                 # It still listens, so that a stop gets in for as long as a command can take effect.
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(gateway.desk.drain(), timing.reply_timeout)
+                    await asyncio.wait_for(gateway.commands.drain(), timing.reply_timeout)
         finally:
             gateway.closing.set()
             await runner.cleanup()

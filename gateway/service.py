@@ -8,8 +8,8 @@ from functools import partial
 import orjson
 
 from gateway.clock import Clock
-from gateway.commands.desk import Desk
 from gateway.commands.ports import Lane
+from gateway.commands.service import CommandService
 from gateway.events.intake import Intake
 from gateway.events.reader import EventReader
 from gateway.events.webhooks import Webhooks
@@ -25,6 +25,7 @@ from gateway.store.database import Database
 from gateway.store.entries import Entries
 from gateway.store.events import EventLog
 from gateway.store.instance import Instance
+from gateway.store.ledger import SqlStore
 from gateway.store.retention import DAY, Retention
 from gateway.store.schema import migrate
 from gateway.store.tokens import TokenCache
@@ -49,8 +50,9 @@ class Gateway:
         exits.push_async_callback(self.database.close)
         self.tokens = TokenCache(self.database)
         self.entries = Entries(self.database)
-        exits.push_async_callback(self.entries.close)
         self.writer = Writer(self.database, self.clock)
+        store = SqlStore(self.database, self.writer)
+        exits.push_async_callback(store.close)
         self.instance = Instance(self.database, self.writer, self.links["ledger"])
 
         self.cameras = Cameras(settings.cameras)
@@ -61,20 +63,19 @@ class Gateway:
         exits.push_async_callback(reads.close)
         self.sites = {lane: PlatformSite(reads, self.cameras, lane, settings.confirm) for lane in Lane}
 
-        self.desk = Desk(
-            entries=self.entries,
-            writer=self.writer,
-            instance=self.instance,
-            platform=self.platform,
+        self.commands = CommandService(
+            store=store,
+            transport=self.platform,
+            lease=self.instance,
             plugins=plugins,
             sites=self.sites,
             clock=self.clock,
             timing=settings.commands,
             tracing=self.tracing,
         )
-        exits.push_async_callback(self.desk.close)
-        self.ledger_metrics = LedgerMetrics(self.desk.book, self.entries, self.metrics, self.clock)
-        self.instance.jobs.append(self.desk.sweep)
+        exits.push_async_callback(self.commands.close)
+        self.ledger_metrics = LedgerMetrics(self.commands.ledger, self.entries, self.metrics, self.clock)
+        self.instance.jobs.append(self.commands.sweep)
         kept_for = max(settings.retention.days * DAY, settings.commands.repeat_window)
         self.retention = Retention(self.database, self.writer, self.clock, kept_for)
         self.instance.jobs.append(self.retention.run)
@@ -85,7 +86,7 @@ class Gateway:
             self.database, self.writer, self.events, self.clock, settings.webhooks, self.metrics
         )
         self.instance.jobs.append(self.webhooks.run)
-        self.intake = Intake(self.writer, self.desk, self.clock, self.metrics)
+        self.intake = Intake(self.writer, self.commands, self.clock, self.metrics)
         if settings.rocketmq:
             broker = self.links["broker"] = Link("broker")
             broker.status = "disconnected"  # Only the active instance connects.
@@ -100,7 +101,7 @@ class Gateway:
         held = gauge("held_after_restore", "1 until a restore is acknowledged")
         held.set_function(lambda: instance.restored_at is not None)
         unrecorded = gauge("unrecorded", "Outcomes that wait in memory for the ledger")
-        unrecorded.set_function(self.desk.unrecorded)
+        unrecorded.set_function(lambda: self.commands.ledger.state.unrecorded)
         connected = gauge("connected", "1 while it is connected", "component")
         for name, link in self.links.items():
             connected.labels(name).set_function(partial(lambda link: link.status == "connected", link))
@@ -109,7 +110,7 @@ class Gateway:
         data = {"component": link.name, "status": link.status, "detail": link.detail}
         self.writer.write(events=[NewEvent("status.changed", orjson.dumps(data).decode())])
         if link.name == "platform" and link.status == "connected":
-            self.desk.watcher.look_at_all()
+            self.commands.confirmation.look_at_all()
 
 
 @asynccontextmanager
@@ -121,7 +122,9 @@ async def running(settings: Settings, plugins: Mapping[str, Plugin] | None = Non
         await gateway.tokens.refresh()
         gateway.cameras.connect()
 
-        instance = asyncio.create_task(gateway.instance.run(gateway.desk.recover, gateway.desk.book.close))
+        instance = asyncio.create_task(
+            gateway.instance.run(gateway.commands.recover, gateway.commands.ledger.close)
+        )
         exits.push_async_callback(asyncio.wait, [instance])
         exits.callback(gateway.instance.stop)
         await gateway.instance.decided.wait()
@@ -130,5 +133,5 @@ async def running(settings: Settings, plugins: Mapping[str, Plugin] | None = Non
         exits.push_async_callback(tasks.close)
         tasks.spawn(gateway.tokens.run())
         tasks.spawn(Monitor(gateway.platform, gateway.links["platform"]).run())
-        exits.push_async_callback(gateway.desk.drain)
+        exits.push_async_callback(gateway.commands.drain)
         yield gateway

@@ -1,13 +1,14 @@
 """A validated command, and what follows from its body alone."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import orjson
 
-from policies.actions import ACTIONS, UNMAKES
-from policies.catalogue import OPERATIONS, CommandOperation, Fields
+from policies.actions import ACTIONS
+from policies.classification import COMMANDS, Fields, action_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,15 +29,19 @@ class Command:
 
     @classmethod
     def of(cls, operation: str, fields: Fields) -> Self:
-        declared = OPERATIONS[operation]
-        assert isinstance(declared, CommandOperation)
-        action = ACTIONS[declared.action(fields)]
-        named = fields[declared.target_field]
-        codes = tuple(named) if isinstance(named, list) else (named,)
-        targets = tuple(f"{action.target}:{code}" for code in codes)
-        scopes = () if action.stop else tuple(f"{action.family}/{t}" for t in targets)
+        """A new command, as this release classifies it."""
+        action = action_of(operation, fields)
+        codes = () if action.stop else _codes(operation, fields)
+        scopes = [f"{action.family}/{action.target}:{code}" for code in codes]
+        return cls.classified(operation, fields, action.name, scopes)
+
+    @classmethod
+    def classified(cls, operation: str, fields: Fields, action: str, scopes: Iterable[str]) -> Self:
+        """A command whose action and scopes were decided before, perhaps by another release."""
+        codes = _codes(operation, fields)
+        targets = tuple(f"{ACTIONS[action].target}:{code}" for code in codes)
         digest = hashlib.sha256(orjson.dumps([operation, fields], option=orjson.OPT_SORT_KEYS))
-        return cls(operation, fields, action.name, codes, targets, scopes, digest.hexdigest()[:32])
+        return cls(operation, fields, action, codes, targets, tuple(scopes), digest.hexdigest()[:32])
 
     @property
     def is_stop(self) -> bool:
@@ -59,12 +64,11 @@ class Command:
         return f"{'execution' if self.action == 'issue' else 'template'}:{code}"
 
     def same_unit(self, other: Self) -> bool:
-        """A camera's head and lenses move apart: stopping the zoom does not stop a pan."""
+        """Whether both are for a camera's head, or for one lens. Stopping the zoom does not stop a pan."""
         return self.fields.get("ctrlType") == other.fields.get("ctrlType")
 
-    def bears_on(self, other: Self) -> bool:
-        """Whether this command can change what a confirmer of `other` sees."""
-        return self.action in UNMAKES.get(other.action, ()) or not set(self.targets).isdisjoint(other.targets)
+    def is_twin_of(self, other: Self) -> bool:
+        return self.fingerprint == other.fingerprint
 
     def replaces(self, earlier: Self) -> bool:
         """Whether this command, once it has taken effect, leaves `earlier` pointless."""
@@ -73,3 +77,8 @@ class Command:
             and set(earlier.targets) <= set(self.targets)
             and self.same_unit(earlier)
         )
+
+
+def _codes(operation: str, fields: Fields) -> tuple[str, ...]:
+    named = fields[COMMANDS[operation].target_field]
+    return tuple(named) if isinstance(named, list) else (named,)

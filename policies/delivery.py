@@ -1,9 +1,10 @@
 """What came of a command's one attempt, and what that makes of its entry."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from policies.entry import GATEWAY, PLATFORM, Alert, Change, Entry, Envelope, say
-from policies.states import NO_EFFECT, TOOK_EFFECT, UNRESOLVED, State
+from policies.states import IN_DOUBT, NO_EFFECT, TOOK_EFFECT, UNRESOLVED, State
 from policies.timing import Timing
 
 NOT_SENT_REASONS = {
@@ -22,6 +23,8 @@ LOST_REASONS = {
 
 
 class Delivery(NamedTuple):
+    """How an attempt ended."""
+
     ended_at: float
     code: str | None = None
     """Why there is no envelope: a key of `NOT_SENT_REASONS` or of `LOST_REASONS`."""
@@ -29,6 +32,29 @@ class Delivery(NamedTuple):
     envelope: Envelope | None = None
     body: bytes | None = None
     """The envelope as it came, for the waiting caller alone. It is never stored."""
+
+
+def on_opening(entry: Entry) -> Change:
+    """The first step of an entry's history."""
+    if entry.code:
+        return Change(entry.state, GATEWAY, NOT_SENT_REASONS[entry.code])
+    return Change(entry.state, entry.changed_by, say("The command was recorded."))
+
+
+def on_recording(entry: Entry, delivery: Delivery, timing: Timing, *, disputed: bool) -> Change | None:
+    """The step for one try at recording `delivery`. It is `disputed` if another entry has its code."""
+    if entry.ended_at == delivery.ended_at:
+        return None  # A commit that was reported as failed has recorded it.
+    change = on_delivery(entry, delivery, timing)
+    reason = say("The platform's reply gave a code that another entry already has.")
+    return (
+        replace(change, reason=reason, alert=Alert.REPLY_DIFFERS, owns_result=False) if disputed else change
+    )
+
+
+def is_relayed(entry: Entry, delivery: Delivery) -> bool:
+    """Whether the waiting caller gets the platform's own bytes. A yes without its code is not yet enough."""
+    return delivery.body is not None and not (entry.acknowledged and entry.state in UNRESOLVED)
 
 
 def on_delivery(entry: Entry, delivery: Delivery, timing: Timing) -> Change:
@@ -81,15 +107,27 @@ def _read(entry: Entry, delivery: Delivery) -> tuple[State, str, str, str | None
 
 
 def on_overdue(entry: Entry) -> Change | None:
-    """The caller's wait is over, and the gateway is still listening for the reply."""
+    """The step for when the caller's wait is over, and the gateway is still listening for the reply."""
     if entry.state is not State.SENDING:
         return None
     reason = say("The platform has not replied in time. The gateway is still listening.")
     return Change(State.UNKNOWN, GATEWAY, reason, updates={"code": "REPLY_OVERDUE"})
 
 
+def restarted(entry: Entry, now: float) -> Entry:
+    """An entry as read at a takeover. `settle` starts again, because the clock may have been stepped."""
+    if entry.state in IN_DOUBT and entry.ended_at is not None:
+        return entry._replace(ended_at=max(entry.ended_at, now))
+    return entry
+
+
+def on_refused_opening(entry: Entry) -> Entry:
+    """An entry whose commit failed. Only a stop is sent all the same."""
+    return entry if entry.command.is_stop else entry._replace(state=State.NOT_SENT, stop_due=None)
+
+
 def on_takeover(entry: Entry, now: float, timing: Timing) -> Change | None:
-    """Whoever sent it is gone, and its request may still be on the way for as long as any could be."""
+    """The step for an entry whose sender is gone. Its request may be on the way for as long as any could be."""
     if entry.state not in UNRESOLVED or entry.ended_at is not None:
         return None
     return Change(

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple, TypedDict
 
 from policies.command import Command
-from policies.states import NO_EFFECT, State, check_transition
+from policies.states import NO_EFFECT, TOOK_EFFECT, UNRESOLVED, State, check_transition
 
 GATEWAY = "gateway"
 PLATFORM = "platform"
@@ -35,7 +35,10 @@ class Envelope(TypedDict):
 
 
 class Entry(NamedTuple):
-    """A tuple, because a command makes several versions and a frozen dataclass is slow to build."""
+    """One command in the ledger. The store's columns and the API's views follow from these fields.
+
+    It is a tuple, because a command makes several versions and a frozen dataclass is slow to build.
+    """
 
     id: str
     command: Command
@@ -80,6 +83,14 @@ class Entry(NamedTuple):
         return self.reply is not None and self.reply["success"]
 
     @property
+    def is_unresolved(self) -> bool:
+        return self.state in UNRESOLVED
+
+    @property
+    def took_effect(self) -> bool:
+        return self.state in TOOK_EFFECT
+
+    @property
     def may_have_acted(self) -> bool:
         return self.state not in NO_EFFECT and self.code != "SUPERSEDED"
 
@@ -109,3 +120,5 @@ class Change:
     alert: Alert | None = None
     updates: Mapping[str, Any] = field(default_factory=dict)
     """Other fields of the entry that change with it."""
+    owns_result: bool = True
+    """False if it gives the entry a code that another entry has."""

@@ -46,6 +46,9 @@ class Judgement(BaseModel):
     alert: bool = False
     """A person should hear of this whatever the finding, as of a dispatch that failed."""
 
+    def agrees_with(self, other: "Judgement | None") -> bool:
+        return other is not None and (self.finding, self.items) == (other.finding, other.items)
+
 
 @dataclass(frozen=True, slots=True)
 class NoLook:

@@ -1,173 +1,136 @@
-"""How much a confirmer's judgement counts. These rules hold for every plugin, whatever it says."""
+"""A look at an entry: when one is due, what its confirmer is told, and whether it counts as evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from policies.entry import GATEWAY, Alert, Change, Entry, say
+from policies.entry import Entry, say
 from policies.judgement import Finding, Judgement, NoLook
-from policies.states import IN_DOUBT, TOOK_EFFECT, State
-from policies.stops import on_stop, yields_to
+from policies.ledger import LedgerState, PastLooks
+from policies.states import IN_DOUBT, State
 from policies.timing import Timing
 
+FIRST_PAUSE = 0.05
+_LONGEST_PAUSE = 60.0
 NEGATIVE = (Finding.NOT_APPLIED, Finding.PARTIAL)
-_STRANGER = say("Something new has appeared long after it was cleared. Check who made it.")
+NO_CONFIRMER = Judgement(
+    finding=Finding.ASK_PERSON,
+    summary=say("Nothing that the gateway can read shows this. Check the equipment."),
+)
+_DISTURBED = NoLook(say("Another command changed things during the look, so it does not count."))
+_UNREADABLE = Judgement(
+    finding=Finding.ASK_PERSON,
+    summary=say("The platform's list cannot be read whole. Check that the command still had no effect."),
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Look:
+    """What a confirmer found, with all that is needed to weigh it."""
+
+    entry: Entry
+    """As it was when the look began."""
     by: str
     seen: Judgement | NoLook
     started_at: float
     quiet: bool
     """The entry was quiet when the look began."""
     neighbours: Sequence[Entry] = ()
-    """Other entries that bear on it and may have acted."""
     previous: Judgement | None = None
     """The negative finding of the quiet look before this one, if that is what it found."""
     before_repeat: bool = False
-    is_news: bool = False
-    """For a cleared issue or create: no look said this before the verdict was given."""
+    said_before: Collection[str] = ()
+    """For a cleared issue or create: what looks said before the verdict was given."""
 
 
-def weigh(entry: Entry, look: Look, now: float, timing: Timing) -> Change | None:
+def can_be_looked_at(entry: Entry) -> bool:
+    """Whether a look that an operator asks for could change its state."""
+    return entry.state in IN_DOUBT or entry.state is State.NOT_APPLIED
+
+
+def is_watched(entry: Entry, now: float, timing: Timing, *, has_confirmer: bool) -> bool:
+    """Whether the gateway goes on looking at it by itself."""
     if entry.state in IN_DOUBT:
-        return _in_doubt(entry, look, now, timing)
-    if isinstance(look.seen, NoLook):
-        return None
-    if entry.state is State.NOT_APPLIED:
-        return _cleared(entry, look, look.seen, now)
-    if entry.state in TOOK_EFFECT:
-        return _dispatched(entry, look, look.seen)
-    return None
+        return entry.state is State.UNKNOWN or now - entry.created_at < timing.look_for
+    return has_confirmer and (entry.watch_until or 0) > now
+
+
+def pause_after(
+    entry: Entry, past: PastLooks, looks: int, now: float, jitter: float, timing: Timing
+) -> float:
+    """Seconds until the next look: backoff, cut short for the moments at which the verdict can change."""
+    longest = min(max(FIRST_PAUSE, 2 * timing.settle), _LONGEST_PAUSE)
+    pause = min(FIRST_PAUSE * 2.0 ** min(looks, 16), longest) * (0.75 + jitter / 2)
+    if entry.state not in IN_DOUBT:
+        return pause
+    moments = [entry.created_at + timing.review_after]
+    if entry.ended_at is not None:
+        moments += [entry.ended_at + timing.settle, entry.ended_at + 1.1 * timing.settle]
+    if past.negative and entry.state is State.UNKNOWN:
+        pause = min(pause, timing.settle / 10)
+    return min([pause, *(moment - now + 0.002 for moment in moments if moment > now)])
+
+
+def neighbours_since(entry: Entry, timing: Timing) -> float:
+    """From when on an earlier command could still have been acting when `entry` was sent."""
+    return entry.created_at - timing.settle - timing.reply_timeout
+
+
+def neighbours(state: LedgerState, entry: Entry) -> list[Entry]:
+    """The other entries that may have changed what a confirmer of `entry` sees."""
+    since = neighbours_since(entry, state.timing)
+    near = [e for e in state.on_targets(entry.command.targets) if e.created_at >= since or e.is_unresolved]
+    unmakers = [e for e in _later_unmakers(state, entry) if _unowned(state, e, entry)]
+    return [e for e in {e.id: e for e in near + unmakers}.values() if e.id != entry.id and e.may_have_acted]
+
+
+def unowned_targets(state: LedgerState, maker: Entry) -> list[str]:
+    """What was stopped or deleted since `maker`, and is not known to have been made by another entry."""
+    return [target for other in _later_unmakers(state, maker) for target in _unowned(state, other, maker)]
+
+
+def _later_unmakers(state: LedgerState, maker: Entry) -> list[Entry]:
+    return [other for other in state.unmakers(maker.command) if other.id > maker.id]
+
+
+def _unowned(state: LedgerState, unmaker: Entry, maker: Entry) -> list[str]:
+    """On a busy site some run is always being stopped. One that another entry made does not matter."""
+    own = maker.result and maker.command.made(maker.result)
+    return [target for target in unmaker.command.targets if target == own or not state.makers_of(target)]
 
 
 def is_overtaken(entry: Entry, neighbours: Sequence[Entry]) -> bool:
     """Whether later commands leave nothing to learn about a cleared one: a state does not say who set it."""
-    return not entry.command.makes and any(other.id > entry.id for other in neighbours)
+    cleared = entry.state is State.NOT_APPLIED and not entry.command.makes
+    return cleared and any(other.id > entry.id for other in neighbours)
 
 
-def _in_doubt(entry: Entry, look: Look, now: float, timing: Timing) -> Change:
-    seen = look.seen
-    overdue = now - entry.created_at >= timing.review_after
-    undecided = State.NEEDS_REVIEW if overdue else entry.state
-    others = [other for other in look.neighbours if other.command.fingerprint != entry.command.fingerprint]
-    lagging = not entry.command.makes and any(
-        not other.is_quiet(look.started_at, timing.settle) for other in others
-    )
-    successors = [
-        other for other in look.neighbours if other.id > entry.id and other.command.replaces(entry.command)
-    ]
-    successor = next((other for other in successors if other.state in TOOK_EFFECT), None)
-
-    if successor and yields_to(entry, successor) and (change := on_stop(entry, successor, timing.settle)):
-        return change
-    if isinstance(seen, Judgement) and seen.finding is Finding.APPLIED and (seen.current or not lagging):
-        if _belongs_to_another(seen, look):
-            return _step(State.NEEDS_REVIEW, look, say("The code that was found belongs to another entry."))
-        if _is_past_watch(entry, now):
-            return _step(State.NEEDS_REVIEW, look, _STRANGER)
-        undoes_stop = successor is not None and successor.command.is_stop and not entry.command.is_stop
-        alert = Alert.MAY_FOLLOW_STOP if undoes_stop else Alert.LATE_EFFECT if look.previous else None
-        follow = now + timing.watch_for if entry.command.action == "issue" else None
-        return _step(State.APPLIED, look, alert=alert, result=_result(entry, seen), watch_until=follow)
-    if successor and look.quiet and not lagging:
-        return Change(State.MOOT, GATEWAY, say("A later command replaced it."), successor.id)
-    if isinstance(seen, NoLook):
-        return _step(undecided, look)
-
-    match seen.finding:
-        case Finding.MOOT:
-            return _step(State.MOOT, look)
-        case Finding.ASK_PERSON:
-            return _step(State.NEEDS_REVIEW, look)
-        case Finding.NOT_YET:
-            return _step(undecided, look)
-        case Finding.APPLIED:
-            return _step(undecided, look, say("The state matches, but it may be left from another command."))
-    if not look.quiet or (lagging and not seen.current):
-        return _step(undecided, look, say("The full effect is not seen yet. It could still come."))
-    if entry.acknowledged:
-        return _step(State.NEEDS_REVIEW, look, say("The platform accepted it, yet no effect is seen."))
-    if any(_may_have_reversed(other, entry, timing.settle) for other in others):
-        return _step(undecided, look, say("No effect is seen, but a later command may have reversed it."))
-    if look.previous is None or (look.previous.finding, look.previous.items) != (seen.finding, seen.items):
-        return _step(undecided, look, say("The full effect is not seen. A second read must agree."))
-    if seen.finding is Finding.PARTIAL:
-        return _step(State.PARTIAL, look, items=seen.items)
-    if not timing.auto_clear:
-        return _step(
-            State.NEEDS_REVIEW, look, say("Two reads show no effect. Here only a person may clear it.")
-        )
-    return _step(State.NOT_APPLIED, look, watch_until=now + timing.watch_for)
+def as_evidence(
+    seen: Judgement | NoLook, told: Sequence[Entry], current: Sequence[Entry], *, before_repeat: bool
+) -> Judgement | NoLook:
+    """What a confirmer's answer is worth, given the neighbours that it was told of and those there are now."""
+    known = {(other.id, other.result) for other in told}
+    if any((other.id, other.result) not in known for other in current):
+        return _DISTURBED
+    if before_repeat and isinstance(seen, NoLook) and seen.incomplete:
+        return _UNREADABLE  # It may stay so for ever, and nobody could get the command through.
+    return seen
 
 
-def _may_have_reversed(other: Entry, entry: Entry, settle: float) -> bool:
-    """A command that was sent first can still be the later one to act, if it was on its way."""
-    ended_first = other.is_quiet(entry.created_at, 0 if other.acknowledged else settle)
-    return other.command.replaces(entry.command) and not ended_first
+def may_be_news(entry: Entry, seen: Judgement | NoLook) -> bool:
+    """Whether a look could overturn a person's `not_applied`, if no look had said the same before."""
+    asks = isinstance(seen, Judgement) and seen.finding is Finding.ASK_PERSON and seen is not NO_CONFIRMER
+    return asks and entry.command.makes and entry.state is State.NOT_APPLIED
 
 
-def _cleared(entry: Entry, look: Look, seen: Judgement, now: float) -> Change | None:
-    """A `not_applied` entry, watched for a late effect or about to be repeated."""
-    if is_overtaken(entry, look.neighbours):
-        return None
-    later = [other for other in look.neighbours if other.id > entry.id]
-    repeats = [other for other in later if other.command.fingerprint == entry.command.fingerprint]
-    if any(other.state not in TOOK_EFFECT for other in repeats):
-        return None  # Whatever is new may be theirs.
-    match seen.finding:
-        case Finding.APPLIED if _is_past_watch(entry, now):
-            return _step(State.NEEDS_REVIEW, look, _STRANGER)
-        case Finding.APPLIED if not _belongs_to_another(seen, look):
-            return _step(
-                State.APPLIED, look, alert=Alert.LATE_EFFECT, result=_result(entry, seen), watch_until=None
-            )
-        case Finding.PARTIAL:
-            return _step(State.PARTIAL, look, alert=Alert.LATE_EFFECT, items=seen.items, watch_until=None)
-        case Finding.MOOT if look.before_repeat:
-            return _step(State.MOOT, look, watch_until=None)
-        case Finding.NOT_APPLIED | Finding.MOOT:
-            return None
-    # The confirmer can no longer tell. That overturns its own verdict, and a person's only with news.
-    if (entry.changed_by == look.by or look.is_news) and not repeats and (look.before_repeat or not later):
-        asks = seen.finding is Finding.ASK_PERSON
-        return _step(State.NEEDS_REVIEW, look, watch_until=None) if asks or look.before_repeat else None
-    return _step(entry.state, look, watch_until=None) if seen.alert and entry.watch_until else None
+def earlier_negative(past: PastLooks, started_at: float) -> Judgement | None:
+    """The negative finding that a look can be the second read of: one that was known before it began."""
+    return past.negative if past.negative_at < started_at else None
 
 
-def _dispatched(entry: Entry, look: Look, seen: Judgement) -> Change | None:
-    """An issue that took effect, followed until its run is found and dispatched."""
-    if entry.watch_until is None or seen.finding in NEGATIVE:
-        return None
-    if seen.finding is Finding.NOT_YET:  # A queued run has its code long before it is dispatched.
-        learned = seen.result and not entry.result and not _belongs_to_another(seen, look)
-        return _step(entry.state, look, result=seen.result) if learned else None
-    identified = (seen.finding is Finding.APPLIED or seen.alert) and not _belongs_to_another(seen, look)
-    return _step(
-        entry.state, look, result=entry.result or (seen.result if identified else None), watch_until=None
-    )
-
-
-def _is_past_watch(entry: Entry, now: float) -> bool:
-    """It was cleared so long ago that a new run or template is more likely someone else's."""
-    return entry.command.makes and entry.watch_until is not None and now > entry.watch_until
-
-
-def _result(entry: Entry, seen: Judgement) -> str | None:
-    return seen.result if entry.command.makes else None
-
-
-def _belongs_to_another(seen: Judgement, look: Look) -> bool:
-    return seen.result is not None and any(other.result == seen.result for other in look.neighbours)
-
-
-def _step(
-    state: State, look: Look, reason: str | None = None, alert: Alert | None = None, **updates: Any
-) -> Change:
-    seen = look.seen
-    if isinstance(seen, NoLook):
-        return Change(state, look.by, seen.summary, seen.detail)
-    evidence = seen.evidence.model_dump() if seen.evidence else None
-    alert = alert or (Alert.CONFIRMER if seen.alert else None)
-    return Change(state, look.by, reason or seen.summary, None, evidence, alert, updates)
+def remember(past: PastLooks, look: Look, now: float) -> None:
+    last, seen = past.negative, look.seen
+    if look.quiet and isinstance(seen, Judgement):
+        past.negative = seen if seen.finding in NEGATIVE else None
+        # From the first look that said so, or overlapping looks would each put off the other's verdict.
+        if not seen.agrees_with(last):
+            past.negative_at = now

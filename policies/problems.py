@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from policies.definite import is_definite
 from policies.delivery import NOT_SENT_REASONS
 from policies.entry import Entry
 from policies.states import TOOK_EFFECT, UNRESOLVED, State
@@ -60,7 +61,7 @@ class Problem(Exception):
 
     @property
     def is_definite(self) -> bool:
-        return self.status < 500 and self.code not in ("BLOCKED", "RATE_LIMITED")
+        return is_definite(self.status, self.code)
 
 
 def problem_of(entry: Entry) -> Problem | None:

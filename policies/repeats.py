@@ -1,55 +1,13 @@
-"""Whether a call is a retry, and whether a command may be sent. Stops do not come here."""
+"""Which entry a call retries, and which twins it could repeat by mistake."""
 
-from collections.abc import Collection, Iterable
-from enum import Enum, auto
-from typing import NamedTuple
+from collections.abc import Iterable
 
-from policies.command import Command
+from policies.actions import UNMAKES
+from policies.call import Call, Intent
 from policies.entry import Entry
-from policies.states import TOOK_EFFECT, UNRESOLVED, State
-
-
-class Intent(NamedTuple):
-    """A command as one call asks for it."""
-
-    command: Command
-    caller: str
-    key: str | None = None
-    repeat_of: str | None = None
-    """An entry that the caller knows of and wants done again."""
-    not_after: float | None = None
-    stop_after: float | None = None
-
-
-class Situation(NamedTuple):
-    prior: Entry | None = None
-    """For a retry, the newest entry of its chain."""
-    stopped: bool = False
-    """A stop for its target came after its first try."""
-    expired: bool = False
-    holder: Entry | None = None
-    applied_twin: Entry | None = None
-    reversed_by: Entry | None = None
-    """For a call without a key, a later command that undid `prior`."""
-
-
-class Verb(Enum):
-    SEND = auto()
-    REPLAY = auto()
-    """Answer as the entry's state says."""
-    AWAIT_OUTCOME = auto()
-    AWAIT_TURN = auto()
-    KEY_REUSED = auto()
-    SUPERSEDED = auto()
-    REVERSED = auto()
-    EXPIRED = auto()
-    BLOCKED = auto()
-    ALREADY_APPLIED = auto()
-
-
-class Decision(NamedTuple):
-    verb: Verb
-    entry: Entry | None = None
+from policies.ledger import LedgerState
+from policies.problems import Problem
+from policies.states import TOOK_EFFECT, State
 
 
 def may_go_again(entry: Entry) -> bool:
@@ -58,91 +16,84 @@ def may_go_again(entry: Entry) -> bool:
     return by_status or entry.state in (State.NOT_SENT, State.NOT_APPLIED)
 
 
-def decide(intent: Intent, situation: Situation) -> Decision:
-    if prior := situation.prior:
-        if prior.command.fingerprint != intent.command.fingerprint:
-            return Decision(Verb.KEY_REUSED, prior)
-        if prior.state in UNRESOLVED:
-            return Decision(Verb.AWAIT_OUTCOME, prior)
-        if situation.reversed_by:  # It may be no retry at all, and then "success" would be false.
-            return Decision(Verb.REVERSED, prior)
-        insists = prior.state is State.REJECTED and intent.repeat_of == prior.id
-        if not may_go_again(prior) and not insists:
-            return Decision(Verb.REPLAY, prior)
-
-    if situation.stopped:
-        return Decision(Verb.SUPERSEDED)
-    if situation.expired:
-        return Decision(Verb.EXPIRED)
-    if holder := situation.holder:
-        return Decision(Verb.AWAIT_TURN if holder.state is State.SENDING else Verb.BLOCKED, holder)
-    if situation.applied_twin:
-        return Decision(Verb.ALREADY_APPLIED, situation.applied_twin)
-    return Decision(Verb.SEND)
+def retried_chain(state: LedgerState, call: Call) -> list[Entry]:
+    """The chain of repeats that a call retries, oldest first. It is empty for a new command."""
+    intent = call.intent
+    named = state.get(intent.repeat_of)
+    if call.operator:
+        return state.chain(named)
+    keyed = state.by_key(intent.caller, intent.key) if intent.key else None
+    if keyed or intent.command.is_stop:
+        return state.chain(keyed)
+    if call.retries:
+        return state.chain(state.get(call.retries))
+    if not intent.key and (chain := state.chain(_unanswered_twin(state, call))):
+        own = [entry for entry in chain if entry.caller == intent.caller]
+        return [] if own[-1].answered else chain
+    return state.chain(named) if named and may_go_again(named) and is_named_twin(state, intent) else []
 
 
-def keyless_retry_of(intent: Intent, twins: Iterable[Entry], since: float, window: float) -> Entry | None:
-    """The entry that a call without a key retries: its caller's twin, still without a definite answer.
+def is_named_twin(state: LedgerState, intent: Intent) -> bool:
+    """Whether `Repeat-Of` names an entry for the same command."""
+    named = state.get(intent.repeat_of)
+    return named is not None and named.command.is_twin_of(intent.command)
 
-    The caller has been trying without a break `since` then.
-    """
+
+def _unanswered_twin(state: LedgerState, call: Call) -> Entry | None:
+    """The entry that a call without a key retries. Tries that were turned away keep it a retry."""
+    intent = call.intent
     return _newest(
         twin
-        for twin in twins
+        for twin in state.twins(intent.command)
         if twin.caller == intent.caller
         and not twin.answered
-        and since - twin.tried_at <= window
+        and call.first_try_at - twin.tried_at <= state.timing.repeat_window
         and not (_knows_of(intent, twin) and twin.state in TOOK_EFFECT | {State.MOOT, State.PARTIAL})
     )
 
 
-def applied_twin(
-    intent: Intent, twins: Iterable[Entry], unmade: Collection[str], now: float, window: float
-) -> Entry | None:
-    """The twin that this command would probably repeat by mistake.
-
-    `unmade` holds the ids of those whose execution was since stopped, or whose template deleted.
-    """
-    if intent.command.is_absolute:
-        return None
-    unguarded = intent.command.makes and intent.key is None
-    return _newest(
+def recent_effects(state: LedgerState, intent: Intent, now: float) -> list[Entry]:
+    """The twins that took effect within `repeat_window`, and that the caller has not named. Oldest first."""
+    return [
         twin
-        for twin in twins
+        for twin in state.twins(intent.command)
         if twin.state in TOOK_EFFECT
-        and now - twin.changed_at <= window
-        and (not twin.answered or (unguarded and twin.id not in unmade))
+        and now - twin.changed_at <= state.timing.repeat_window
         and not _knows_of(intent, twin)
-    )
+    ]
 
 
-def redone(prior: Entry | None, others: Iterable[Entry]) -> Entry | None:
-    """The twin with which `prior`'s caller has since got its way, which an operator's repeat would double."""
-    if prior is None or prior.command.is_absolute:
-        return None
-    twins = (other for other in _effective_since(prior, others) if other.caller == prior.caller)
-    return _newest(twin for twin in twins if twin.command.fingerprint == prior.command.fingerprint)
+def is_unmade(state: LedgerState, maker: Entry) -> bool:
+    """Whether the run that an issue made has been stopped, or the template that a create made deleted."""
+    command = maker.command
+    later = state.on_targets([command.made(maker.result)]) if maker.result else []
+    return any(e.command.action in UNMAKES[command.action] and e.state in TOOK_EFFECT for e in later)
 
 
-def reversed_by(prior: Entry | None, others: Iterable[Entry]) -> Entry | None:
-    if prior is None or prior.state not in TOOK_EFFECT or not prior.command.is_absolute:
-        return None
-    last = _newest(
-        other for other in _effective_since(prior, others) if other.command.replaces(prior.command)
-    )
-    return last if last and last.command.fingerprint != prior.command.fingerprint else None
+def effects_since(state: LedgerState, prior: Entry) -> list[Entry]:
+    """The later entries on its targets that took effect, oldest first."""
+    return [e for e in state.on_targets(prior.command.targets) if e.id > prior.id and e.state in TOOK_EFFECT]
 
 
-def _effective_since(prior: Entry, others: Iterable[Entry]) -> Iterable[Entry]:
-    return (other for other in others if other.id > prior.id and other.state in TOOK_EFFECT)
-
-
-def cleared_twin(prior: Entry | None, twins: Iterable[Entry]) -> Entry | None:
+def cleared_twin(state: LedgerState, call: Call, prior: Entry | None, now: float) -> Entry | None:
     """The `not_applied` entry that must be looked at once more before this command goes."""
     if prior and prior.state is State.NOT_APPLIED:
         return prior
+    twins = (twin for twin in state.twins(call.intent.command) if state.is_current(twin, now))
     last = _newest(twin for twin in twins if twin.may_have_acted or twin.state is State.NOT_APPLIED)
     return last if last and last.state is State.NOT_APPLIED else None
+
+
+def with_open_question(state: LedgerState, call: Call, refusal: Problem) -> Problem:
+    """A refusal that names an earlier try which may have run, if memory tells of one. It needs no store."""
+    if refusal.is_definite or refusal.entry:
+        return refusal
+    tries = [entry for entry in retried_chain(state, call) if entry.id != call.opened]
+    last = _newest(entry for entry in tries if entry.command.is_twin_of(call.intent.command))
+    if last is None or not last.may_have_acted:
+        return refusal
+    detail = f"{refusal.detail} An earlier try may have taken effect."
+    return Problem(refusal.code, detail, last, result_unknown=True, retry_after=refusal.retry_after)
 
 
 def _knows_of(intent: Intent, twin: Entry) -> bool:

@@ -8,6 +8,8 @@ MIN_TIME_TO_SEND = 1.0
 """However short its `wait`, a command has this long to be recorded and to connect."""
 JOYSTICK_BASELINE = 0.3
 JOYSTICK_TURN = 0.5
+LOST_STOP_PATIENCE = 1.5
+"""The most that the caller of a stop whose reply was lost waits for a look."""
 STOP_PATIENCE = 0.25
 """The most that a stop waits, in all, for the ledger and for commands already on the wire."""
 

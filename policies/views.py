@@ -1,6 +1,5 @@
 """The ledger as callers see it: in answers, events and exports."""
 
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, Self
 
@@ -54,31 +53,19 @@ class EntrySummary(View):
 
     @classmethod
     def of(cls, entry: Entry, **more: object) -> Self:
+        """Each field is the entry's own of that name, but for those that are derived here."""
         command = entry.command
-        fields: Mapping[str, object] = {
-            "id": entry.id,
-            "state": entry.state,
+        derived = {
             "operation": command.operation,
             "action": command.action,
-            "requestId": entry.request_id,
-            "idempotencyKey": entry.key,
-            "code": entry.code,
-            "createdAt": moment(entry.created_at),
-            "changedAt": moment(entry.changed_at),
-            "changedBy": entry.changed_by,
-            "caller": entry.caller,
+            "idempotency_key": entry.key,
+            "created_at": moment(entry.created_at),
+            "changed_at": moment(entry.changed_at),
             "target": ",".join(command.codes),
-            "targetKind": ACTIONS[command.action].target,
+            "target_kind": ACTIONS[command.action].target,
             "request": command.fields,
-            "result": entry.result,
-            "items": entry.items,
-            "reply": entry.reply,
-            "answered": entry.answered,
-            "repeatOf": entry.repeat_of,
-            "repeatedBy": entry.repeated_by,
-            **more,
         }
-        return cls.model_validate(fields)
+        return cls.model_validate(entry._asdict() | derived | more)
 
 
 class Step(View):

@@ -198,7 +198,7 @@ class Site(Client):
             self.tokens[caller] = await create_token(self.gateway.database, caller, CALLERS[caller])
         await self.gateway.tokens.refresh()
         await eventually(lambda: self.gateway.links["platform"].status != "connecting")
-        if self.gateway.desk.book.is_open.is_set():
+        if self.gateway.commands.ledger.is_open.is_set():
             await self.gateway.writer.write()  # The events that announce the start are now in the log.
 
     async def stop(self):

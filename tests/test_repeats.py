@@ -284,7 +284,7 @@ async def test_tries_that_are_turned_away_keep_a_retry_alive_and_its_result_unkn
     with monkeypatch.context() as outage:
         outage.setattr(site.gateway.writer, "begin_epoch", fail)
         site.gateway.writer.end_epoch("it is down")
-        await eventually(lambda: not site.gateway.desk.book.is_open.is_set())
+        await eventually(lambda: not site.gateway.commands.ledger.is_open.is_set())
         for _ in range(10):
             refused = await site.call(*ISSUE)
             assert (refused.code, refused.json["resultUnknown"]) == ("LEDGER_UNAVAILABLE", True)

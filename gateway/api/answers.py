@@ -13,7 +13,7 @@ from aiohttp.http_exceptions import HttpProcessingError, InvalidURLError, LineTo
 from pydantic import BaseModel, Field
 
 from gateway.api.routes import Exchange
-from gateway.commands.call import Answer, Call, Outcome
+from policies.call import Answer, Call, Outcome
 from policies.entry import Entry
 from policies.problems import PROBLEMS, RETRY, Problem
 from policies.states import UNRESOLVED
@@ -56,7 +56,7 @@ def envelope_answer(body: bytes) -> web.Response:
 
 
 def command_answer(exchange: Exchange, call: Call, outcome: Outcome) -> web.Response:
-    exchange.on_delivery = lambda: exchange.gateway.desk.delivered(call, outcome)
+    exchange.on_delivery = lambda: exchange.gateway.commands.delivered(call, outcome)
     if isinstance(outcome, Problem):
         return problem_answer(exchange, outcome)
     if outcome.accepted:

@@ -12,7 +12,7 @@ from gateway.api.answers import json_answer
 from gateway.api.export import export_csv
 from gateway.api.remote import COMMAND_PROBLEMS, Envelope, submit
 from gateway.api.routes import Exchange, Route
-from gateway.commands.book import NoSuchEntry
+from gateway.commands.ledger import NoSuchEntry
 from gateway.store.entries import Filter
 from gateway.store.tokens import Role
 from policies import fields as f
@@ -20,7 +20,7 @@ from policies.catalogue import OPERATIONS, Kind
 from policies.entry import Entry
 from policies.problems import Problem
 from policies.requests import Request
-from policies.states import UNRESOLVED, State
+from policies.states import State
 from policies.views import EntryDetail, EntryPage, EntrySummary, View
 
 ENTRY_ID = "[0-9a-f]{20}"
@@ -127,37 +127,37 @@ async def _export(exchange: Exchange) -> web.StreamResponse:
 
 async def _get(exchange: Exchange) -> web.Response:
     gateway, token = exchange.gateway, exchange.caller
-    entry = await gateway.desk.book.get(_entry_id(exchange))
+    entry = await gateway.commands.ledger.get(_entry_id(exchange))
     if token.role is not Role.OPERATOR and entry.caller != token.caller:
         raise NoSuchEntry
     wait = inputs.preferences(exchange.request).wait
-    if wait and entry.state in UNRESOLVED:
-        gateway.desk.watcher.hurry(entry.id)
+    if wait and entry.is_unresolved:
+        gateway.commands.confirmation.hurry(entry.id)
         deadline = exchange.arrived_at + wait
-        entry = await gateway.desk.book.until(entry, lambda now: now.state not in UNRESOLVED, deadline)
+        entry = await gateway.commands.ledger.until(entry, lambda now: not now.is_unresolved, deadline)
     return await _detail(exchange, entry)
 
 
 async def _confirm(exchange: Exchange) -> web.Response:
-    return await _detail(exchange, await exchange.gateway.desk.watcher.look_now(_entry_id(exchange)))
+    return await _detail(exchange, await exchange.gateway.commands.confirmation.look_now(_entry_id(exchange)))
 
 
 async def _confirm_all(exchange: Exchange) -> web.Response:
-    exchange.gateway.desk.book.require_open()
-    return json_answer(Count(count=exchange.gateway.desk.watcher.look_at_all()), 202)
+    exchange.gateway.commands.ledger.require_open()
+    return json_answer(Count(count=exchange.gateway.commands.confirmation.look_at_all()), 202)
 
 
 async def _verdict(exchange: Exchange) -> web.Response:
     entry_id, body = _entry_id(exchange), await inputs.body_of(exchange, VerdictBody)
-    entry = await exchange.gateway.desk.give_verdict(
+    entry = await exchange.gateway.commands.give_verdict(
         entry_id, State(body.verdict), operator=exchange.caller.caller, note=body.note, result=body.result
     )
     return await _detail(exchange, entry)
 
 
 async def _repeat(exchange: Exchange) -> web.Response:
-    desk, operator = exchange.gateway.desk, exchange.caller.caller
-    call = await desk.repeat_call(_entry_id(exchange), operator=operator, request_id=exchange.request_id)
+    commands, operator = exchange.gateway.commands, exchange.caller.caller
+    call = await commands.repeat_call(_entry_id(exchange), operator=operator, request_id=exchange.request_id)
     return await submit(exchange, call)
 
 

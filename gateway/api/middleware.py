@@ -12,7 +12,7 @@ from gateway.api.answers import break_off, problem_answer
 from gateway.api.inputs import text_header
 from gateway.api.rate_limit import RateLimit
 from gateway.api.routes import Exchange, Route
-from gateway.commands.book import NoSuchEntry
+from gateway.commands.ledger import NoSuchEntry
 from gateway.commands.ports import LedgerUnavailable
 from gateway.platform.errors import PlatformError, TimedOut, TransportError
 from gateway.service import Gateway

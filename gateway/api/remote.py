@@ -11,12 +11,12 @@ from gateway.api import inputs
 from gateway.api.answers import command_answer, envelope_answer
 from gateway.api.routes import Exchange, Route
 from gateway.api.streams import Stream
-from gateway.commands.call import Call
 from gateway.platform.camera_secrets import without_camera_secrets
 from gateway.store.tokens import Role
-from policies.catalogue import ATTEMPTS, OPERATIONS, Fields, Kind, Operation
+from policies.call import Call, Intent
+from policies.catalogue import ATTEMPTS, OPERATIONS, Kind, Operation
+from policies.classification import Fields
 from policies.command import Command
-from policies.repeats import Intent
 from policies.validation import Fault, Invalid
 from policies.views import EntrySummary
 
@@ -39,7 +39,7 @@ async def _fields(operation: Operation, exchange: Exchange) -> Fields:
 async def _query(operation: Operation, exchange: Exchange) -> web.Response:
     retry = inputs.may_retry(exchange.request)
     fields = await _fields(operation, exchange)
-    await exchange.gateway.desk.stops.give_way()
+    await exchange.gateway.commands.give_way()
     reply = await exchange.gateway.platform.query(operation.path, fields, exchange.request_id, retry=retry)
     if operation.path == "streamPage" and not exchange.caller.camera_secrets:
         return envelope_answer(without_camera_secrets(reply.body))
@@ -89,7 +89,7 @@ async def submit(exchange: Exchange, call: Call) -> web.Response:
     if prefer.respond_async:
         call.accepts_early, call.wait = True, prefer.wait or 0
     call.is_present, call.traceparent = exchange.is_present, gateway.tracing.traceparent()
-    response = command_answer(exchange, call, await gateway.desk.submit(call, exchange.over_limit))
+    response = command_answer(exchange, call, await gateway.commands.submit(call, exchange.over_limit))
     if prefer.wait is not None:
         response.headers.add("Preference-Applied", f"wait={prefer.wait:g}")
     return response

@@ -15,15 +15,10 @@ import aiohttp
 from gateway.client.errors import GatewayError, ResultUnknown
 from gateway.client.stream import EventStream, Status
 from gateway.client.wire import Answer, Wire, pauses
+from policies.classification import COMMANDS, action_of
 
 Json = dict[str, Any]
 
-COMMANDS = frozenset(
-    {
-        *("issue", "taskCtrl", "batchCancelTask", "onlySaveTaskModel", "switchTaskModelStatus"),
-        *("removeTaskModelByCodes", "chargeCtrl", "controlDog", "setPosToDog", "cameraCtrl", "ptzReset"),
-    }
-)
 _COMMAND_TIMEOUT = 120.0
 _MANUAL_TIMEOUT = 3.0
 _CALL_TIMEOUT = 30.0
@@ -194,6 +189,5 @@ class Client:
 
 
 def _is_manual(operation: str, body: Mapping[str, Any]) -> bool:
-    """A joystick's command, other than its stop."""
-    field = {"controlDog": "command", "cameraCtrl": "value"}.get(operation)
-    return field is not None and str(body.get(field)) != "0"
+    """Whether it moves a robot or a camera by hand. A stop does not."""
+    return operation in ("controlDog", "cameraCtrl") and not action_of(operation, body).stop

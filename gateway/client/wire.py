@@ -9,6 +9,7 @@ import aiohttp
 from yarl import URL
 
 from gateway.client.errors import BusinessError, CursorGone, GatewayError, InvalidToken, TransportError
+from policies.definite import is_definite
 
 _CONNECT_TIMEOUT = 3.0
 
@@ -40,8 +41,7 @@ class Answer:
 
     @property
     def is_definite(self) -> bool:
-        refused = 400 <= self.status < 500 and self.status not in (408, 429)
-        return self.is_ok or (refused and self.json.get("code") != "BLOCKED")
+        return self.is_ok or is_definite(self.status, self.json.get("code"))
 
     @property
     def may_have_acted(self) -> bool:

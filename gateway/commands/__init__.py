@@ -1,1 +1,1 @@
-"""A command from its call to its verdict: admit, record, send once, then find out."""
+"""The engine: the waiting and the I/O of a command, from its call to its verdict. `policies` decides."""

@@ -2,29 +2,26 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
 import structlog
 
-from gateway.clock import Clock
-from gateway.commands.book import Book, NoSuchEntry
-from gateway.commands.call import Answer, Call, Outcome
-from gateway.commands.ports import Conflict, HeldBack, LedgerUnavailable
-from gateway.platform.client import Platform
+from gateway.commands.ledger import Ledger, NoSuchEntry
+from gateway.commands.ports import Clock, Conflict, HeldBack, LedgerUnavailable, Transport
 from gateway.tasks import Tasks, done_within
-from policies.command import Command
-from policies.delivery import Delivery, on_delivery, on_overdue
-from policies.entry import Alert, Change, Entry, say
-from policies.problems import problem_of
-from policies.states import UNRESOLVED, State
-from policies.timing import Timing
+from policies import stops
+from policies.call import Answer, Call, Outcome, outcome_of
+from policies.delivery import Delivery, is_relayed, on_delivery, on_overdue, on_recording
+from policies.entry import Change, Entry
+from policies.states import State
+from policies.timing import LOST_STOP_PATIENCE, Timing
 
 log = structlog.get_logger()
 
 _RECORDING_PATIENCE = 1.0
 """How long a caller waits for a known outcome to be recorded. It is true either way."""
-_LOST_STOP_PATIENCE = 1.5
 _MAX_UNRECORDED = 10_000
 
 
@@ -32,14 +29,14 @@ def _future() -> asyncio.Future[None]:
     return asyncio.get_running_loop().create_future()
 
 
-def _settle(future: asyncio.Future[None]) -> None:
+def _finish(future: asyncio.Future[None]) -> None:
     if not future.done():
         future.set_result(None)
 
 
 @dataclass(slots=True, eq=False)
-class Flight:
-    """One command between its entry and its recorded outcome."""
+class Attempt:
+    """A command's one attempt, from its entry to its recorded outcome."""
 
     entry: Entry
     opened: asyncio.Future[None]
@@ -47,8 +44,8 @@ class Flight:
     connect_by: float
     objection: Callable[[], str | None] = lambda: None
     """Asked just before the first byte. A key of `NOT_SENT_REASONS` holds the command back."""
-    afterwards: Callable[["Flight"], Awaitable[None]] | None = None
-    """More to record, once the outcome is."""
+    overtakes: Sequence[str] = ()
+    """For a stop: the entries that were still on the wire when it went."""
     on_wire: bool = False
     delivery: Delivery | None = None
     ended: asyncio.Future[None] = field(default_factory=_future)
@@ -56,155 +53,147 @@ class Flight:
     """Done when the outcome is recorded, or that has failed for now."""
 
 
-def first_step(entry: Entry) -> Change:
-    return Change(entry.state, entry.changed_by, say("The command was recorded."))
-
-
 class Sender:
-    def __init__(self, book: Book, platform: Platform, clock: Clock, timing: Timing) -> None:
-        self._book = book
-        self._platform = platform
+    def __init__(self, ledger: Ledger, transport: Transport, clock: Clock, timing: Timing) -> None:
+        self._ledger = ledger
+        self._state = ledger.state
+        self._transport = transport
         self._clock = clock
         self._timing = timing
         self._tasks = Tasks(LedgerUnavailable, NoSuchEntry)
-        self._flights: set[Flight] = set()
-        self.unrecorded = 0
-        """Outcomes that are waiting for the ledger to return."""
+        self._attempts: dict[str, Attempt] = {}
 
-    def launch(self, flight: Flight, overdue_at: float) -> None:
-        self._flights.add(flight)
-        self._tasks.spawn(self._fly(flight, overdue_at))
+    def start(self, call: Call, attempt: Attempt) -> None:
+        overdue_at = call.arrived_at + (self._timing.wait if call.accepts_early else call.wait)
+        self._attempts[attempt.entry.id] = attempt
+        self._tasks.spawn(self._run(attempt, overdue_at))
 
-    def on_wire(self, command: Command) -> list[Flight]:
-        """Commands for the same targets that the platform has been sent and has not answered."""
-        wired = (flight for flight in self._flights if flight.on_wire and not flight.ended.done())
-        return [
-            flight for flight in wired if not set(command.targets).isdisjoint(flight.entry.command.targets)
-        ]
+    def on_wire(self, targets: Sequence[str]) -> list[Attempt]:
+        return [self._attempts[entry_id] for entry_id in self._state.on_wire.under(targets)]
 
-    async def _fly(self, flight: Flight, overdue_at: float) -> None:
+    async def _run(self, attempt: Attempt, overdue_at: float) -> None:
         try:
-            flight.delivery = await self._send(flight, overdue_at)
-            _settle(flight.ended)
-            await self._record(flight, flight.delivery)
+            attempt.delivery = await self._send(attempt, overdue_at)
+            _finish(attempt.ended)
+            await self._record(attempt, attempt.delivery)
         finally:
-            self._flights.discard(flight)
-            _settle(flight.ended)
-            _settle(flight.recorded)
+            del self._attempts[attempt.entry.id]
+            _finish(attempt.ended)
+            _finish(attempt.recorded)
 
-    async def _send(self, flight: Flight, overdue_at: float) -> Delivery:
+    async def _send(self, attempt: Attempt, overdue_at: float) -> Delivery:
         """The only way to the platform for a command. All but a stop are committed first."""
-        entry = flight.entry
-        if not entry.command.is_stop:
+        entry, command = attempt.entry, attempt.entry.command
+        if not command.is_stop:
             try:
-                await asyncio.shield(flight.opened)
+                await asyncio.shield(attempt.opened)
             except (LedgerUnavailable, Conflict):
                 return Delivery(self._clock.now(), "LEDGER_UNAVAILABLE")
-        if reason := flight.objection():
+        if reason := attempt.objection():
             return Delivery(self._clock.now(), reason)
 
         def gate() -> None:
-            if reason := flight.objection():
+            if reason := attempt.objection():
                 raise HeldBack(reason)
-            flight.on_wire = True
+            attempt.on_wire = True
+            self._state.on_wire.add(entry.id, command.targets)
 
-        now = self._clock.now()
-        overdue = asyncio.get_running_loop().call_later(overdue_at - now, self._mark_overdue, flight)
+        now, listen = self._clock.now(), self._timing.reply_timeout
+        overdue = asyncio.get_running_loop().call_later(overdue_at - now, self._mark_overdue, entry)
         try:
-            return await self._platform.send(
-                entry.command,
-                entry.request_id,
-                gate,
-                connect_within=flight.connect_by - now,
-                listen=self._timing.reply_timeout,
+            return await self._transport.send(
+                command, entry.request_id, gate, connect_within=attempt.connect_by - now, listen=listen
             )
         finally:
             overdue.cancel()
+            self._state.on_wire.remove(entry.id, command.targets)
 
-    def _mark_overdue(self, flight: Flight) -> None:
-        self._tasks.spawn(self._book.change(flight.entry.id, on_overdue))
+    def _mark_overdue(self, entry: Entry) -> asyncio.Task[Entry]:
+        return self._tasks.spawn(self._ledger.change(entry.id, on_overdue))
 
-    async def _record(self, flight: Flight, delivery: Delivery) -> None:
-        """Until it is written: the platform's reply is the best evidence that there will ever be."""
+    async def _record(self, attempt: Attempt, delivery: Delivery) -> None:
+        """Try until it is written: the platform's reply is the best evidence that there will ever be."""
         while True:
             try:
-                self._book.require_open()
-                await self._write(flight, delivery)
-                if flight.afterwards:
-                    await flight.afterwards(flight)
+                await self._write(attempt, delivery)
+                if attempt.entry.command.is_stop and attempt.on_wire:
+                    await self._write_overtaking(attempt)
                 return
             except LedgerUnavailable:
-                _settle(flight.recorded)
-            if self.unrecorded >= _MAX_UNRECORDED:
-                log.error("outcome not recorded", ledgerId=flight.entry.id, requestId=flight.entry.request_id)
+                _finish(attempt.recorded)
+            if self._state.unrecorded >= _MAX_UNRECORDED:
+                log.error(
+                    "outcome not recorded", ledgerId=attempt.entry.id, requestId=attempt.entry.request_id
+                )
                 return
-            self._flights.discard(flight)
-            self.unrecorded += 1
+            self._state.unrecorded += 1
             try:
-                await asyncio.sleep(0.1)
-                await self._book.is_open.wait()
+                await self._ledger.reopened()
             finally:
-                self.unrecorded -= 1
+                self._state.unrecorded -= 1
 
-    async def _write(self, flight: Flight, delivery: Delivery) -> None:
-        def rule(entry: Entry) -> Change | None:
-            written = entry.ended_at == delivery.ended_at  # By a commit that was reported as failed.
-            return None if written else on_delivery(entry, delivery, self._timing)
-
-        def disputed(entry: Entry) -> Change | None:
-            reason = say("The platform's reply gave a code that another entry already has.")
-            return (change := rule(entry)) and replace(change, reason=reason, alert=Alert.REPLY_DIFFERS)
-
-        entry = flight.entry
+    async def _write(self, attempt: Attempt, delivery: Delivery) -> None:
+        entry, rule = attempt.entry, partial(on_recording, delivery=delivery, timing=self._timing)
         try:
-            flight.entry = await self._book.change(entry.id, rule)
+            attempt.entry = await self._ledger.change(entry.id, partial(rule, disputed=False))
         except Conflict:
-            flight.entry = await self._book.change(entry.id, disputed, claim=False)
+            attempt.entry = await self._ledger.change(entry.id, partial(rule, disputed=True))
         except NoSuchEntry:
-            if not entry.command.is_stop:
-                return  # It was neither recorded nor sent.
-            await asyncio.shield(self._book.open(entry, first_step(entry)))
-            flight.entry = await self._book.change(entry.id, rule)
+            if entry.command.is_stop:  # Any other command was then neither recorded nor sent.
+                await asyncio.shield(self._ledger.open(entry))
+                await self._write(attempt, delivery)
 
-    async def outcome(self, call: Call, flight: Flight) -> Outcome:
+    async def _write_overtaking(self, attempt: Attempt) -> None:
+        """Settle what a stop has made pointless, and warn of what could still land after it."""
+        stop, at_risk = attempt.entry, []
+
+        def rule(entry: Entry) -> Change | None:
+            change = stops.on_stop(
+                entry, stop, self._timing.settle, was_on_wire=entry.id in attempt.overtakes
+            )
+            if change and change.alert:
+                at_risk.append(entry.id)
+            return change
+
+        for entry_id in stops.overtaken_by(self._state, stop, attempt.overtakes):
+            with contextlib.suppress(NoSuchEntry):
+                await self._ledger.change(entry_id, rule)
+        if at_risk:
+            attempt.entry = await self._ledger.change(stop.id, partial(stops.on_overtaking, earlier=at_risk))
+
+    async def outcome(self, call: Call, attempt: Attempt) -> Outcome:
         """Wait for what the caller should be told. A lost reply is confirmed meanwhile."""
         clock = self._clock
-        if not await done_within(flight.ended, call.deadline - clock.now()) and not call.accepts_early:
-            while not flight.on_wire and not await done_within(flight.ended, 0.01):
+        if not await done_within(attempt.ended, call.deadline - clock.now()) and not call.accepts_early:
+            while not attempt.on_wire and not await done_within(attempt.ended, 0.01):
                 pass  # Still connecting, and `connect_by` is near. "Not sent" is worth waiting for.
-        entry = flight.entry
-        if delivery := flight.delivery:
-            await done_within(flight.recorded, _RECORDING_PATIENCE)
-            if (entry := flight.entry).ended_at is None:
-                entry = entry.after(on_delivery(entry, delivery, self._timing), clock.now())
-            if delivery.body and not (entry.acknowledged and entry.state in UNRESOLVED):
-                return Answer(entry, delivery.body)
-            if entry.state is State.UNKNOWN:
-                entry = await self._confirmed(entry, call.deadline)
-        elif not call.accepts_early:
-            marked = self._tasks.spawn(self._book.change(entry.id, on_overdue))
-            await done_within(marked, _RECORDING_PATIENCE / 4)
-            with contextlib.suppress(LedgerUnavailable, NoSuchEntry, asyncio.InvalidStateError):
-                entry = marked.result()
-            if flight.delivery:
-                return await self.outcome(call, flight)
-        if call.accepts_early and entry.state in UNRESOLVED:
-            return Answer(entry, accepted=True)
-        return problem_of(entry) or Answer(entry)
+            if not attempt.delivery:
+                await done_within(self._mark_overdue(attempt.entry), _RECORDING_PATIENCE / 4)
+        if not (delivery := attempt.delivery):
+            marked = None if call.accepts_early else self._ledger.current(attempt.entry.id)
+            return outcome_of(call, marked or attempt.entry)
+        await done_within(attempt.recorded, _RECORDING_PATIENCE)
+        if (entry := attempt.entry).ended_at is None:
+            entry = entry.after(on_delivery(entry, delivery, self._timing), clock.now())
+        if is_relayed(entry, delivery):
+            return Answer(entry, delivery.body)
+        if entry.state is State.UNKNOWN:
+            entry = await self._confirmed(entry, call.deadline)
+        return outcome_of(call, entry)
 
     async def _confirmed(self, lost: Entry, deadline: float) -> Entry:
-        """A lost stop gets one look: if that does not find it, its caller should send it again at once."""
+        """Wait for a verdict. A stop gets one look: if that does not find it, it should go again at once."""
         if lost.command.is_stop:
-            soon = min(deadline, self._clock.now() + _LOST_STOP_PATIENCE)
-            return await self._book.until(lost, lambda entry: entry.version > lost.version, soon)
-        return await self._book.until(lost, lambda entry: entry.state is not State.UNKNOWN, deadline)
+            soon = min(deadline, self._clock.now() + LOST_STOP_PATIENCE)
+            return await self._ledger.until(lost, lambda entry: entry.version > lost.version, soon)
+        return await self._ledger.until(lost, lambda entry: entry.state is not State.UNKNOWN, deadline)
 
     async def drain(self) -> None:
-        """Let the commands in flight end and be recorded. Each is bounded by `reply_timeout`."""
-        while waiting := [flight.recorded for flight in self._flights if not flight.recorded.done()]:
+        """Let the attempts under way end and be recorded. Each is bounded by `reply_timeout`."""
+        while waiting := [each.recorded for each in self._attempts.values() if not each.recorded.done()]:
             await asyncio.wait(waiting)
 
     async def close(self) -> None:
-        if self.unrecorded:
-            log.error("outcomes not recorded", count=self.unrecorded)
+        if self._state.unrecorded:
+            log.error("outcomes not recorded", count=self._state.unrecorded)
         await self._tasks.close()

@@ -1,101 +1,74 @@
-"""`Stop-After`: the stop that a caller ordered together with a camera start."""
+"""Sending the stops that the gateway owes, when they are due: `Stop-After`."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 
-from gateway.clock import Clock
-from gateway.commands.book import Book, NoSuchEntry
-from gateway.commands.call import Answer, Call
-from gateway.commands.ports import LedgerUnavailable
-from gateway.commands.stops import Stops
-from gateway.store.entries import Entries
+from gateway.commands.ledger import Ledger, NoSuchEntry
+from gateway.commands.ports import Clock, LedgerUnavailable
 from gateway.tasks import Tasks
-from policies.command import Command
-from policies.entry import GATEWAY, Alert, Change, Entry, say
-from policies.repeats import Intent
-from policies.states import TOOK_EFFECT
-from policies.stops import ends_timed_stop
-from policies.timing import Timing
-
-_DROPPED = say("Its timed stop was dropped: a stop or a newer start came first.")
-_SENT = say("Its timed stop was sent.")
-_FAILED = say("Its timed stop was not acknowledged. The camera may still be moving.")
+from policies import stops
+from policies.call import Call, Outcome
+from policies.entry import Change, Entry
 
 
 class StopTimers:
-    """The timers outlast the loss of the ledger, since a stop needs none."""
+    """A timer for each start that owes a stop. They outlast the loss of the ledger, since a stop needs none."""
 
-    def __init__(self, book: Book, entries: Entries, stops: Stops, clock: Clock, timing: Timing) -> None:
-        self._book = book
-        self._entries = entries
-        self._stops = stops
+    def __init__(self, ledger: Ledger, send_stop: Callable[[Call], Awaitable[Outcome]], clock: Clock) -> None:
+        self._ledger = ledger
+        self._send_stop = send_stop
         self._clock = clock
-        self._timing = timing
-        self._armed: dict[str, tuple[Entry, asyncio.TimerHandle]] = {}
-        self._firing: dict[str, asyncio.Task[None]] = {}
-        self._tasks = Tasks(LedgerUnavailable, NoSuchEntry)
-        book.listeners.append(self._notice)
+        self._timers: dict[str, asyncio.Task[Entry | None]] = {}
+        self._is_draining = False
+        self._tasks = Tasks(NoSuchEntry)
+        ledger.listeners.append(self._notice)
 
-    async def resume(self) -> None:
-        for start in self._book.live:
-            if start.stop_due is None or start.id in self._armed or start.id in self._firing:
-                continue
-            if sent := await self._entries.by_key(start.caller, _key(start)):  # Just before a crash.
-                await self._close(start, _SENT if sent.state in TOOK_EFFECT else _FAILED, sent.id)
-            else:
-                self._arm(start, start.stop_due)
+    def resume(self) -> None:
+        for entry in self._ledger.state:
+            self._arm(entry)
 
     def _notice(self, old: Entry | None, new: Entry, _: Change) -> None:
-        if old is None and new.stop_due is not None:
-            self._arm(new, new.stop_due)
-        elif new.stop_due is None and new.id in self._armed:
-            self._disarm(new)
-        for start, _timer in list(self._armed.values()) if new.state in TOOK_EFFECT else ():
-            if ends_timed_stop(new, start, self._timing.settle):
-                self._disarm(start)
-                self._tasks.spawn(self._close(start, _DROPPED, new.id))
-        if new.id in self._armed:
-            self._armed[new.id] = (new, self._armed[new.id][1])
+        if old is None:
+            self._arm(new)
 
-    def _arm(self, start: Entry, due: float) -> None:
-        timer = asyncio.get_running_loop().call_later(due - self._clock.now(), self._fire, start)
-        self._armed[start.id] = (start, timer)
+    def _arm(self, start: Entry) -> None:
+        if start.stop_due is not None and start.id not in self._timers:
+            self._timers[start.id] = self._tasks.spawn(self._discharge(start.id))
+            self._tasks.spawn(self._record(start.id))
 
-    def _disarm(self, start: Entry) -> None:
-        self._armed.pop(start.id)[1].cancel()
+    async def _discharge(self, start_id: str) -> Entry | None:
+        """Wait until the stop is due, and send it. Returns its entry, or the one that came in its place."""
+        state = self._ledger.state
+        while (start := state.get(start_id)) and start.stop_due is not None:
+            if other := stops.discharged_by(state, start):
+                return other
+            if (now := self._clock.now()) >= start.stop_due or self._is_draining:
+                intent, wait = stops.timed_stop(start), state.timing.wait
+                call = Call(intent=intent, request_id=start.request_id, arrived_at=now, wait=wait)
+                call.traceparent = start.traceparent
+                return (await self._send_stop(call)).entry
+            await self._ledger.changed(start.command.targets, start.stop_due)
+        return None
 
-    def _fire(self, start: Entry) -> None:
-        self._disarm(start)
-        task = self._firing[start.id] = self._tasks.spawn(self._stop(start))
-        task.add_done_callback(lambda _: self._firing.pop(start.id))
-
-    async def _stop(self, start: Entry) -> None:
-        command = Command.of(start.command.operation, {**start.command.fields, "value": 0})
-        call = Call(
-            intent=Intent(command=command, caller=start.caller, key=_key(start)),
-            request_id=start.request_id,
-            arrived_at=self._clock.now(),
-            wait=self._timing.wait,
-            traceparent=start.traceparent,
-        )
-        outcome = await self._stops.submit(call)
-        worked = isinstance(outcome, Answer) and outcome.entry.state in TOOK_EFFECT
-        await self._close(start, _SENT if worked else _FAILED, call.own_entry)
-
-    async def _close(self, start: Entry, reason: str, other_id: str | None) -> None:
-        alert = Alert.STOP_AFTER_FAILED if reason == _FAILED else None
-        await self._book.change(
-            start.id,
-            lambda now: Change(now.state, GATEWAY, reason, other_id, None, alert, {"stop_due": None}),
-        )
+    async def _record(self, start_id: str) -> None:
+        """Try until it is written, so that the stop is not owed again when the ledger returns."""
+        try:
+            while by := await self._timers[start_id]:
+                try:
+                    await self._ledger.change(start_id, lambda start: stops.on_discharge(start, by))
+                    return
+                except LedgerUnavailable:
+                    await self._ledger.reopened()
+        finally:
+            del self._timers[start_id]
 
     async def drain(self) -> None:
-        """At shutdown every stop that is owed goes early: nobody may be here when it is due."""
-        for start, _ in list(self._armed.values()):
-            self._fire(start)
-        if self._firing:
-            await asyncio.wait(self._firing.values())
+        """Send every stop that is owed now: at a shutdown, nobody may be here when it is due."""
+        self._is_draining = True
+        owing = [start for start_id in self._timers if (start := self._ledger.state.get(start_id))]
+        self._ledger.wake(target for start in owing for target in start.command.targets)
+        if self._timers:
+            await asyncio.wait(self._timers.values())
+
+    async def close(self) -> None:
         await self._tasks.close()
-
-
-def _key(start: Entry) -> str:
-    return f"stop-after:{start.id}"

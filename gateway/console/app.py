@@ -13,7 +13,7 @@ from multidict import MultiDict
 from yarl import URL
 
 from gateway.api.routes import Exchange, Route
-from gateway.commands.book import NoSuchEntry
+from gateway.commands.ledger import NoSuchEntry
 from gateway.commands.ports import LedgerUnavailable
 from gateway.console.inventory import Inventory
 from gateway.console.language import LANGUAGE_COOKIE, Language, chinese

@@ -66,7 +66,7 @@ class Visit:
     @property
     def why_read_only(self) -> str | None:
         is_connected = self.gateway.links["ledger"].status == "connected"
-        if is_connected and self.gateway.desk.book.is_open.is_set() and not self.ledger_failed:
+        if is_connected and self.gateway.commands.ledger.is_open.is_set() and not self.ledger_failed:
             return None
         if is_connected and self.gateway.instance.is_standby:
             return say("This instance is standing by. To act on an entry, open the active one's console.")
@@ -74,7 +74,7 @@ class Visit:
 
     async def entry(self) -> Entry:
         """The one that the path names."""
-        return await self.gateway.desk.book.get(self.request.match_info["id"].lower())
+        return await self.gateway.commands.ledger.get(self.request.match_info["id"].lower())
 
     def tell(self, tone: Tone, text: str, link: str | None = None) -> None:
         assert self.session

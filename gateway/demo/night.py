@@ -22,7 +22,7 @@ async def fill_the_queue(stage: Stage) -> None:
     trip = await lose(Fault("drop_after", path="setPosToDog"), target, "go-to-bay-2")
     await lose(Fault("502_before", path="chargeCtrl"), {"dogCode": "DOG-004", "command": 1}, "low-battery")
     sim.station.move_robot("DOG-006", 1450, 0)
-    await stage.server.gateway.desk.watcher.look_now(trip)
+    await stage.server.gateway.commands.confirmation.look_now(trip)
 
     await lose(Fault("dispatch_fails", path="issue", reply="drop"), {"taskCode": "TM-004"}, "hall-round")
     await lose(Fault("drop_before", path="issue"), {"taskCode": "TM-PERIODIC"}, "nightly-check")

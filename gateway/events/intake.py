@@ -8,7 +8,7 @@ import structlog
 
 from gateway import rocketmq
 from gateway.clock import Clock
-from gateway.commands.desk import Desk
+from gateway.commands.service import CommandService
 from gateway.settings import MIB, RocketMQSettings
 from gateway.status import Link
 from gateway.store.messages import Arrival, Aside, store_messages
@@ -24,9 +24,9 @@ _PORTION_BYTES = MIB
 
 
 class Intake:
-    def __init__(self, writer: Writer, desk: Desk, clock: Clock, metrics: Metrics) -> None:
+    def __init__(self, writer: Writer, commands: CommandService, clock: Clock, metrics: Metrics) -> None:
         self._writer = writer
-        self._desk = desk
+        self._commands = commands
         self._clock = clock
         self._messages = metrics.counter("messages", "Messages from the platform", "outcome")
         self._set_aside = metrics.counter("messages_set_aside", "Messages that could not be read", "reason")
@@ -66,9 +66,8 @@ class Intake:
         """A message only brings a look forward. The verdict comes from what that look reads."""
         concerned = {f"execution:{status.task_execute_code}" for status in statuses}
         concerned |= {f"template:{status.task_code}" for status in statuses}
-        for entry in self._desk.book.live:
-            if not concerned.isdisjoint(entry.command.targets):
-                self._desk.watcher.hurry(entry.id)
+        for entry in self._commands.ledger.state.on_targets(concerned):
+            self._commands.confirmation.hurry(entry.id)
 
 
 def _portions(messages: Sequence[rocketmq.Message]) -> Iterator[list[rocketmq.Message]]:

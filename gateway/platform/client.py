@@ -26,7 +26,8 @@ from gateway.platform.retries import with_retries
 from gateway.platform.signing import request_body
 from gateway.settings import Limits, PlatformSettings
 from gateway.telemetry import Metrics, Tracing
-from policies.catalogue import OPERATIONS, Fields, Kind
+from policies.catalogue import OPERATIONS, Kind
+from policies.classification import Fields
 from policies.command import Command
 from policies.delivery import Delivery
 

@@ -7,7 +7,7 @@ import time
 import orjson
 
 from gateway.settings import PlatformSettings
-from policies.catalogue import Fields
+from policies.classification import Fields
 from policies.fields import BLANK
 
 

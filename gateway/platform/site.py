@@ -16,7 +16,8 @@ from gateway.platform.cameras import Cameras
 from gateway.platform.client import Platform
 from gateway.platform.errors import PlatformError
 from gateway.tasks import Tasks
-from policies.catalogue import OPERATIONS, Fields, Kind
+from policies.catalogue import OPERATIONS, Kind
+from policies.classification import Fields
 from policies.validation import Invalid, validate
 
 _GIVE_WAY = 0.05

@@ -21,7 +21,7 @@ async def execute_many(
     await connection.exec_driver_sql(sql, values)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def _compiled(
     statement: Statement, columns: tuple[str, ...], dialect: Dialect
 ) -> tuple[str, list[_Parameter]]:

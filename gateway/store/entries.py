@@ -1,48 +1,18 @@
-"""Reading the ledger."""
+"""Reading the ledger for people: pages, exports and histories."""
 
-import asyncio
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Select, String, bindparam, exists, func, select
+from sqlalchemy import Select, func, select
 
 from gateway.clock import first_id
 from gateway.store.database import Database
-from gateway.store.entry_rows import entry_of, parsed
+from gateway.store.entry_rows import parsed, read_entries
 from gateway.store.tables import entries, steps, targets, waiters
-from gateway.tasks import Tasks, let_batch_fill
-from policies.actions import UNMAKES
 from policies.entry import Entry
-from policies.states import NO_EFFECT, UNRESOLVED, State
+from policies.states import UNRESOLVED, State
 from policies.views import EntryDetail, Step, Waiter, moment
-
-_MAX_NEIGHBOURS = 500
-_MAKERS = ("issue", "onlySaveTaskModel")
-_UNMAKERS = {"issue": ("taskCtrl", "batchCancelTask"), "create": ("removeTaskModelByCodes",)}
-_BY_ID = select(entries).where(entries.c.id == bindparam("id"))
-_BY_KEYS = select(entries).where(entries.c.key.in_(bindparam("keys", expanding=True))).order_by(entries.c.id)
-_NAMING = (
-    select(targets.c.entry_id)
-    .where(targets.c.code.in_(bindparam("codes", expanding=True)), targets.c.entry_id >= bindparam("first"))
-    .distinct()
-    .order_by(targets.c.entry_id.desc())
-    .limit(_MAX_NEIGHBOURS)
-)
-_ON_TARGETS = select(entries).where(entries.c.id.in_(_NAMING))
-_STOPS_ON_TARGETS = select(entries).where(entries.c.id.in_(_NAMING.where(targets.c.is_stop.is_(True))))
-_maker = entries.alias("maker")
-_MADE_BY_ANOTHER = exists().where(
-    _maker.c.claim == bindparam("kind", type_=String) + targets.c.code, _maker.c.id != bindparam("id")
-)
-_LATER_UNMAKERS = {
-    action: select(entries)
-    .where(entries.c.operation.in_(operations), entries.c.id > bindparam("id"))
-    .where(entries.c.state.not_in(NO_EFFECT))
-    .where(exists().where(targets.c.entry_id == entries.c.id, ~_MADE_BY_ANOTHER))
-    .limit(_MAX_NEIGHBOURS)
-    for action, operations in _UNMAKERS.items()
-}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -58,7 +28,7 @@ class Filter:
 
 
 def _matching(where: Filter, state: State | None, before: str | None) -> Select[Any]:
-    """It walks the index of its most telling filter, so a page costs the same in a ledger of any size."""
+    """The query for a page. It walks the index of its most telling filter, so a ledger's size costs nothing."""
     usual = state is State.SUCCEEDED
     filters = [
         (entries.c.key, where.key),
@@ -88,45 +58,12 @@ def _matching(where: Filter, state: State | None, before: str | None) -> Select[
 class Entries:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._wanted: dict[tuple[str, str], asyncio.Future[Entry | None]] = {}
-        self._lookup: asyncio.Task[None] | None = None
-        self._tasks = Tasks()
-
-    async def _select(self, statement: Select[Any], **values: object) -> list[Entry]:
-        async with self._database.reading() as connection:
-            return [entry_of(row) for row in (await connection.execute(statement, values)).mappings()]
-
-    async def get(self, entry_id: str) -> Entry | None:
-        return next(iter(await self._select(_BY_ID, id=entry_id)), None)
-
-    def by_key(self, caller: str, key: str) -> asyncio.Future[Entry | None]:
-        """The newest entry with that key. Every keyed command asks, so those that wait share one query."""
-        if (caller, key) not in self._wanted:
-            self._wanted[caller, key] = asyncio.get_running_loop().create_future()
-            self._wanted[caller, key].add_done_callback(asyncio.Future.exception)  # Its asker may give up.
-        if self._lookup is None or self._lookup.done():
-            self._lookup = self._tasks.spawn(self._look_up_keys())
-        return self._wanted[caller, key]
-
-    async def _look_up_keys(self) -> None:
-        while self._wanted:
-            await let_batch_fill()
-            wanted, self._wanted = self._wanted, {}
-            try:
-                found = await self._select(_BY_KEYS, keys=[key for _, key in wanted])
-            except Exception as error:
-                for future in wanted.values():
-                    future.set_exception(error)
-            else:
-                newest = {(entry.caller, entry.key): entry for entry in found}
-                for name, future in wanted.items():
-                    future.set_result(newest.get(name))
 
     async def page(self, where: Filter, limit: int, before: str | None = None) -> list[Entry]:
         """Newest first."""
         found = []
         for state in set(where.states) or [None]:
-            found += await self._select(_matching(where, state, before).limit(limit))
+            found += await read_entries(self._database, _matching(where, state, before).limit(limit))
         return sorted({entry.id: entry for entry in found}.values(), key=lambda entry: entry.id)[::-1][:limit]
 
     async def scan(self, where: Filter) -> AsyncIterator[list[Entry]]:
@@ -162,50 +99,3 @@ class Entries:
                 waiter = Waiter(caller=caller, tries=tries, first_at=moment(first), last_at=moment(last))
                 found.setdefault(entry_id, []).append(waiter)
         return found
-
-    async def on_targets(self, codes: Sequence[str], since: float) -> list[Entry]:
-        """The newest entries since then that name one of these codes."""
-        return await self._select(_ON_TARGETS, codes=codes, first=first_id(since))
-
-    async def stops_since(self, codes: Sequence[str], since: float) -> list[Entry]:
-        return await self._select(_STOPS_ON_TARGETS, codes=codes, first=first_id(since))
-
-    async def around(self, entry: Entry, since: float) -> list[Entry]:
-        """Entries that may bear on `entry`: those on its targets since then, and later ones that unmake.
-
-        One that names only what other entries made cannot have ended what this one made.
-        """
-        found = await self.on_targets(entry.command.codes, since)
-        if entry.command.action in UNMAKES:
-            values = {"id": entry.id, "kind": entry.command.made("")}
-            found += await self._select(_LATER_UNMAKERS[entry.command.action], **values)
-        return found
-
-    async def are_made_by_others(self, entry: Entry, targets: Collection[str]) -> bool:
-        claims = select(func.count()).where(entries.c.claim.in_(targets), entries.c.id != entry.id)
-        async with self._database.reading() as connection:
-            return bool(await connection.scalar(claims) == len(set(targets)))
-
-    async def live(self, now: float, since: float) -> list[Entry]:
-        """What an instance that takes over must know: unresolved, owed a stop, or changed since then."""
-        c = entries.c
-        recent = (c.changed_at >= since) & (~c.answered | c.operation.in_(_MAKERS) | (c.watch_until > now))
-        found = []
-        for condition in (c.state.in_(UNRESOLVED), c.stop_due.is_not(None), recent):
-            found += await self._select(select(entries).where(condition))
-        return sorted({entry.id: entry for entry in found}.values(), key=lambda entry: entry.id)
-
-    async def last_change(self) -> float:
-        async with self._database.reading() as connection:
-            return float(await connection.scalar(select(func.max(entries.c.changed_at))) or 0)
-
-    async def blocked_tries(self, since: float, limit: int) -> list[tuple[str, str, float, float]]:
-        """Caller, identity, first and last try of the calls most recently blocked, oldest first."""
-        w = waiters.c
-        statement = select(w.caller, w.identity, w.first_at, w.last_at).where(w.last_at >= since)
-        async with self._database.reading() as connection:
-            rows = await connection.execute(statement.order_by(w.last_at.desc()).limit(limit))
-            return [(caller, identity, first, last) for caller, identity, first, last in rows][::-1]
-
-    async def close(self) -> None:
-        await self._tasks.close()

@@ -1,16 +1,23 @@
 """The schema. Times are seconds since the epoch; JSON is kept as text, which both databases take alike."""
 
-from typing import Any
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin
 
-from sqlalchemy import BigInteger, Double, ForeignKey, Index, String, Table, text
+from sqlalchemy import BigInteger, Boolean, Double, ForeignKey, Index, Integer, String, Table, text
 from sqlalchemy import Column as SqlColumn
 from sqlmodel import Field, SQLModel
+
+from policies.entry import Entry
 
 metadata = SQLModel.metadata
 
 # Ids are compared as bytes, in Python and in SQL alike, whatever the database's locale.
 Id = String().with_variant(String(collation="C"), "postgresql")
 _ALERTED = text("alert IS NOT NULL")
+ENTRY_COLUMNS = {
+    name: "batch_items" if name == "items" else name for name in Entry._fields if name != "command"
+}
+"""The column of each of an entry's fields."""
 
 
 def table(row: type[SQLModel]) -> Table:
@@ -59,49 +66,30 @@ class TokenRow(SQLModel, table=True):
     revoked_at: float | None = seconds()
 
 
-class EntryRow(SQLModel, table=True):
-    __tablename__ = "entries"
-    __table_args__ = (
-        _where_set("entries_by_key", "key", "caller"),
-        _where_set("entries_by_claim", "claim", unique=True),
-        _where_set("entries_by_stop_due", "stop_due"),
-        Index("entries_by_request_id", "request_id"),
-        Index("entries_by_state", "state", "id"),
-        Index("entries_by_operation", "operation", "id"),
-        Index("entries_by_caller", "caller", "id"),
-        Index("entries_by_changed_at", "changed_at"),
-    )
+def _entry_column(field: str, annotation: Any) -> SqlColumn[Any]:
+    kinds = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+    kind = Id if field == "id" else {float: Double, int: Integer, bool: Boolean}.get(kinds[0], String)
+    nullable = NoneType in kinds or annotation is Any
+    return SqlColumn(ENTRY_COLUMNS[field], kind, nullable=nullable, primary_key=field == "id")
 
-    id: str = Field(sa_column=SqlColumn(Id, primary_key=True))
-    operation: str
-    request: str
-    caller: str
-    key: str | None
-    request_id: str
-    created_at: float = seconds()
-    first_try_at: float = seconds()
-    tried_at: float = seconds()
-    changed_at: float = seconds()
-    changed_by: str
-    state: str
-    version: int
-    code: str | None
-    ended_at: float | None = seconds()
-    platform_status: int | None
-    reply: str | None
-    result: str | None
-    claim: str | None
-    """What it made. The unique index gives a code to one entry."""
-    batch_items: str | None
-    baseline: str | None
-    answered: bool
-    repeat_of: str | None
-    repeated_by: str | None
-    not_after: float | None = seconds()
-    stop_after: float | None = seconds()
-    stop_due: float | None = seconds()
-    watch_until: float | None = seconds()
-    traceparent: str | None
+
+entries = Table(
+    "entries",
+    metadata,
+    *(_entry_column(field, Entry.__annotations__[field]) for field in ENTRY_COLUMNS),
+    # Its command, with the action and scopes that were decided when it arrived.
+    *(SqlColumn(name, String, nullable=False) for name in ("operation", "request")),
+    *(SqlColumn(name, String, nullable=False, server_default="") for name in ("action", "scopes")),
+    SqlColumn("claim", String),  # What it made. The unique index gives a code to one entry.
+    _where_set("entries_by_key", "key", "caller"),
+    _where_set("entries_by_claim", "claim", unique=True),
+    _where_set("entries_by_stop_due", "stop_due"),
+    Index("entries_by_request_id", "request_id"),
+    Index("entries_by_state", "state", "id"),
+    Index("entries_by_operation", "operation", "id"),
+    Index("entries_by_caller", "caller", "id"),
+    Index("entries_by_changed_at", "changed_at"),
+)
 
 
 class StepRow(SQLModel, table=True):
@@ -131,9 +119,10 @@ class TargetRow(SQLModel, table=True):
 
 
 class HoldRow(SQLModel, table=True):
-    """Its key allows a scope one holder."""
+    """A scope that an unresolved entry holds. Its key allows a scope one holder."""
 
     __tablename__ = "holds"
+    __table_args__ = (Index("holds_by_entry", "entry_id"),)
 
     scope: str = Field(primary_key=True)
     entry_id: str = _entry_id(primary_key=False)
@@ -226,7 +215,6 @@ class TaskStatusRow(SQLModel, table=True):
 
 meta = table(MetaRow)
 tokens = table(TokenRow)
-entries = table(EntryRow)
 steps = table(StepRow)
 targets = table(TargetRow)
 holds = table(HoldRow)

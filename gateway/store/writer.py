@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import bindparam, insert, update
+from sqlalchemy import Insert, bindparam, insert, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from gateway.clock import Clock
@@ -66,7 +66,7 @@ class Writer:
         """Called after each commit that added events."""
 
     def write(self, rows: Sequence[Row] = (), events: Sequence[NewEvent] = ()) -> asyncio.Future[None]:
-        """Commit all of these or none. Equal statements run together, so rows must not rely on their order.
+        """Commit all of these or none. Inserts run first; rows must not rely on any other order.
 
         The future fails with `Conflict` or `LedgerUnavailable`. Cancelling it does not undo the write.
         """
@@ -129,14 +129,14 @@ class Writer:
                 await self._commit_or_split(batch[len(batch) // 2 :])
 
     async def _commit(self, batch: list[_Item]) -> None:
-        grouped: dict[Statement, list[Mapping[str, Any]]] = {}
+        grouped: dict[tuple[Statement, tuple[str, ...]], list[Mapping[str, Any]]] = {}
         for item in batch:
             for statement, values in item.rows:
-                grouped.setdefault(statement, []).append(values)
+                grouped.setdefault((statement, tuple(values)), []).append(values)
         async with self._database.transaction() as connection:
             transaction = Transaction(connection, [event for item in batch for event in item.events])
-            for statement, rows in grouped.items():
-                await execute_many(connection, statement, rows)
+            for group in sorted(grouped, key=lambda group: not isinstance(group[0], Insert)):
+                await execute_many(connection, group[0], grouped[group])
             results = [await item.work(transaction) if item.work else None for item in batch]
             await self._close(transaction)
         for item, result in zip(batch, results, strict=True):

@@ -40,12 +40,13 @@ def test_it_imports_nothing_of_the_server():
     code = "import sys, gateway.client; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     ours = [name for name in modules if name.startswith(("gateway.", "policies", "confirmers"))]
-    assert all(name.startswith("gateway.client") for name in ours)
+    shared_rules = {"policies", "policies.actions", "policies.classification", "policies.definite"}
+    assert {name for name in ours if not name.startswith("gateway.client")} == shared_rules
     assert not {"pydantic", "sqlalchemy", "structlog", "aiohttp.web"} & set(modules)
 
 
 def test_it_knows_the_catalogues_commands():
-    assert {path for path, operation in OPERATIONS.items() if operation.kind is Kind.COMMAND} == COMMANDS
+    assert {path for path, operation in OPERATIONS.items() if operation.kind is Kind.COMMAND} == set(COMMANDS)
 
 
 async def test_a_query_gives_the_data_and_cannot_send_a_command(site):

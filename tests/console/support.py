@@ -80,6 +80,8 @@ async def add_history(database, times, *, robot="DOG-001", caller="service", sta
             "id": new_id(at),
             "operation": "chargeCtrl",
             "request": f'{{"dogCode":"{robot}","command":"1"}}',
+            "action": "charge",
+            "scopes": f'["charge/robot:{robot}"]',
             "caller": caller,
             "key": f"key-{at}",
             "request_id": f"request-{at}",

@@ -110,7 +110,9 @@ async def provoke(site, platform):
             await site.call("taskPage"),
             await site.call("result/resource", {"filePath": "map/DOG-001.bin", "type": 1}),
         ]
-        await eventually(lambda: not any(entry.state == "sending" for entry in site.gateway.desk.book.live))
+        await eventually(
+            lambda: not any(entry.state == "sending" for entry in site.gateway.commands.ledger.state)
+        )
         # The platform's own envelope is relayed byte for byte. A replay comes from the ledger.
         answers += [answer for answer in made if answer.status != 200]
         answers.append(

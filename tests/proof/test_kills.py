@@ -14,19 +14,19 @@ from tests.databases import sqlite_only
 from tests.proof.conftest import assert_whole
 from tests.site import DISABLE, ENABLE, ISSUE
 
-BASELINE = "gateway.commands.looker:Looker.baseline"
-OPEN = "gateway.commands.book:Book.open"
+BASELINE = "gateway.commands.confirmation:Confirmation.baseline"
+OPEN = "gateway.commands.ledger:Ledger.open"
 CONNECT = "gateway.platform.connections:GatedConnector.connect"
 SEND = "gateway.platform.client:Platform.send"
 RECORD = "gateway.commands.sender:Sender._write"
 JUDGE = "gateway.plugins:Plugin.judge"
-WEIGH = "gateway.commands.looker:Looker._record"
-ANSWERED = "gateway.commands.desk:Desk.delivered"
-LAST_LOOK = "gateway.commands.looker:Looker.look_before_repeat"
+WEIGH = "gateway.commands.confirmation:Confirmation._record"
+ANSWERED = "gateway.commands.service:CommandService.delivered"
+LAST_LOOK = "gateway.commands.confirmation:Confirmation.look_before_repeat"
 EPOCH = "gateway.store.writer:Writer.begin_epoch"
-LOAD = "gateway.commands.book:Book.load"
-CHANGE = "gateway.commands.book:Book._change"
-RECOVER = "gateway.commands.desk:Desk.recover"
+LOAD = "policies.ledger:LedgerState.recall"
+TAKE_OVER = "gateway.commands.ledger:Ledger.recover"
+RECOVER = "gateway.commands.service:CommandService.recover"
 
 
 def step(name, *values, always=False):
@@ -133,7 +133,7 @@ async def test_a_kill_between_commit_and_reply_then_a_retry_gives_one_patrol_and
         step("with the lock taken", "before", EPOCH),
         step("with the epoch begun", "after", EPOCH),
         step("with the ledger read", "after", LOAD),
-        step("with the entry made unknown", "after", CHANGE, always=True),
+        step("with the entry made unknown", "after", TAKE_OVER, always=True),
         step("with recovery done", "after", RECOVER),
         step("with the effect found", "after", JUDGE),
         step("with the verdict recorded", "after", WEIGH),

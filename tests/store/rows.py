@@ -3,8 +3,9 @@
 from sqlalchemy import select
 
 from gateway.clock import new_id
+from gateway.commands.ports import Step
 from gateway.store import tables
-from gateway.store.entry_rows import rows_of_step
+from gateway.store.entry_rows import rows_of
 from policies.command import Command
 from policies.entry import Change, Entry
 from policies.states import State
@@ -21,7 +22,7 @@ def opening(*entries):
     return [
         row
         for new in entries
-        for row in rows_of_step(None, new, Change(new.state, "gateway", ""), new.created_at)
+        for row in rows_of(Step(None, new, Change(new.state, "gateway", ""), new.created_at))
     ]
 
 

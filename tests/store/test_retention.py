@@ -4,11 +4,13 @@ import pytest
 from sqlalchemy import insert
 
 from gateway.clock import Clock
+from gateway.commands.ports import Waiting
 from gateway.store import retention, tables
-from gateway.store.entry_rows import row_of_waiter
+from gateway.store.entry_rows import rows_of
 from gateway.store.retention import DAY, Retention
 from gateway.store.tables import entries, events, meta, steps, targets
 from policies.states import UNRESOLVED, State
+from policies.tries import Identity, Try
 from tests.site import DISABLE, FORWARD, HALT, ISSUE, PAN, eventually
 from tests.store.rows import column, entry, opening
 
@@ -90,7 +92,7 @@ async def test_a_stop_goes_with_the_command_that_it_forbade(left_of):
 
 async def test_a_stop_stays_while_a_call_that_came_before_it_is_still_being_blocked(left_of):
     holder, stop = entry(at=NOW, state="unknown"), entry(DISABLE, at=OLD + 1, state="succeeded")
-    blocked = row_of_waiter(holder.id, "other", "key:k", OLD, NOW)
+    [blocked] = rows_of(Waiting(holder.id, Try(Identity("other", "key:k"), OLD, NOW), True))
     assert await left_of(holder, stop, also=[blocked]) == [holder, stop]
 
 

@@ -4,8 +4,8 @@ import random
 import pytest
 from sqlalchemy import select
 
-from gateway.commands.ports import Conflict, LedgerUnavailable
-from gateway.store.entry_rows import rows_of_step
+from gateway.commands.ports import Conflict, LedgerUnavailable, Step
+from gateway.store.entry_rows import rows_of
 from gateway.store.tables import entries, events, holds, meta, steps
 from gateway.store.writer import NewEvent
 from policies.entry import Change
@@ -20,7 +20,7 @@ def issue(number):
 
 def step(old, state):
     change = Change(State(state), "gateway", "")
-    return list(rows_of_step(old, old.after(change, 0), change, 0))
+    return list(rows_of(Step(old, old.after(change, 0), change, 0)))
 
 
 def event(data="{}"):

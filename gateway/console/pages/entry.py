@@ -7,13 +7,14 @@ from itertools import takewhile
 from aiohttp import web
 
 from gateway.api.ledger import ENTRY_ID, VerdictBody
-from gateway.commands.book import NoSuchEntry
+from gateway.commands.ledger import NoSuchEntry
 from gateway.console import drawings, evidence, urgency
 from gateway.console.pages.repeat import obstacle_to
 from gateway.console.visit import Visit, go_to, path_of
 from policies.entry import Entry
 from policies.fields import MAX_CODE, MAX_NOTE
 from policies.judgement import Evidence
+from policies.looks import can_be_looked_at
 from policies.states import IN_DOUBT, State
 from policies.validation import Invalid, validate
 from policies.verdicts import VERDICTS, VerdictRefused, why_not
@@ -42,6 +43,7 @@ async def show(visit: Visit) -> web.Response:
         history=history,
         waiting=detail.waiting,
         in_doubt=entry.state in IN_DOUBT,
+        can_be_looked_at=can_be_looked_at(entry),
         may_be_moving=urgency.may_be_moving(command),
         lost=next((step for step in history if step.state in IN_DOUBT), None),
         entered=min(in_this_state, key=lambda step: step.at, default=None),
@@ -59,18 +61,18 @@ async def show(visit: Visit) -> web.Response:
 
 
 async def _chain(visit: Visit, entry: Entry) -> list[Entry]:
-    book, earlier, later = visit.gateway.desk.book, [entry], [entry]
+    ledger, earlier, later = visit.gateway.commands.ledger, [entry], [entry]
     with suppress(NoSuchEntry):  # Old entries are removed.
         while len(earlier) <= _CHAIN and (entry_id := earlier[-1].repeat_of):
-            earlier.append(await book.get(entry_id))
+            earlier.append(await ledger.get(entry_id))
     with suppress(NoSuchEntry):
         while len(later) <= _CHAIN and (entry_id := later[-1].repeated_by):
-            later.append(await book.get(entry_id))
+            later.append(await ledger.get(entry_id))
     return earlier[::-1] + later[1:]
 
 
 async def look(visit: Visit) -> web.Response:
-    entry = await visit.gateway.desk.watcher.look_now((await visit.entry()).id)
+    entry = await visit.gateway.commands.confirmation.look_now((await visit.entry()).id)
     state = visit.words.state(entry.state)
     visit.tell("plain", visit.language.say("The gateway has looked. The entry is now: {state}.", state=state))
     return go_to(path_of(entry.id))
@@ -80,7 +82,7 @@ async def give_verdict(visit: Visit) -> web.Response:
     entry = await visit.entry()
     if body := verdict_in(visit, visit.form.get("verdict", "")):
         try:
-            entry = await visit.gateway.desk.give_verdict(
+            entry = await visit.gateway.commands.give_verdict(
                 entry.id, State(body.verdict), operator=visit.operator, note=body.note, result=body.result
             )
         except VerdictRefused as refused:
@@ -114,7 +116,7 @@ def verdict_in(visit: Visit, verdict: str) -> VerdictBody | None:
 
 def refusal_of(visit: Visit, refused: VerdictRefused) -> str:
     entry, language = refused.entry, visit.language
-    if entry.state in IN_DOUBT or entry.state is State.SENDING:
+    if entry.is_unresolved:
         return language.say(refused.reason)
     return language.say(
         "Your verdict was not recorded: {who} had settled it as “{state}” at {time}.",

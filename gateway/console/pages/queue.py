@@ -38,8 +38,8 @@ async def show(visit: Visit) -> web.Response:
 
 
 async def look_at_all(visit: Visit) -> web.Response:
-    visit.gateway.desk.book.require_open()
-    count = visit.gateway.desk.watcher.look_at_all()
+    visit.gateway.commands.ledger.require_open()
+    count = visit.gateway.commands.confirmation.look_at_all()
     visit.tell("plain", visit.language.say("Looking again at every entry in doubt ({count}).", count=count))
     return go_to(HOME)
 
@@ -56,7 +56,7 @@ async def mark_moot(visit: Visit) -> web.Response:
     marked = 0
     for entry_id in chosen:
         try:
-            await visit.gateway.desk.give_verdict(
+            await visit.gateway.commands.give_verdict(
                 entry_id, State.MOOT, operator=visit.operator, note=body.note
             )
         except VerdictRefused as refused:

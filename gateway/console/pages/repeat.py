@@ -1,26 +1,27 @@
 """Sending a command again: whether it can be, the question, and the send."""
 
-import time
 from dataclasses import dataclass
 
 from aiohttp import web
 
-from gateway.commands.call import Answer
+from gateway.commands.ports import LedgerUnavailable
 from gateway.console.visit import Visit, go_to, path_of
 from gateway.store.entries import Filter
+from policies import refusals
+from policies.call import Answer, Call, Decision, Send, Supersede, Wait
 from policies.entry import Entry, say
-from policies.states import TOOK_EFFECT
-from policies.verdicts import VerdictRefused, why_not_again
+from policies.problems import Problem
+from policies.verdicts import VerdictRefused
 
 _LATER_SHOWN = 5
 _HELD = say("Another command for the same equipment is unresolved. Settle that one first.")
-_EXPIRED = say("Its caller set a Not-After time, which has passed.")
 _STOPPED = say("A stop came after it, and sending it again would undo that stop.")
+_APPLIED = say("Nothing was sent: a last look found that it took effect after all.")
 _REFUSALS = {
     "BLOCKED": _HELD,
-    "EXPIRED": _EXPIRED,
+    "EXPIRED": say("Its caller set a Not-After time, which has passed."),
     "SUPERSEDED": say("Nothing was sent: a stop came after it, or it no longer applies."),
-    "ALREADY_APPLIED": say("Nothing was sent: the same command took effect a moment ago."),
+    "ALREADY_APPLIED": say("The same command has taken effect since."),
     "PARTLY_APPLIED": say("Nothing was sent: part of it has taken effect after all."),
 }
 
@@ -33,28 +34,47 @@ class Obstacle:
 
 
 async def obstacle_to(visit: Visit, entry: Entry) -> Obstacle | None:
-    """Why a repeat is not offered. The desk decides afresh when one is asked for."""
-    gateway, language, command = visit.gateway, visit.language, entry.command
+    """Why a repeat is not offered: what the engine would decide now. It decides afresh when asked to send."""
     if entry.repeated_by:
         return await _already_repeated(visit, entry.repeated_by)
-    if reason := why_not_again(entry) or visit.why_read_only:
-        return Obstacle(language.say(reason))
-    if command.is_stop:
-        return None
-    for stop in await gateway.entries.stops_since(command.codes, entry.first_try_at):
-        if stop.command.bears_on(command):
+    try:
+        call = await _repeat_call(visit, entry)
+        if reason := visit.why_read_only:
+            return Obstacle(visit.language.say(reason))
+        return _in_words(visit, await visit.gateway.commands.preview(call))
+    except VerdictRefused as refused:
+        return Obstacle(visit.language.say(refused.reason))
+    except LedgerUnavailable as error:
+        return _in_words(visit, refusals.ledger_unavailable(str(error)))
+
+
+async def _repeat_call(visit: Visit, entry: Entry) -> Call:
+    commands, request_id = visit.gateway.commands, visit.exchange.request_id
+    return await commands.repeat_call(entry.id, operator=visit.operator, request_id=request_id)
+
+
+def _in_words(visit: Visit, decision: Decision) -> Obstacle | None:
+    language = visit.language
+    match decision:
+        case Send() | Wait():
+            return None
+        case Supersede(stop=stop):
             return Obstacle(language.say(_STOPPED), stop.id)
-    if entry.not_after is not None and time.time() > entry.not_after:
-        return Obstacle(language.say(_EXPIRED))
-    if holder := gateway.desk.book.live.holder(command):
-        return Obstacle(language.say(_HELD), holder.id)
-    if gateway.instance.restored_at is not None:
+        case Answer():
+            return Obstacle(language.say(_APPLIED))
+        case Problem(code=code, entry=other) if code in _REFUSALS:
+            return Obstacle(language.say(_REFUSALS[code]), other.id if other else None)
+    if decision.detail == refusals.held_after_restore().detail:
         return Obstacle(language.say("Commands are held until the restore is acknowledged."))
-    return None
+    return Obstacle(
+        language.say(
+            "Nothing was sent: the gateway could not make sure that it is safe ({code}).", code=decision.code
+        )
+    )
 
 
 async def _already_repeated(visit: Visit, repeat_id: str) -> Obstacle:
-    repeat = await visit.gateway.desk.book.get(repeat_id)
+    repeat = await visit.gateway.commands.ledger.get(repeat_id)
     history = (await visit.gateway.entries.detail(repeat)).history
     who = visit.words.actor(history[0].by if history else repeat.changed_by)
     text = visit.language.say(
@@ -78,36 +98,23 @@ async def send(visit: Visit) -> web.Response:
     if obstacle := await obstacle_to(visit, entry):
         return _refuse(visit, entry, obstacle)
     try:
-        call = await gateway.desk.repeat_call(
-            entry.id, operator=visit.operator, request_id=visit.exchange.request_id
-        )
+        call = await _repeat_call(visit, entry)
     except VerdictRefused as refused:
         return _refuse(visit, entry, Obstacle(language.say(refused.reason)))
     call.is_present, call.traceparent = visit.exchange.is_present, gateway.tracing.traceparent()
-    outcome = await gateway.desk.submit(call)
+    outcome = await gateway.commands.submit(call)
 
     made = outcome.entry
-    if made and made.request_id == call.request_id:
+    if made and made.id == call.opened:
         visit.exchange.logged |= {"ledgerId": made.id, "outcome": made.state}
         text = language.say("This is the repeat. It is now: {state}.", state=visit.words.state(made.state))
-        visit.tell("good" if made.state in TOOK_EFFECT else "bad", text)
+        visit.tell("good" if made.took_effect else "bad", text)
         return go_to(path_of(made.id))
-    entry = await gateway.desk.book.get(entry.id)
-    if entry.repeated_by:
-        obstacle = await _already_repeated(visit, entry.repeated_by)
-    elif isinstance(outcome, Answer):
-        obstacle = Obstacle(
-            language.say("Nothing was sent: a last look found that it took effect after all.")
-        )
-    elif outcome.code in _REFUSALS:
-        obstacle = Obstacle(language.say(_REFUSALS[outcome.code]), made.id if made else None)
-    else:
-        obstacle = Obstacle(
-            language.say(
-                "Nothing was sent: the gateway could not make sure that it is safe ({code}).",
-                code=outcome.code,
-            )
-        )
+    entry = await gateway.commands.ledger.get(entry.id)
+    obstacle = (
+        await _already_repeated(visit, entry.repeated_by) if entry.repeated_by else _in_words(visit, outcome)
+    )
+    assert obstacle is not None
     return _refuse(visit, entry, obstacle)
 
 

@@ -1,0 +1,260 @@
+"""The ledger as the active instance keeps it: `LedgerState` and the store, changed together."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+
+from gateway.commands.ports import Clock, Conflict, LedgerUnavailable, Note, Record, Step, Store, Waiting
+from gateway.tasks import done_within
+from policies import looks, repeats
+from policies.call import Call
+from policies.delivery import on_opening, on_refused_opening, on_takeover, restarted
+from policies.entry import Change, Entry
+from policies.ledger import Index, LedgerState
+from policies.timing import Timing
+from policies.tries import KEYED_LIFE, MAX_TRIES
+
+Listener = Callable[[Entry | None, Entry, Change], None]
+"""Hears of each step, with the entry before and after it."""
+
+
+class NoSuchEntry(LookupError):
+    pass
+
+
+class Ledger:
+    """Every entry is opened and changed here, and nowhere else."""
+
+    def __init__(self, store: Store, clock: Clock, timing: Timing) -> None:
+        self._store = store
+        self._clock = clock
+        self._waiting: Index[asyncio.Future[None]] = Index()
+        self._why_closed = "this instance is not the active one"
+        self.state = LedgerState(timing)
+        """Out of date while the ledger is closed, when only a stop or a warning may rest on it."""
+        self.is_open = asyncio.Event()
+        self.epoch = 0
+        """It grows whenever the ledger is lost, so that work under way can tell that its facts are stale."""
+        self.listeners: list[Listener] = []
+
+    async def recover(self) -> None:
+        """Rebuild the state from the store, and open the ledger."""
+        state, store, timing = self.state, self._store, self.state.timing
+        self._clock.catch_up(await store.last_change())
+        now = self._clock.now()
+        entries = await store.live(now, now - max(timing.repeat_window, timing.watch_for))
+        for start in [entry for entry in entries if entry.stop_due is not None]:
+            entries += await store.on_targets(start.command.codes, start.created_at)
+        for tried in await store.tries(now - KEYED_LIFE, MAX_TRIES):
+            state.tries.add(tried)
+        state.clear()
+        now = self._clock.now()
+        state.recall((restarted(entry, now) for entry in entries), now)
+        steps = [(entry, on_takeover(entry, now, timing)) for entry in state]
+        await asyncio.gather(*(self._advance(entry, change) for entry, change in steps if change))
+        self.is_open.set()
+
+    def close(self, why: str) -> None:
+        self._why_closed = why
+        self.epoch += 1
+        if self.is_open.is_set():
+            self.is_open.clear()
+            self.wake(name for entry in self.state for name in (entry.id, *entry.command.targets))
+
+    def require_open(self, epoch: int | None = None) -> None:
+        """Raise `LedgerUnavailable` if the ledger is closed, or has been since `epoch`."""
+        if not self.is_open.is_set() or epoch not in (None, self.epoch):
+            raise LedgerUnavailable(self._why_closed)
+
+    async def reopened(self) -> None:
+        """Wait to try a write again. A failed write ends the epoch a moment before the ledger is closed."""
+        await asyncio.sleep(0.1)
+        await self.is_open.wait()
+
+    @contextlib.contextmanager
+    def pinned(self) -> Iterator[None]:
+        """Keep in the state whatever is recalled or changed meanwhile."""
+        pin = self.state.pin()
+        try:
+            yield
+        finally:
+            self.state.unpin(pin)
+
+    async def get(self, entry_id: str) -> Entry:
+        """An entry to show. It also works while the ledger is closed."""
+        entry = self.current(entry_id) or await self._store.get(entry_id)
+        if entry is None:
+            raise NoSuchEntry(entry_id)
+        return self.current(entry_id) or entry
+
+    def current(self, entry_id: str) -> Entry | None:
+        return self.state.get(entry_id) if self.is_open.is_set() else None
+
+    async def _recall(self, reading: Awaitable[Sequence[Entry] | Entry | None]) -> None:
+        epoch, found = self.epoch, await reading
+        self.require_open(epoch)
+        self.state.recall([found] if isinstance(found, Entry) else found or (), self._clock.now())
+
+    async def recall(self, entry_id: str) -> Entry | None:
+        """Bring an entry into the state. Like each `recall`, it belongs inside `pinned`."""
+        self.require_open()
+        if entry := self.state.get(entry_id):
+            self.state.put(entry, self._clock.now())
+        else:
+            await self._recall(self._store.get(entry_id))
+        return self.state.get(entry_id)
+
+    async def recall_chain(self, call: Call) -> list[Entry]:
+        """Bring in the chain of repeats that a call retries."""
+        self.require_open()
+        state, intent = self.state, call.intent
+        if intent.repeat_of:
+            await self.recall(intent.repeat_of)
+        if intent.key and not state.by_key(intent.caller, intent.key):
+            await self._recall(self._store.by_key(intent.caller, intent.key))
+        elif not intent.key and call.first_try_at < call.arrived_at and not state.twins(intent.command):
+            # Tries that were turned away may have gone on for longer than memory keeps an entry.
+            await self._recall(self._store.on_targets(intent.command.codes, 0))
+        while chain := repeats.retried_chain(state, call):
+            state.recall(chain, self._clock.now())
+            if not (chain[-1].repeated_by and await self.recall(chain[-1].repeated_by)):
+                break
+        return repeats.retried_chain(state, call)
+
+    async def recall_history(self, call: Call, prior: Entry | None) -> None:
+        """Bring in what has happened to a call's targets since its first try, and to what its twins made."""
+        store, intent, codes = self._store, call.intent, call.intent.command.codes
+        if call.first_try_at < call.arrived_at and not (prior and prior.took_effect):
+            await self._recall(store.stops_since(codes, call.first_try_at))
+        if prior and (call.operator or not intent.key):
+            await self._recall(store.on_targets(codes, prior.created_at))
+        if intent.command.makes and not intent.key:
+            twins = self.state.twins(intent.command)
+            if made := [twin.result for twin in twins if twin.result]:
+                await self._recall(store.on_targets(made, twins[0].created_at))
+
+    async def recall_neighbours(self, entry: Entry) -> None:
+        """Bring in the entries that may bear on a look at this one."""
+        since = looks.neighbours_since(entry, self.state.timing)
+        await self._recall(self._store.on_targets(entry.command.codes, since))
+        if entry.command.makes:
+            await self._recall(self._store.unmakers_after(entry))
+        await self.recall_makers(entry)
+
+    async def recall_makers(self, entry: Entry) -> None:
+        """Bring in the makers of what has been stopped or deleted since an issue or create."""
+        if targets := looks.unowned_targets(self.state, entry):
+            await self._recall(self._store.makers_of(targets))
+
+    def open(self, entry: Entry, prior: Entry | None = None) -> asyncio.Future[None]:
+        """Add an entry. It holds its scopes from this moment, and is durable when the future is done."""
+        state, now, first = self.state, self._clock.now(), on_opening(entry)
+        records: list[Record] = [Step(None, entry, first, now)]
+        if entry.command.is_stop:
+            state.note_stop(entry, now)
+            self.wake(entry.command.targets)
+            records += [Waiting(entry.id, tried, False) for tried in state.tries.overtaken_by(entry.command)]
+        if not self.is_open.is_set():
+            refused: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+            refused.set_exception(LedgerUnavailable(self._why_closed))
+            refused.exception()  # A stop does not ask.
+            return refused
+        if prior:
+            records.append(Note(prior.id, "repeated_by", entry.id))
+            self._amend(prior.id, "repeated_by", entry.id)
+        state.put(entry, now)
+
+        def finish(error: BaseException | None) -> None:
+            if error:
+                state.put(on_refused_opening(entry), now)
+                if isinstance(error, Conflict):
+                    self._store.end_epoch("the ledger refused an entry, so it differs from memory")
+                return
+            state.recall([entry, prior] if prior else [entry], now)
+            for record in records:
+                if isinstance(record, Waiting):
+                    state.tries.recorded(record.tried.identity)
+
+        committed = self._commit(entry, records, finish)
+        for listener in self.listeners:
+            listener(None, entry, first)
+        return committed
+
+    async def change(self, entry_id: str, rule: Callable[[Entry], Change | None]) -> Entry:
+        """Take the step that `rule` gives for the entry as it is now, and return the entry after it."""
+        with self.pinned():
+            while (entry := await self.recall(entry_id)) and entry_id in self.state.uncommitted:
+                await self.changed([entry_id])
+            if entry is None:
+                raise NoSuchEntry(entry_id)
+            if (change := rule(entry)) is None:
+                return entry
+            await asyncio.shield(self._advance(entry, change))
+            return self.current(entry_id) or entry.after(change, self._clock.now())
+
+    def _advance(self, old: Entry, change: Change) -> asyncio.Future[None]:
+        """Commit one step. It counts only once it is committed, even if whoever asked has gone by then."""
+        now = self._clock.now()
+        new = old.after(change, now)
+
+        def finish(error: BaseException | None) -> None:
+            if not error:
+                noted = self.state.get(old.id) or old
+                self.state.put(latest := new if noted is old else noted.after(change, now), now)
+                for listener in self.listeners:
+                    listener(old, latest, change)
+
+        return self._commit(new, [Step(old, new, change, now)], finish)
+
+    def _commit(
+        self, entry: Entry, records: list[Record], finish: Callable[[BaseException | None], None]
+    ) -> asyncio.Future[None]:
+        epoch, pin, committed = self.epoch, self.state.pin(), self._store.write(records)
+        self.state.uncommitted.add(entry.id)
+
+        def done(_: object) -> None:
+            error = committed.exception()
+            if epoch == self.epoch:
+                self.state.uncommitted.discard(entry.id)
+                finish(error)
+            self.state.unpin(pin)
+            self.wake([entry.id, *entry.command.targets])
+
+        committed.add_done_callback(done)
+        return committed
+
+    def note(self, entry_id: str, name: str, value: object) -> None:
+        """Record a fact about an entry's calls. It counts at once, and is written with the next commit."""
+        self._amend(entry_id, name, value)
+        self._store.write([Note(entry_id, name, value)])
+
+    def note_blocked(self, call: Call, holder: Entry) -> None:
+        self._store.write([Waiting(holder.id, call.tried, True)])
+
+    def _amend(self, entry_id: str, name: str, value: object) -> None:
+        if entry := self.state.get(entry_id):
+            self.state.put(entry._replace(**{name: value}), self._clock.now())  # type: ignore[arg-type]
+
+    async def changed(self, names: Sequence[str], until: float | None = None) -> None:
+        """Wait for a change to one of these entry ids or targets, for the ledger's loss, or `until` then."""
+        woken: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._waiting.add(woken, names)
+        try:
+            await (woken if until is None else done_within(woken, max(until - self._clock.now(), 1e-4)))
+        finally:
+            self._waiting.remove(woken, names)
+
+    async def until(self, entry: Entry, done: Callable[[Entry], bool], deadline: float) -> Entry:
+        """The entry when `done` holds, the deadline passes or the ledger is lost, whichever is first."""
+        with self.pinned(), contextlib.suppress(LedgerUnavailable):
+            while not done(entry := await self.recall(entry.id) or entry) and self._clock.now() < deadline:
+                await self.changed([entry.id], deadline)
+        return entry
+
+    def is_awaited(self, entry_id: str) -> bool:
+        return bool(self._waiting.under([entry_id]))
+
+    def wake(self, names: Iterable[str]) -> None:
+        for woken in self._waiting.under(names):
+            if not woken.done():
+                woken.set_result(None)

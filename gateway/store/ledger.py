@@ -1,0 +1,130 @@
+"""The engine's `Store`, on SQLite or PostgreSQL. `gateway.commands.ports` says what each method promises."""
+
+import asyncio
+from collections.abc import Awaitable, Collection, Sequence
+
+from sqlalchemy import String, bindparam, exists, func, select
+
+from gateway.clock import first_id
+from gateway.commands.ports import MAX_RECALLED, Record, Step
+from gateway.store.database import Database
+from gateway.store.entry_rows import events_of, read_entries, rows_of
+from gateway.store.tables import entries, steps, targets, waiters
+from gateway.store.writer import Writer
+from gateway.tasks import Tasks, let_batch_fill
+from policies.actions import UNMAKES
+from policies.entry import Entry
+from policies.states import IN_DOUBT, NO_EFFECT, UNRESOLVED
+from policies.tries import Identity, Try
+
+_UNMAKING_OPERATIONS = {"issue": ("taskCtrl", "batchCancelTask"), "create": ("removeTaskModelByCodes",)}
+"""Where the actions of `UNMAKES` are found. The index is on the operation."""
+
+_BY_ID = select(entries).where(entries.c.id == bindparam("id"))
+_BY_KEYS = select(entries).where(entries.c.key.in_(bindparam("keys", expanding=True))).order_by(entries.c.id)
+_BY_CLAIMS = select(entries).where(entries.c.claim.in_(bindparam("claims", expanding=True)))
+_NAMING = (
+    select(targets.c.entry_id)
+    .where(targets.c.code.in_(bindparam("codes", expanding=True)), targets.c.entry_id >= bindparam("first"))
+    .distinct()
+    .order_by(targets.c.entry_id.desc())
+    .limit(MAX_RECALLED)
+)
+_ON_TARGETS = select(entries).where(entries.c.id.in_(_NAMING))
+_STOPS_ON_TARGETS = select(entries).where(entries.c.id.in_(_NAMING.where(targets.c.is_stop.is_(True))))
+_maker = entries.alias("maker")
+_MADE_BY_ANOTHER = exists().where(
+    _maker.c.claim == bindparam("kind", type_=String) + targets.c.code, _maker.c.id != bindparam("id")
+)
+_LATER_UNMAKERS = {
+    action: select(entries)
+    .where(entries.c.operation.in_(operations), entries.c.action.in_(UNMAKES[action]))
+    .where(entries.c.id > bindparam("id"), entries.c.state.not_in(NO_EFFECT))
+    .where(exists().where(targets.c.entry_id == entries.c.id, ~_MADE_BY_ANOTHER))
+    .order_by(entries.c.id.concat("").desc())  # An expression, or SQLite would walk the primary key.
+    .limit(MAX_RECALLED)
+    for action, operations in _UNMAKING_OPERATIONS.items()
+}
+
+
+class SqlStore:
+    def __init__(self, database: Database, writer: Writer) -> None:
+        self._database = database
+        self._writer = writer
+        self._wanted: dict[tuple[str, str], asyncio.Future[Entry | None]] = {}
+        self._lookup: asyncio.Task[None] | None = None
+        self._tasks = Tasks()
+
+    def write(self, records: Sequence[Record]) -> asyncio.Future[None]:
+        rows = [row for record in records for row in rows_of(record)]
+        events = [event for record in records if isinstance(record, Step) for event in events_of(record)]
+        return self._writer.write(rows, events)
+
+    def end_epoch(self, why: str) -> None:
+        self._writer.end_epoch(why)
+
+    async def get(self, entry_id: str) -> Entry | None:
+        return next(iter(await read_entries(self._database, _BY_ID, id=entry_id)), None)
+
+    def by_key(self, caller: str, key: str) -> Awaitable[Entry | None]:
+        """Every keyed command asks, so those that wait share one query."""
+        if (caller, key) not in self._wanted:
+            self._wanted[caller, key] = asyncio.get_running_loop().create_future()
+            self._wanted[caller, key].add_done_callback(asyncio.Future.exception)  # Its asker may give up.
+        if self._lookup is None or self._lookup.done():
+            self._lookup = self._tasks.spawn(self._look_up_keys())
+        return asyncio.shield(self._wanted[caller, key])
+
+    async def _look_up_keys(self) -> None:
+        while self._wanted:
+            await let_batch_fill()
+            wanted, self._wanted = self._wanted, {}
+            try:
+                found = await read_entries(self._database, _BY_KEYS, keys=[key for _, key in wanted])
+            except Exception as error:
+                for future in wanted.values():
+                    future.set_exception(error)
+            else:
+                newest = {(entry.caller, entry.key): entry for entry in found}
+                for name, future in wanted.items():
+                    future.set_result(newest.get(name))
+
+    async def on_targets(self, codes: Sequence[str], since: float) -> list[Entry]:
+        return await read_entries(self._database, _ON_TARGETS, codes=codes, first=first_id(since))
+
+    async def stops_since(self, codes: Sequence[str], since: float) -> list[Entry]:
+        return await read_entries(self._database, _STOPS_ON_TARGETS, codes=codes, first=first_id(since))
+
+    async def unmakers_after(self, maker: Entry) -> list[Entry]:
+        statement = _LATER_UNMAKERS[maker.command.action]
+        return await read_entries(self._database, statement, id=maker.id, kind=maker.command.made(""))
+
+    async def makers_of(self, targets: Collection[str]) -> list[Entry]:
+        return await read_entries(self._database, _BY_CLAIMS, claims=list(targets))
+
+    async def reasons_in_doubt(self, entry_id: str) -> list[str]:
+        statement = select(steps.c.reason).where(steps.c.entry_id == entry_id, steps.c.state.in_(IN_DOUBT))
+        async with self._database.reading() as connection:
+            return list(await connection.scalars(statement.order_by(steps.c.version)))
+
+    async def live(self, now: float, since: float) -> list[Entry]:
+        c = entries.c
+        recent = (c.changed_at >= since) & (~c.answered | c.action.in_(UNMAKES) | (c.watch_until > now))
+        found = []
+        for condition in (c.state.in_(UNRESOLVED), c.stop_due.is_not(None), recent):
+            found += await read_entries(self._database, select(entries).where(condition))
+        return sorted({entry.id: entry for entry in found}.values(), key=lambda entry: entry.id)
+
+    async def last_change(self) -> float:
+        async with self._database.reading() as connection:
+            return float(await connection.scalar(select(func.max(entries.c.changed_at))) or 0)
+
+    async def tries(self, since: float, limit: int) -> list[Try]:
+        w = waiters.c
+        statement = select(w.caller, w.identity, w.first_at, w.last_at).where(w.last_at >= since)
+        async with self._database.reading() as connection:
+            rows = await connection.execute(statement.order_by(w.last_at.desc()).limit(limit))
+            return [Try(Identity(caller, name), first, last) for caller, name, first, last in rows][::-1]
+
+    async def close(self) -> None:
+        await self._tasks.close()
