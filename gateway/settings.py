@@ -1,5 +1,7 @@
 """Every setting, with its default and its check. Durations are in seconds."""
 
+import hashlib
+import os
 import ssl
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -23,6 +25,8 @@ from gateway.rocketmq.source import Source
 from policies.timing import Timing
 
 MIB = 1024 * 1024
+SERVICE_STATE = Path("/var/lib/station-gateway")
+"""The folder that the systemd unit and the Docker image give the gateway."""
 
 
 def _beside_settings(path: Path, info: ValidationInfo) -> Path:
@@ -227,6 +231,30 @@ class LedgerSettings(Section):
         repr=False,
         description="`sqlite:///FILE`, relative to the settings file, or `postgresql://...`",
     )
+    state_dir: Annotated[Path, AfterValidator(_beside_settings)] | None = Field(
+        None,
+        description="A folder on this machine for [what must outlive the database](deployment.md#the-state-folder)",
+    )
+
+    @property
+    def state_folder(self) -> Path:
+        """`state_dir`, or its default. It may not exist yet, and other instances may share it."""
+        url = make_url(self.database)
+        if self.state_dir:
+            return self.state_dir
+        if url.drivername == "sqlite":
+            return Path(url.database or "").parent
+        chosen = os.environ.get("XDG_STATE_HOME")
+        if not chosen and os.access(SERVICE_STATE, os.W_OK):
+            return SERVICE_STATE
+        return Path(chosen or os.path.expanduser("~/.local/state")) / "station-gateway"
+
+    def state_file(self, kind: str) -> Path:
+        """A path in the state folder that belongs to this database. A new password does not change it."""
+        url = make_url(self.database)
+        in_query = [url.query.get(name) for name in ("host", "port", "dbname", "database")]
+        address = repr([url.host, url.port or 5432, url.database or url.username, *in_query])
+        return self.state_folder / f"{kind}-{hashlib.sha256(address.encode()).hexdigest()[:16]}"
 
     @field_validator("database")
     @classmethod

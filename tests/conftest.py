@@ -38,7 +38,8 @@ def logs():
 
 
 @pytest.fixture
-def database_url(tmp_path):
+def database_url(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))  # With PostgreSQL, the default `state_dir`.
     with fresh_database(tmp_path) as url:
         yield url
 
