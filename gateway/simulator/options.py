@@ -12,6 +12,17 @@ PageOrder = Literal["oldest_first", "newest_first", "shuffled"]
 NotFound = Literal["failure", "null"]
 CancelledRows = Literal["terminated", "vanish"]
 Answer = Literal["accept", "refuse"]
+NameSearch = Literal[
+    "substring",
+    "comma_list",
+    "sql_like",
+    "regex",
+    "lower_case",
+    "no_spaces",
+    "ascii_only",
+    "misses",
+    "ignored",
+]
 
 CENTIMETRES = {"cm": 1.0, "m": 100.0, "pixel": 5.0}
 
@@ -49,6 +60,9 @@ class Options(BaseModel):
     file_bytes: int = Field(200_000, ge=0)
 
     page_order: PageOrder = "newest_first"
+    name_search: NameSearch = "substring"
+    run_names: Literal["template", "generated"] = "template"
+    hidden_runs: bool = False
     null_issue_data: bool = False
     null_create_data: bool = False
     not_found: NotFound = "failure"

@@ -150,6 +150,7 @@ def task_page(station: Station, fields: Fields) -> Record:
     first, last = fields.stamp("patrolStartTime", DATE), fields.stamp("patrolEndTime", DATE)
     search = Search(
         name=fields.text("taskName") or "",
+        name_search=station.options.name_search,
         first_day=-math.inf if first is None else first // DAY,
         last_day=math.inf if last is None else last // DAY - (not station.options.end_day_included),
         statuses=frozenset(statuses),

@@ -6,7 +6,9 @@ from enum import StrEnum
 from operator import attrgetter
 from typing import NamedTuple
 
+from ..options import NameSearch, Options
 from .journal import Journal
+from .names import name_filter
 from .site import STATION_NAME, Record
 from .templates import Template
 from .timeline import DAY, format_stamp
@@ -30,6 +32,7 @@ class Execution:
 
     code: str
     template: Template
+    name: str
     robots: tuple[str, ...]  # the first one walks
     planned: float
     issued_by: str  # "caller", "other", "scheduler" or "history"; the platform never tells
@@ -39,6 +42,7 @@ class Execution:
     ended: float | None = None
     stages: int = 0  # each point takes two: capture, then analysis
     vanished: bool = False
+    hidden: bool = False  # it runs like any other, and no list shows it
 
     @property
     def captured(self) -> int:
@@ -59,7 +63,7 @@ class Execution:
         return {
             "taskExecuteCode": self.code,
             "taskCode": template.code,
-            "taskName": template.name,
+            "taskName": self.name,
             "stationName": STATION_NAME,
             "dogCode": ",".join(self.robots),
             "status": self.status,
@@ -87,6 +91,7 @@ class Execution:
 
 class Search(NamedTuple):
     name: str
+    name_search: NameSearch
     first_day: float  # days since 1970, both ends included
     last_day: float
     statuses: frozenset[Status]
@@ -98,21 +103,24 @@ class Search(NamedTuple):
 class History:
     """Every execution ever made."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, options: Options, journal: Journal) -> None:
         self.by_code: dict[str, Execution] = {}
         self.by_template: defaultdict[str, list[Execution]] = defaultdict(list)
         self._by_day_and_name: dict[float, dict[str, list[Execution]]] = {}
-        self._journal = journal
+        self._options, self._journal = options, journal
         self._found: dict[Search, list[Execution]] = {}
         self._found_version = -1
 
     def create(
         self, template: Template, robots: tuple[str, ...], planned: float, issued_by: str
     ) -> Execution:
-        run = Execution(self._journal.create("TE"), template, robots, planned, issued_by)
+        code = self._journal.create("TE")
+        name = template.name if self._options.run_names == "template" else f"Patrol {format_stamp(planned)}"
+        hidden = self._options.hidden_runs and issued_by != "history"
+        run = Execution(code, template, name, robots, planned, issued_by, hidden=hidden)
         self.by_code[run.code] = run
         self.by_template[template.code].append(run)
-        self._by_day_and_name.setdefault(planned // DAY, {}).setdefault(template.name.lower(), []).append(run)
+        self._by_day_and_name.setdefault(planned // DAY, {}).setdefault(name, []).append(run)
         return run
 
     def search(self, search: Search) -> list[Execution]:
@@ -124,16 +132,16 @@ class History:
         return self._found[search]
 
     def _select(self, search: Search) -> list[Execution]:
-        part, statuses = search.name.lower(), search.statuses
+        finds, statuses = name_filter(search.name_search, search.name), search.statuses
         rows: list[Execution] = []
         for day, by_name in self._by_day_and_name.items():
             if search.first_day <= day <= search.last_day:
                 for name, runs in by_name.items():
-                    if part in name:
+                    if finds(name):
                         rows += runs
         if self._journal.hidden:
             rows = [shown for row in rows if (shown := self._journal.view(row.code, row))]
-        rows = [row for row in rows if row.status in statuses and not row.vanished]
+        rows = [row for row in rows if row.status in statuses and not (row.vanished or row.hidden)]
         if search.robot is not None:
             rows = [row for row in rows if search.robot in row.robots]
         if search.send_status is not None:

@@ -55,7 +55,7 @@ class Station:
         self.cameras = {robot.camera.code: robot.camera for robot in self.robots.values()}
         self.points = {point["pointCode"]: point for yard in yards for point in yard.points}
         self.templates = Templates(self.points, options, timeline, journal)
-        self.history = History(journal)
+        self.history = History(options, journal)
         self.executions = self.history.by_code
         self.patrols = Patrols(self.robots, options, timeline, journal, self.messages)
         self.scheduler = Scheduler(self.templates, self.history, self.patrols, options, timeline)

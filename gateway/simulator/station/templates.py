@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..options import Options
 from .journal import Journal
+from .names import name_filter
 from .refusal import Invalid, NotFound
 from .site import STATION_NAME, Record
 from .timeline import Timeline, format_stamp
@@ -58,7 +59,6 @@ class Templates:
     ) -> None:
         self._points, self._options, self._timeline, self._journal = points, options, timeline, journal
         self._by_code: dict[str, Template] = {}  # deleted ones too, which a lagging read still shows
-        self._names: list[tuple[str, Template]] = []
 
     def named(self, name: str) -> list[Template]:
         """The templates that truly exist with exactly this name."""
@@ -79,9 +79,9 @@ class Templates:
         return template
 
     def search(self, part: str) -> list[Template]:
-        """What reads show of the templates whose name holds `part`, oldest first."""
-        part = part.lower()
-        rows = (self._journal.view(row.code, row) for name, row in self._names if part in name)
+        """What reads show of the templates that a search for `part` finds, oldest first."""
+        finds = name_filter(self._options.name_search, part)
+        rows = (self._journal.view(row.code, row) for row in self._by_code.values() if finds(row.name))
         return [row for row in rows if row and not row.deleted]
 
     def create(
@@ -106,7 +106,6 @@ class Templates:
         code = code or self._journal.create("TM")
         template = Template(code, name, points, robots, plan, self._timeline.stamp, enabled)
         self._by_code[code] = template
-        self._names.append((name.lower(), template))
         return template
 
     def touch(self, template: Template) -> None:
