@@ -22,6 +22,11 @@ def pytest_asyncio_loop_factories(item):
     return {"real": asyncio.new_event_loop}
 
 
+def pytest_configure():
+    """Collect garbage less often. At Python's own rate that takes a tenth of the run."""
+    gc.set_threshold(20_000)
+
+
 def pytest_collection_finish():
     """Spare every later garbage collection the walk through all that the tests have imported."""
     gc.freeze()
@@ -33,6 +38,9 @@ def logs():
     stream = io.BytesIO()
     configure_logs("debug", stream)
     yield stream
+    gc.collect(
+        1
+    )  # A task that failed unheard is logged when it is collected, which should be in its own test.
     crashes = (b'"call failed"', b'"task failed"', b"could not be taken up", b"never retrieved")
     assert not [line for line in stream.getvalue().splitlines() if any(crash in line for crash in crashes)]
 

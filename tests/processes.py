@@ -9,13 +9,20 @@ import sys
 from pathlib import Path
 
 import aiohttp
+from typer.testing import CliRunner
 
+from gateway.cli import app
 from tests.site import CALLERS, QUICK, Client, eventually, prepare_ledger
 
 ROOT = Path(__file__).parents[1]
 CLI = (sys.executable, "-m", "gateway")
 STARTUP = 90
 """Seconds that a process gets to start, on a loaded machine."""
+
+
+async def run_cli(*arguments):
+    """Run `station-gateway` on a thread, which spares a second of imports. Its errors are raised, not printed."""
+    return await asyncio.to_thread(CliRunner().invoke, app, [*map(str, arguments)], catch_exceptions=False)
 
 
 class Process:

@@ -2,7 +2,8 @@
 
 Its clock jumps to the next timer whenever nothing is left to do. Work takes next to no time on that clock,
 so a test sees the same times on a busy machine as on an idle one. While the loop runs, `time.time`,
-`time.time_ns` and `time.monotonic` follow it. `datetime.now` and other processes do not.
+`time.time_ns` and `time.monotonic` follow it. `datetime.now` does not, and the clock waits for no other
+process and no library's own thread: a test that needs one is marked `real_time`.
 
 Sockets are real ones, on loopback, where what is written can be read at once. Whatever answers later is
 either brought onto the loop (SQLite, a site's own confirmers) or holds the clock until it has answered
@@ -48,6 +49,12 @@ class Stopwatch:
 
     def __exit__(self, *_):
         self.seconds = time.monotonic() - self._began
+
+
+class ThreadedPlugin(Plugin):
+    """A plugin that keeps its own thread in virtual time. The clock does not wait for it: for one that blocks."""
+
+    _own_loop = Plugin._own_loop
 
 
 class VirtualTimeLoop(asyncio.SelectorEventLoop):

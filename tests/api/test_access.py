@@ -2,16 +2,13 @@
 
 import asyncio
 import re
-from asyncio.subprocess import PIPE
 from contextlib import AsyncExitStack
-
-import pytest
 
 from gateway.api.table import ROUTES
 from gateway.simulator import Options, Simulator
 from gateway.store.database import Database
 from gateway.store.tokens import Role, create_token
-from tests.processes import CLI, GatewayProcess
+from tests.processes import GatewayProcess, run_cli
 from tests.site import HALT, ISSUE, eventually
 
 OPEN = {"/healthz", "/readyz", "/health"}
@@ -53,17 +50,13 @@ async def test_a_token_goes_in_either_header_and_the_platforms_is_no_token(site,
     assert token[-30:-1].encode() not in logs.getvalue()
 
 
-@pytest.mark.timeout(300)  # Four processes start, perhaps on a loaded machine.
 async def test_tokens_are_made_before_the_first_serve_listed_and_revoked(tmp_path):
     config = tmp_path / "gateway.toml"
 
     async def token(*arguments):
-        child = await asyncio.create_subprocess_exec(
-            *CLI, "token", *arguments, "--config", config, stdout=PIPE
-        )
-        printed, _ = await child.communicate()
-        assert child.returncode == 0
-        return printed.decode()
+        done = await run_cli("token", *arguments, "--config", config)
+        assert done.exit_code == 0
+        return done.stdout
 
     async def status(caller):
         return (await gateway.call("time", caller=caller)).status

@@ -123,7 +123,7 @@ async def test_an_earlier_issue_that_the_baseline_missed_keeps_its_run(site, los
 
 
 async def test_the_run_of_an_earlier_issue_without_a_code_is_not_taken(start_site):
-    site = await start_site({"null_issue_data": True}, commands={"watch_for": 0})
+    site = await start_site({"null_issue_data": True})
     lag = site.fault("lagging_reads", "issue", reply="answer")
     await site.call(*ISSUE, key="first")
     site.fault(NEVER_ARRIVED, "issue", hold="before")

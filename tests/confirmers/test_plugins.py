@@ -15,6 +15,7 @@ from gateway.plugins import GROUP, BadPlugin, Plugin, load_plugins
 from policies.actions import ACTIONS
 from tests.confirmers.losses import NEVER_ARRIVED, OPEN, PERSON, REPLY_LOST, last_look, lose, outcome
 from tests.site import FORWARD, ISSUE, eventually
+from tests.virtual_time import ThreadedPlugin
 
 PAGE = Path(__file__).parents[2] / "docs" / "plugins.md"
 
@@ -118,9 +119,8 @@ async def sends(site):
     return Judgement(finding=Finding.APPLIED, summary="Sent again.")
 
 
-async def start_with(start_site, confirmer, **settings):
-    plugins = load_plugins() | {"issue": Plugin("ours", confirmer, built_in=False)}
-    return await start_site(plugins=plugins, **settings)
+async def start_with(start_site, confirmer, kind=Plugin):
+    return await start_site(plugins=load_plugins() | {"issue": kind("ours", confirmer, built_in=False)})
 
 
 async def says(site, entry_id, words):
@@ -136,13 +136,21 @@ async def says(site, entry_id, words):
     [
         (raises, "raised an error"),
         (exits, "raised an error"),
-        (hangs, "did not answer in time"),
         (returns_a_word, "not a judgement"),
         (forges_a_judgement, "not a judgement"),
         (sends, "A read failed"),
     ],
 )
+@pytest.mark.real_time
 async def test_a_failing_judge_leaves_the_entry_unknown_and_the_history_says_so(start_site, step, words):
+    await assert_left_unknown(start_site, step, words)
+
+
+async def test_a_judge_that_hangs_leaves_the_entry_unknown_and_the_history_says_so(start_site):
+    await assert_left_unknown(start_site, hangs, "did not answer in time")
+
+
+async def assert_left_unknown(start_site, step, words):
     site = await start_with(start_site, Misbehaving(step))
     entry = await says(site, await lose(site, REPLY_LOST, *ISSUE), words)
     assert (entry["state"], last_look(entry)["by"]) == (OPEN, "confirmer:ours")
@@ -150,19 +158,35 @@ async def test_a_failing_judge_leaves_the_entry_unknown_and_the_history_says_so(
 
 
 @pytest.mark.real_time
+async def test_a_judge_reads_the_platform_from_a_thread_of_its_own(start_site):
+    async def reads(site):
+        robots = (await site.query("dogPage"))["total"]
+        return Judgement(
+            finding=Finding.ASK_PERSON, summary=f"{threading.current_thread().name} saw {robots}."
+        )
+
+    site = await start_with(start_site, Misbehaving(reads))
+    await says(site, await lose(site, REPLY_LOST, *ISSUE), "ours saw 3.")
+
+
 async def test_a_blocking_judge_holds_up_nothing_else(start_site):
-    unblock = threading.Event()
+    blocked, unblock = threading.Event(), threading.Event()
 
     async def blocks(site):
+        blocked.set()
         unblock.wait(60)
 
-    site = await start_with(start_site, Misbehaving(blocks), commands={"confirmer_timeout": 0.5})
+    site = await start_with(start_site, Misbehaving(blocks), ThreadedPlugin)
     try:
-        entry = await says(site, await lose(site, REPLY_LOST, *ISSUE), "did not answer in time")
+        entry_id = await lose(site, REPLY_LOST, *ISSUE)
+        assert await asyncio.to_thread(blocked.wait, 60)
+        entry = await says(site, entry_id, "did not answer in time")
         assert entry["state"] == OPEN
         assert (await site.call("issue", {"taskCode": "TM-002"})).outcome == "succeeded"
-        disable = await lose(site, REPLY_LOST, "switchTaskModelStatus", {"taskCode": "TM-003", "isEnable": 0})
-        await site.reaches(disable, "applied")
+        disabled = await outcome(
+            site, REPLY_LOST, "switchTaskModelStatus", {"taskCode": "TM-003", "isEnable": 0}
+        )
+        assert disabled["state"] == "applied"
     finally:
         unblock.set()
 

@@ -11,6 +11,7 @@ from policies.events import TYPES, Audience, EventPage, types_of
 from policies.states import State
 from tests.events.support import alarms, all_events, numbers_of, page, remove_through
 from tests.site import ISSUE, eventually
+from tests.virtual_time import Stopwatch
 
 WAIT = {"Prefer": "wait=100"}
 
@@ -75,7 +76,9 @@ async def test_a_long_poll_answers_as_soon_as_there_is_an_event_for_it(site):
     await site.call(*ISSUE, key="k")
     assert not any(poll.done() for poll in polls)
     await alarms(site, [7])
-    assert [numbers_of(found["items"]) for found in await asyncio.gather(*polls)] == [[7]] * 20
+    with Stopwatch() as took:
+        assert [numbers_of(found["items"]) for found in await asyncio.gather(*polls)] == [[7]] * 20
+    assert took.seconds < 1
 
 
 async def test_a_long_poll_that_hears_nothing_ends_empty(site):

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.databases import postgres_only, psql
-from tests.processes import CLI, ROOT, Deployment
+from tests.processes import CLI, ROOT, Deployment, run_cli
 from tests.site import ENABLE, HALT, ISSUE, eventually
 
 PATIENT = {"wait": 60, "reply_timeout": 60}
@@ -89,7 +89,7 @@ async def test_after_kill_9_the_standby_finds_out_what_the_command_did(site):
 
 async def test_backup_and_restore_from_the_command_line(site, tmp_path):
     gateway, file = await started(site), tmp_path / "backup.db"
-    assert (await cli(site, "backup", file)).returncode == 0
+    assert (await run_cli("backup", file, "--config", site.config)).exit_code == 0
     refused = await cli(site, "restore", file)
     assert (refused.returncode, refused.stderr.count("\n"), "stop it" in refused.stderr) == (2, 1, True)
     await gateway.terminate()

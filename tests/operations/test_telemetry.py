@@ -14,6 +14,7 @@ TRACE, CALLERS_SPAN = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 TRACED = {"traceparent": f"00-{TRACE}-{CALLERS_SPAN}-01"}
 RULES = ROOT / "deploy" / "alerts.yml"
 
+exported_by_a_thread = pytest.mark.real_time
 needs_promtool = pytest.mark.skipif(
     not shutil.which("promtool") and not os.getenv("CI"), reason="needs promtool, from Debian's prometheus"
 )
@@ -30,6 +31,7 @@ def attributes(holder):
     return {pair.key: pair.value.string_value or pair.value.int_value for pair in holder.attributes}
 
 
+@exported_by_a_thread
 async def test_call_attempt_and_confirmation_are_exported_and_tied_to_the_entry(exporting, start_site):
     site = await start_site()
     site.fault("drop_after", "issue")
@@ -46,6 +48,7 @@ async def test_call_attempt_and_confirmation_are_exported_and_tied_to_the_entry(
     assert attributes(exporting.batches[0].resource)["service.name"] == "station-gateway"
 
 
+@exported_by_a_thread
 async def test_the_standard_variables_and_the_callers_sampling_are_honoured(
     exporting, start_site, monkeypatch
 ):
@@ -60,6 +63,7 @@ async def test_the_standard_variables_and_the_callers_sampling_are_honoured(
     assert exporting.headers[0]["x-tenant"] == "grid"
 
 
+@exported_by_a_thread
 async def test_the_platform_is_told_the_attempts_span(exporting, start_site):
     told = {}
 

@@ -92,8 +92,8 @@ async def test_a_migration_that_fails_changes_nothing(database, tmp_path):
     assert "novel" not in await table_names(database)
 
 
-async def test_nothing_is_migrated_beneath_a_running_gateway(site, database, tmp_path, monkeypatch):
-    monkeypatch.setattr(schema, "PATIENCE", 0.3)
+@pytest.mark.virtual_time
+async def test_nothing_is_migrated_beneath_a_running_gateway(site, database, tmp_path):
     with pytest.raises(LedgerUnavailable, match="stop the gateway"):
         await migrate(database, next_release(tmp_path, await revision(database)))
     assert "novel" not in await table_names(database)
