@@ -12,7 +12,7 @@ demo: .venv/run.installed
 test: export PYTHONDONTWRITEBYTECODE :=
 test: export PYTHONPYCACHEPREFIX := $(CURDIR)/.cache/bytecode
 test: .venv/test.installed
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/test.installed .venv/lint.installed
 	$(BIN)/ruff check .
