@@ -247,7 +247,7 @@ class LedgerSettings(Section):
         chosen = os.environ.get("XDG_STATE_HOME")
         if not chosen and os.access(SERVICE_STATE, os.W_OK):
             return SERVICE_STATE
-        return Path(chosen or os.path.expanduser("~/.local/state")) / "station-gateway"
+        return Path(chosen or "~/.local/state").expanduser() / "station-gateway"
 
     def state_file(self, kind: str) -> Path:
         """A path in the state folder that belongs to this database. A new password does not change it."""
