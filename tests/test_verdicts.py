@@ -162,3 +162,12 @@ async def test_a_reply_after_a_persons_moot_raises_an_alert(site):
     site.sim.release()
     await site.reaches(slow.id, "succeeded")
     assert await site.alerts(slow.id) == ["reply_differs"]
+
+
+async def test_an_operators_repeat_is_not_sent_when_the_last_look_finds_the_effect(site):
+    lost = await site.lose("act_late", *ISSUE)
+    await site.reaches(lost, "not_applied")
+    await asyncio.sleep(60)  # The looks are far apart by now.
+    site.sim.release()
+    reply = await site.post(f"/v1/ledger/{lost}/repeat")
+    assert (reply.id, [reply.data]) == (lost, [run.code for run in site.sim.patrols("TM-001")])

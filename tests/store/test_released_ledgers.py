@@ -1,5 +1,6 @@
 """A ledger of each released format opens whole in this release."""
 
+import asyncio
 import gzip
 import sqlite3
 from contextlib import closing
@@ -8,11 +9,11 @@ import pytest
 
 from gateway.store.backup import restore
 from gateway.store.schema import migrate, revision
-from gateway.store.tables import metadata
+from gateway.store.tables import holds, metadata
 from policies.states import State
-from tests.site import ISSUE
+from tests.site import ISSUE, PATIENCE
 from tests.store.make_ledger import LEDGERS
-from tests.store.rows import contents
+from tests.store.rows import column, contents
 
 
 def unpacked(ledger, file):
@@ -62,3 +63,9 @@ async def test_it_opens_whole(empty_database, start_site, tmp_path, ledger):
     assert len((await site.get("/v1/results", params={"taskExecuteCode": run})).json["items"]) == 1
     assert (await site.call(*ISSUE, key="new")).code == "BLOCKED"  # By the one that was being sent.
     assert site.sim.arrivals("issue") == []
+
+    for kept in await site.entries():
+        await site.verdict(kept["id"], "moot")
+    await asyncio.sleep(PATIENCE)
+    assert (await site.call(*ISSUE, key="new")).outcome == "succeeded"
+    assert await column(site.gateway.database, holds.c.scope) == []
