@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Installs the project with the extras $(1), at the versions in constraints.txt.
 install = $(BIN)/python -m uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[$(1)]'
 
-.PHONY: demo test lint chaos bench generate pins
+.PHONY: demo test lint sim sim-coverage chaos bench generate pins
 
 demo: .venv/run.installed
 	$(BIN)/station-gateway demo
@@ -19,6 +19,12 @@ lint: .venv/test.installed .venv/lint.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+sim: .venv/test.installed
+	@$(BIN)/python -m tests.sim $(ARGS)
+
+sim-coverage: .venv/test.installed
+	@$(BIN)/python -m tests.sim.branches
 
 chaos: .venv/test.installed
 	@$(BIN)/python -m tests.proof.chaos $(ARGS)

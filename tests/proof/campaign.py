@@ -5,39 +5,31 @@ import contextlib
 import itertools
 import random
 import time
-from dataclasses import dataclass
 
 import aiohttp
 
 from gateway.store.tokens import Role
+from policies.timing import Timing
 from tests.processes import Deployment
-from tests.proof.callers import KEYED, KEYLESS, MOST_STORIES, Callers
+from tests.proof.callers import KEYED, KEYLESS, Callers, Habits
 from tests.proof.disruptions import Disruptions
-from tests.proof.network import Balancer, FaultyProxy
+from tests.proof.network import Balancer, FaultyProxy, Network
 from tests.proof.person import Operator
-from tests.proof.record import read_claims
-from tests.proof.stories import ROBOTS, YARDS, Story
-from tests.proof.truth import POSITION_NOISE, POSITION_TOLERANCE, Log
+from tests.proof.record import CRASHES, Round, read_claims
+from tests.proof.site import SWITCHES, confirm_settings
+from tests.proof.stories import Story
+from tests.proof.truth import Log
 
 TIMING = {"wait": 2, "reply_timeout": 3, "settle": 1, "review_after": 6, "repeat_window": 60, "watch_for": 12}
+_HABITS = Habits()
+_MOST_STORIES = 64
+_QUICK = 0.4
 _COMMANDS_PER_DISRUPTION = 600
 _WIND_DOWN = 90
 """Seconds for the callers that are still retrying when faults end."""
 _CALM = TIMING["review_after"] + TIMING["reply_timeout"] + 2 * TIMING["settle"]
-_SWITCHES = {
-    "page_order": ["newest_first", "oldest_first"] * 2 + ["shuffled"],
-    "null_issue_data": [False, False, False, True],
-    "null_create_data": [False, False, True],
-    "not_found": ["failure", "null"],
-    "cancelled_rows": ["terminated", "vanish"],
-    "wrong_state": ["refuse", "accept"],
-    "repeated_command": ["accept", "refuse"],
-    "end_day_included": [True, False],
-    "unique_template_names": [False, True],
-    "utc_offset_hours": [8, 0, -5],
-}
 _PHYSICS = {
-    "robots": ROBOTS,
+    "robots": 2 * _HABITS.yards,
     "extra_state_keys": True,
     "patrol_seconds": 2,
     "charge_seconds": 0.5,
@@ -45,45 +37,26 @@ _PHYSICS = {
     "ptz_reset_seconds": 0.2,
     "walk_speed": 300,
 }
-_CONFIRM = {
-    "position_unit": 1,
-    "position_tolerance": POSITION_TOLERANCE,
-    "position_noise": POSITION_NOISE,
-    "sample_gap": 0.1,
-    "mode": {"key": "controlMode", "values": {"0": "0", "1": "1"}},
-    "posture": {"key": "motionState", "lying": "lying", "standing": "standing"},
-    "ptz": {
-        f"CAM-{n:03}": {"robot": f"DOG-{n:03}", "pan_key": "ptzPan", "tilt_key": "ptzTilt"}
-        | {"home": {"pan": 0, "tilt": 0}}
-        for n in range(YARDS + 1, ROBOTS + 1)
-    },
-}
-_CRASHES = (
-    '"call failed"',
-    '"task failed"',
-    '"confirmer raised"',
-    "could not be taken up",
-    "never retrieved",
-)
+_CONFIRM = confirm_settings(_HABITS.yards) | {"sample_gap": 0.1}
 
 
-@dataclass
-class Round:
-    """All that is known when a round has ended."""
+class _PacedCallers(Callers):
+    room = 8.0
+    """How many stories the machine can carry at once. Past that, time-outs would crowd out all else."""
 
-    options: dict
-    intents: list
-    arrivals: list
-    claims: dict
-    spans: list
-    crashes: list
-    stuck: bool
-    """Some caller never got a definite answer."""
+    async def send(self, intent, this, headers, dice, patience=None):
+        answer = await super().send(intent, this, headers, dice, patience)
+        if (
+            intent.is_stop and this.success
+        ):  # Unless a fault struck it, it waits for nothing but the processor.
+            quick = this.ended_at - this.sent_at < _QUICK
+            self.room = min(self.room + 0.3, _MOST_STORIES) if quick else max(0.95 * self.room, 6)
+        return answer
 
 
 async def run_round(folder, database_url, commands, seed):
     dice = random.Random(f"{seed} site")
-    options = _PHYSICS | {name: dice.choice(values) for name, values in _SWITCHES.items()}
+    options = _PHYSICS | {name: dice.choice(values) for name, values in SWITCHES.items()}
     roles = dict.fromkeys(KEYED + KEYLESS, Role.SERVICE) | {"operator": Role.OPERATOR}
     async with (
         Deployment(
@@ -96,8 +69,9 @@ async def run_round(folder, database_url, commands, seed):
         balancer, log = Balancer(site.gateways), Log(site.sim)
         disruptions = Disruptions(site, balancer, dice)
         async with FaultyProxy(balancer) as proxy, asyncio.TaskGroup() as tasks:
-            callers = Callers(site, http, balancer, proxy, TIMING, seed)
-            operator = Operator(balancer, callers, log, TIMING, random.Random(f"{seed} operator"))
+            network, timing = Network(site, http, balancer, proxy), Timing(**TIMING)
+            callers = _PacedCallers(network, timing, _HABITS, seed)
+            operator = Operator(network, callers, log, timing, random.Random(f"{seed} operator"))
             pulses = [lambda: balancer.chosen.is_ready(), lambda: site.sim.control("POST", "/options", {})]
             lasting = [
                 tasks.create_task(job) for job in (balancer.run(), *map(disruptions.feel_pulse, pulses))
@@ -114,10 +88,10 @@ async def run_round(folder, database_url, commands, seed):
                 task.cancel()
         await log.catch_up()
         lines = [line for gateway in site.gateways for line in gateway.output.read_text().splitlines()]
-        crashes = [line for line in lines if any(sign in line for sign in _CRASHES)]
+        crashes = [line for line in lines if any(sign in line for sign in CRASHES)]
     claims = await read_claims(database_url)
     arrivals = list(log.commands.values())
-    return Round(options, callers.intents, arrivals, claims, disruptions.spans, crashes, bool(stuck))
+    return Round(timing, options, callers.intents, arrivals, claims, disruptions.spans, crashes, bool(stuck))
 
 
 async def _load(callers, commands, seed):
@@ -132,7 +106,7 @@ async def _load(callers, commands, seed):
             await Story(callers, tasks, random.Random(f"{seed} story {number}"), f"{number:06}").play()
 
     async with asyncio.TaskGroup() as tasks:
-        for seat in range(MOST_STORIES):
+        for seat in range(_MOST_STORIES):
             tasks.create_task(tell_stories(seat))
 
 
@@ -162,5 +136,5 @@ async def _calm(operator, log):
     await asyncio.sleep(max([1, *(arrival.time + 8 * TIMING["settle"] - time.time() for arrival in late)]))
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_CALM):
-            while await operator.entries("sending", "unknown"):  # noqa: ASYNC110
+            while await operator.entries("sending", "unknown") != []:  # noqa: ASYNC110
                 await asyncio.sleep(0.2)

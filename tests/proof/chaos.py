@@ -16,14 +16,11 @@ import uvloop
 from sqlalchemy import make_url
 
 from tests.databases import psql
-from tests.proof import checks, stop_checks
 from tests.proof.campaign import run_round
+from tests.proof.evidence import Evidence
+from tests.proof.oracles import violations_in
 from tests.proof.report import Counts, story_of
 
-CHECKS = (
-    *(checks.one_attempt, checks.acts_once, checks.recorded_first, checks.verdicts, checks.answers),
-    *(stop_checks.never_held_back, stop_checks.never_undone, checks.late_effects_alert, checks.comes_to_rest),
-)
 _SHOWN = 20
 
 
@@ -66,8 +63,8 @@ def _round(plan):
     folder, started = Path(tempfile.mkdtemp(prefix=f"chaos-{seed}-")), time.monotonic()
     try:
         with _scratch_database(server, folder) as url:
-            evidence = checks.Evidence(uvloop.run(run_round(folder, url, commands, seed)))
-        found = [violation for check in CHECKS for violation in check(evidence)]
+            evidence = Evidence(uvloop.run(run_round(folder, url, commands, seed)))
+        found = violations_in(evidence)
     except Exception:
         print(
             f"round {seed} broke off, which is a violation. Logs: {folder}\n{traceback.format_exc()}",

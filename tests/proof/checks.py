@@ -1,59 +1,12 @@
-"""The campaign's oracles. Each compares what callers were told, or the ledger claims, with the simulator's log."""
+"""The oracles for effects, verdicts and answers. Each compares what was said with the simulator's log."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
-from typing import NamedTuple
 
-from tests.proof.campaign import TIMING
-from tests.proof.record import MAKERS, TOOK_EFFECT, intent_number
+from tests.proof.evidence import RESTARTS, Violation
+from tests.proof.record import MAKERS, TOOK_EFFECT
 from tests.proof.truth import ever_held, goal_holds, is_pointless
-
-SETTLE = TIMING["settle"]
-
-
-class Violation(NamedTuple):
-    check: str
-    text: str
-    intent: object = None
-
-
-class Evidence:
-    """A round, indexed."""
-
-    def __init__(self, round_):
-        self.round = round_
-        self.tries = {each.request_id: each for intent in round_.intents for each in intent.tries}
-        self.arrival = {arrival.request_id: arrival for arrival in round_.arrivals}
-        self.claim = {claim.row.request_id: claim for claim in round_.claims.values()}
-        self.arrivals_of, self.arrivals_on = defaultdict(list), defaultdict(list)
-        for arrival in round_.arrivals:
-            self.arrivals_of[intent := self.intent(arrival.request_id)].append(arrival)
-            for target in intent.targets:
-                self.arrivals_on[target].append(arrival)
-        self.stops_on = defaultdict(list)
-        for intent in round_.intents:
-            for target in intent.targets if intent.is_stop else ():
-                self.stops_on[target].append(intent)
-        self.late = {arrival.made: arrival for arrival in round_.arrivals if self.is_late(arrival)}
-        self.late.pop(None, None)
-        self.seen = Counter()
-        """How often each check had something to judge, and how often a stated limit applied."""
-
-    def intent(self, request_id):
-        return self.round.intents[intent_number(request_id)]
-
-    def is_late(self, arrival):
-        """Whether the platform acted more than `settle` after the connection must have ended."""
-        if not arrival.took_effect:
-            return False
-        claim = self.claim.get(arrival.request_id)
-        listened = claim.row.created_at + TIMING["reply_timeout"] if claim else arrival.time
-        ended = min(arrival.time, listened) if arrival.fault == "act_late" else listened
-        return arrival.acted_at > ended + SETTLE
-
-    def during(self, since, until, *kinds):
-        return [s for s in self.round.spans if s.kind in kinds and s.since <= until and s.until >= since]
 
 
 def one_attempt(evidence):
@@ -79,18 +32,30 @@ def acts_once(evidence):
 def _is_guarded(evidence, first, repeat):
     on_it = (a for a in evidence.arrivals_on.get(first.made, ()) if a.time < repeat.time)
     ended = any(evidence.intent(a.request_id).action in ("stop", "cancel", "delete") for a in on_it)
-    return not ended and repeat.time - first.time < TIMING["repeat_window"]
+    return not ended and repeat.time - first.time < evidence.timing.repeat_window
 
 
 def recorded_first(evidence):
     for arrival in evidence.round.arrivals:
         intent, claim = evidence.intent(arrival.request_id), evidence.claim.get(arrival.request_id)
         if claim is None and intent.is_stop:
-            evidence.seen["limit: stops whose entry was lost in a crash or takeover"] += 1
-            if not evidence.during(arrival.time - 1, arrival.time + 5, "kill", "freeze", "terminate"):
+            evidence.seen["limit: stops whose entry was lost in a crash, or with a standby"] += 1
+            if _could_record(evidence, arrival):
                 yield Violation("recorded", f"the stop {arrival.request_id} was never recorded", intent)
         elif claim is None:
             yield Violation("recorded", f"{arrival.request_id} reached the platform without an entry", intent)
+
+
+def _could_record(evidence, stop):
+    """Whether the process that sent it had the ledger afterwards, undisturbed and for long enough."""
+    if stop.sender is None:
+        return not evidence.during(stop.time - 1, stop.time + 5, *RESTARTS)
+    terms = [term for term in evidence.round.terms if term.kind == stop.sender]
+    chances = [(max(term.since, stop.ended_at), term.until) for term in terms]
+    return any(
+        since + 5 < until and not evidence.during(since, since + 5, "freeze", "ledger_outage", "slow_commits")
+        for since, until in chances
+    )
 
 
 def verdicts(evidence):
@@ -150,7 +115,7 @@ def _needs(evidence, claim, step, intent, arrival):
 
 def _took_a_late_code(evidence, row):
     """No record names its issuer, so the late run of an earlier twin passes for this command's own."""
-    taken = row.result in evidence.late
+    taken = row.result in evidence.stray_codes
     evidence.seen["limit: a late twin's result was taken for a command's own"] += taken
     return taken
 
@@ -166,7 +131,7 @@ def _items(row, intent, arrival):
 
 def _stop_was_asked_for(evidence, intent, since, until):
     stops = (stop for target in intent.targets for stop in evidence.stops_on[target])
-    ghost = 1 + TIMING["wait"] * 4  # A request may be read long after its caller has given up.
+    ghost = 1 + evidence.timing.wait * 4  # A request may be read long after its caller has given up.
     return any(each.sent_at < until and each.sent_at + ghost > since for stop in stops for each in stop.tries)
 
 
@@ -188,9 +153,9 @@ def answers(evidence):
             a for a in evidence.arrivals_of.get(intent, ()) if a.took_effect and not evidence.is_late(a)
         ]
         for this in intent.tries:
-            if this.status in (400, 422, 500):
+            if this.status in (400, 500) or (this.status == 422 and not evidence.shares_key(intent)):
                 yield Violation("answer", f"{this.request_id} got {this.code}", intent)
-            elif this.is_definite and this.code != "VERDICT_REFUSED":
+            elif this.is_definite and this.code not in ("VERDICT_REFUSED", "IDEMPOTENCY_KEY_REUSED"):
                 evidence.seen["definite answers judged"] += 1
                 if not _is_true(evidence, intent, this, effects):
                     yield Violation("answer", f"{this.request_id} was misinformed: {this}", intent)
@@ -203,13 +168,26 @@ def _is_true(evidence, intent, this, effects):
         by_state = claim and any(step.state == "applied" for step in claim.steps)  # Judged as a verdict.
         own = not (claim and intent.key) or evidence.intent(claim.row.request_id) is intent
         if intent.action in MAKERS and this.data:
-            return own and (this.data in evidence.late or (arrival is not None and this.data == arrival.made))
+            return own and (
+                this.data in evidence.stray_codes or (arrival is not None and this.data == arrival.made)
+            )
         return own and (by_state or (arrival is not None and arrival.accepted))
     if this.status == 200:
         return arrival is not None and arrival.refusal is not None
     never_sent = this.code in ("EXPIRED", "ALREADY_APPLIED") or (claim and claim.row.code == "SUPERSEDED")
     before = [each for each in effects if evidence.tries[each.request_id].sent_at < this.sent_at]
     return not (never_sent and intent.key and any(each.time < this.ended_at for each in before))
+
+
+def client_errors(evidence):
+    """The Python client's `TransportError` says that the call had no effect."""
+    for intent, arrivals in evidence.arrivals_of.items():
+        for _, since, until in (error for error in intent.errors if error[0] == "TransportError"):
+            for arrival in (each for each in arrivals if each.took_effect and not evidence.is_late(each)):
+                this = evidence.tries[arrival.request_id]
+                if "Idempotency-Key" in this.headers and since <= this.sent_at and arrival.acted_at < until:
+                    text = f"{this.request_id} took effect, and the client said that nothing had"
+                    yield Violation("client error", text, intent)
 
 
 def late_effects_alert(evidence):

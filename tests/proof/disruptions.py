@@ -2,20 +2,14 @@
 
 import asyncio
 import time
-from typing import NamedTuple
 
+from tests.proof.record import Span
 from tests.site import eventually
 
-_READS = ("taskPage", "modelPage", "taskModelByCode", "time", "dogPos", "getDogStateData")
+READS = ("taskPage", "modelPage", "taskModelByCode", "time", "dogPos", "getDogStateData")
 _LONGER_THAN_A_LEASE = 3.5
 PULSE = 0.1
 _NOTICEABLE = 0.03
-
-
-class Span(NamedTuple):
-    kind: str
-    since: float
-    until: float
 
 
 class Disruptions:
@@ -62,7 +56,7 @@ class Disruptions:
         await asyncio.sleep(seconds + PULSE)
 
     async def _failing_reads(self, _):
-        for path in _READS:
+        for path in READS:
             kind = self._dice.choice(["drop_before", "502_before", "garbled", "refuse", "slow_reply"])
             await self._site.sim.fault(kind, path, count=self._dice.randint(5, 40), seconds=1)
 

@@ -3,12 +3,42 @@
 import asyncio
 import contextlib
 import re
+import time
 
+import aiohttp
 from yarl import URL
 
-FAULTS = ("lose_request", "lose_reply", "hang_up", "deliver_late")
+from gateway.client.wire import Answer
+
 _PROBE_EVERY = 0.2
 _PROBE_PATIENCE = 1.0
+
+
+class Network:
+    """The callers' way to real processes. The simulation has its own, with the same three methods."""
+
+    def __init__(self, site, http, balancer, proxy):
+        self._site, self._http, self._balancer, self._proxy = site, http, balancer, proxy
+
+    def now(self):
+        return time.time()
+
+    async def order(self, **fault):
+        await self._site.sim.fault(**fault)
+
+    async def exchange(self, this, caller, method, path, body, patience, mishap):
+        url = this.instance = self._balancer.chosen.url
+        headers = {"X-Access-Token": self._site.tokens[caller], **this.headers}
+        if mishap:
+            url, headers["X-Fault"] = self._proxy.url, "{} {:.3f}".format(*mishap)
+        limit = aiohttp.ClientTimeout(total=patience)
+        try:
+            async with self._http.request(
+                method, url + path, json=body, headers=headers, timeout=limit
+            ) as reply:
+                return Answer(reply.status, reply.headers, await reply.json(content_type=None))
+        except (aiohttp.ClientError, TimeoutError):
+            return Answer()
 
 
 class Balancer:

@@ -1,66 +1,63 @@
 """An operator who can see the equipment, answers what reaches a person truthfully, and sends things again."""
 
 import asyncio
-import contextlib
-import time
-from datetime import datetime
-
-import aiohttp
+from urllib.parse import urlencode
 
 from tests.proof.record import MAKERS, Try, intent_number
 
 
 class Operator:
-    def __init__(self, balancer, callers, log, timing, dice):
-        self._balancer, self._callers, self._log = balancer, callers, log
+    def __init__(self, network, callers, log, timing, dice):
+        self._network, self._callers, self._log = network, callers, log
         self._timing, self._dice = timing, dice
 
     async def run(self):
         while True:
-            with contextlib.suppress(aiohttp.ClientError, TimeoutError):
-                async with asyncio.timeout(5):
-                    entries = await self.entries("needs_review")
-                    await self._log.catch_up()
-                    await asyncio.gather(*map(self._answer, entries))
-            await asyncio.sleep(0.5)
+            entries = await self.entries("needs_review") or []
+            await self._log.catch_up()
+            await asyncio.gather(*map(self._answer, entries))
+            await asyncio.sleep(self._timing.settle / 2)
 
     async def meddle(self):
         """Ask for looks and repeats at the worst times: while callers are retrying the same entries."""
         while True:
-            await asyncio.sleep(0.5)
-            with contextlib.suppress(aiohttp.ClientError, TimeoutError):
-                async with asyncio.timeout(5):
-                    state = self._dice.choice(["unknown", "not_applied", "not_sent"])
-                    if entries := await self.entries(state, limit=3):
-                        await self._press(self._dice.choice(entries))
+            await asyncio.sleep(self._timing.settle / 2)
+            state = self._dice.choice(["unknown", "not_applied", "not_sent"])
+            if entries := await self.entries(state, limit=3):
+                await self._press(self._dice.choice(entries))
 
     async def entries(self, *states, limit=200):
-        query = [("limit", limit), *(("state", state) for state in states)]
-        reply = await self._balancer.chosen.get("/v1/ledger", params=query)
-        if reply.status != 200:
-            raise aiohttp.ClientError(reply.code)
-        return reply.json["items"]
+        """The newest entries in these states; None if the gateway does not tell."""
+        query = urlencode([("limit", limit), *(("state", state) for state in states)])
+        return (await self.call("GET", f"/v1/ledger?{query}")).json.get("items")
+
+    async def call(self, method, path, body=None):
+        return await self._callers.call(Try("operator", 0), "operator", method, path, body)
 
     async def _press(self, entry):
-        if entry["state"] == "unknown":
-            await self._balancer.chosen.post(f"/v1/ledger/{entry['id']}/confirm")
-            return
         intent = self._callers.intents[intent_number(entry["requestId"])]
-        intent.tries.append(this := Try(f"{intent.number}.{len(intent.tries)}", time.time()))
-        await self._callers.post(this, "operator", f"/v1/ledger/{entry['id']}/repeat")
+        if entry["state"] == "unknown":
+            await self.call("POST", f"/v1/ledger/{entry['id']}/confirm")
+        elif not (intent.stop_after and entry["action"] == "camera_stop"):
+            this = intent.new_try(self._network.now())
+            await self._callers.call(this, "operator", "POST", f"/v1/ledger/{entry['id']}/repeat")
 
     async def _answer(self, entry):
-        arrival = next(iter(self._log.by_request.get(entry["requestId"], ())), None)
-        age = time.time() - datetime.fromisoformat(entry["createdAt"]).timestamp()
-        if arrival.is_pending if arrival else age < self._timing["reply_timeout"]:
+        """A timed stop has the request id of its start, so the fields tell which arrival is the entry's."""
+        arrivals = self._log.by_request.get(entry["requestId"], ())
+        arrival = next((each for each in arrivals if each.fields == entry["request"]), None)
+        if arrival.is_pending if arrival else self._may_be_on_its_way(entry):
             return
         if arrival and arrival.accepted:
             verdict = {"verdict": "applied", "result": arrival.made if entry["action"] in MAKERS else None}
         else:
             verdict = {"verdict": "moot" if arrival and arrival.changed else "not_applied"}
-        reply = await self._balancer.chosen.post(
-            f"/v1/ledger/{entry['id']}/verdict", verdict | {"note": "Seen"}
-        )
-        if reply.status == 409 and "belongs to another" in reply.json["detail"]:
-            body = {"verdict": "applied", "note": "Seen; another entry has its code"}
-            await self._balancer.chosen.post(f"/v1/ledger/{entry['id']}/verdict", body)
+        path = f"/v1/ledger/{entry['id']}/verdict"
+        answer = await self.call("POST", path, verdict | {"note": "Seen"})
+        if answer.status == 409 and "belongs to another" in answer.json["detail"]:
+            await self.call("POST", path, {"verdict": "applied", "note": "Seen; another entry has its code"})
+
+    def _may_be_on_its_way(self, entry):
+        tries = self._callers.intents[intent_number(entry["requestId"])].tries
+        this = next(each for each in tries if each.request_id == entry["requestId"])
+        return self._network.now() - this.sent_at < self._timing.wait + self._timing.reply_timeout

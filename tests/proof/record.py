@@ -1,24 +1,40 @@
-"""What the campaign's callers asked for and were told, and what the ledger claims. Times are epoch seconds."""
+"""What callers asked for and were told, and what the ledger claims. Times are the world's, in epoch seconds."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import NamedTuple
 
 from sqlalchemy import select
 
 from gateway.store import tables
 from gateway.store.database import Database
+from policies.timing import Timing
 
 # Written out again, not imported: the judge must not share a misreading with the gateway.
 STOPS = {"pause", "stop", "cancel", "disable", "cancel_motion", "cancel_charge", "camera_stop"}
 MAKERS = {"issue", "create"}
 UNRESOLVED = {"sending", "unknown", "needs_review"}
 TOOK_EFFECT = {"succeeded", "applied"}
+CRASHES = (
+    '"call failed"',
+    '"task failed"',
+    '"confirmer raised"',
+    "could not be taken up",
+    "never retrieved",
+)
+"""What the gateway logs when its own code has failed."""
+_SCOPE_OF = {"go_to": "go to", "charge": "charge"}
+"""A robot has these scopes beside that of its manual commands. Any other target has one."""
 
 
 @dataclass(slots=True, eq=False)
 class Try:
+    """One HTTP call to the gateway."""
+
     request_id: str
     sent_at: float
+    headers: dict = field(default_factory=dict)
     ended_at: float | None = None
     status: int | None = None
     """None if no answer came."""
@@ -29,9 +45,13 @@ class Try:
     entry_id: str | None = None
     replayed: bool = False
     instance: str | None = None
-    """The address of the gateway process that it went to."""
+    """The gateway process that it went to."""
     direct: bool = True
     """It did not pass through the faulty network."""
+    received_at: float | None = None
+    """When the gateway took it up. Only the simulation sees this and the next."""
+    closed_at: float | None = None
+    """When the gateway answered, or could first see that the caller had left."""
 
     @property
     def is_definite(self):
@@ -49,11 +69,36 @@ class Intent:
     targets: list[str]
     caller: str
     key: str | None
+    not_after: float | None = None
+    stop_after: float | None = None
+    repeat_of: str | None = None
+    ordered_with: "Intent | None" = None
+    """For a stop that the gateway sent by itself: the command that called for it."""
     tries: list[Try] = field(default_factory=list)
+    errors: list[tuple[str, float, float]] = field(default_factory=list)
+    """The class of each error that the Python client raised, with the start and end of that call."""
+
+    def new_try(self, at):
+        self.tries.append(Try(f"{self.number}.{len(self.tries)}", at))
+        return self.tries[-1]
 
     @property
     def is_stop(self):
         return self.action in STOPS
+
+    @property
+    def headers(self):
+        wishes = {
+            "Idempotency-Key": self.key,
+            "Not-After": self.not_after and datetime.fromtimestamp(self.not_after, UTC).isoformat(),
+            "Stop-After": self.stop_after,
+            "Repeat-Of": self.repeat_of,
+        }
+        return {name: str(value) for name, value in wishes.items() if value}
+
+    @property
+    def scopes(self):
+        return [] if self.is_stop else [(target, _SCOPE_OF.get(self.action)) for target in self.targets]
 
 
 def intent_number(request_id):
@@ -67,6 +112,8 @@ class Claim:
 
     row: object
     steps: list
+    committed_at: float | None = None
+    """When it became durable. Only the simulation sees that."""
 
     @property
     def moves(self):
@@ -77,6 +124,32 @@ class Claim:
     @property
     def alerts(self):
         return {step.alert for step in self.steps if step.alert}
+
+
+class Span(NamedTuple):
+    """A disruption, from its start until the site had recovered."""
+
+    kind: str
+    since: float
+    until: float
+
+
+@dataclass
+class Round:
+    """All that is known when a round has ended."""
+
+    timing: Timing
+    options: dict
+    """The simulator's."""
+    intents: list
+    arrivals: list
+    claims: dict
+    spans: list
+    crashes: list
+    stuck: bool
+    """Some caller never got a definite answer."""
+    terms: list = field(default_factory=list)
+    """Each time as the active instance, with the process's name as `kind`. Only the simulation sees them."""
 
 
 async def read_claims(database_url):

@@ -64,25 +64,73 @@ class Counts:
 
 
 def story_of(evidence, violation):
-    """All that happened on the intent's targets around its time, in order."""
+    """The calls, faults and ledger steps on the violation's targets, in order. Time 0 is the first try."""
     lines = [f"{violation.check}: {violation.text}"]
     if not (about := violation.intent):
         return lines[0]
-    start, events = about.tries[0].sent_at, []
-    for intent in evidence.round.intents:
-        for this in intent.tries if set(intent.targets) & set(about.targets) else ():
-            name = this.request_id
-            events.append((this.sent_at, name, f"caller   {intent.caller} {intent.action} {intent.body}"))
-            events.append((this.ended_at or start, name, f"answer   {this.status} {this.code} {this.data}"))
-            if arrival := evidence.arrival.get(name):
-                events.append((arrival.time, name, f"arrives  {arrival.fault or ''}"))
-            if arrival and arrival.acted:
-                events.append((arrival.acted_at, name, f"ACTS     {arrival.refusal or arrival.changed}"))
-            for step in evidence.claim[name].steps if name in evidence.claim else ():
-                said = f"{step.state} by {step.by}: {step.reason} {step.alert or ''} {step.evidence or ''}"
-                events.append((step.at, name, f"ledger   {said}"))
-    for span in (span for span in evidence.round.spans if span.kind != "slow"):
-        events.append((span.since, "", f"{span.kind} for {span.until - span.since:.2f} s"))
-    until = about.tries[-1].sent_at + 10
-    shown = (event for event in sorted(events) if start - 3 < event[0] < until)
-    return "\n".join(lines + [f"{at - start:9.3f} {name:<9} {text}" for at, name, text in shown])
+    start, own = about.tries[0].sent_at, [at for at, *_ in _events(evidence, about)]
+    since, until = start - evidence.timing.settle, max(own) + evidence.timing.wait
+    events = [
+        (span.since, "", f"FAULT    {span.kind} for {span.until - span.since:.2f} s")
+        for span in evidence.round.spans
+        if span.kind != "slow" and span.since < until and span.until > since
+    ]
+    near = [each for each in evidence.round.intents if set(each.targets) & set(about.targets)]
+    acted = [(a.acted_at, each) for each in near for a in evidence.arrivals_of.get(each, ()) if a.changed]
+    _, last_before = max(
+        (pair for pair in acted if pair[0] < since), key=lambda pair: pair[0], default=(0, None)
+    )
+    for intent in near:
+        told = [event for event in _events(evidence, intent) if event[0] < until]
+        events += told if intent is last_before or any(at > since for at, *_ in told) else ()
+    events.sort(key=lambda event: event[0])
+    return "\n".join(lines + [f"{at - start:9.3f} {name:<7} {text}".rstrip() for at, name, text in events])
+
+
+def _events(evidence, intent):
+    """A try that was turned away just like the one before it is left out, as is a look that found no news."""
+    last_answer = None
+    for this in intent.tries:
+        name, arrival, claim = (
+            this.request_id,
+            *(each.get(this.request_id) for each in (evidence.arrival, evidence.claim)),
+        )
+        answer = _words(
+            this.status or "no answer",
+            this.code,
+            this.success and "success",
+            this.data,
+            this.replayed and "replayed",
+        )
+        if answer == last_answer and not (arrival or claim):
+            continue
+        last_answer = answer
+        if intent.ordered_with:
+            yield this.sent_at, name, f"gateway  the timed stop of {intent.ordered_with.number}"
+        else:
+            wishes = (f"{key}: {value}" for key, value in this.headers.items() if key != "X-Request-Id")
+            what = (intent.action, *intent.body.values()) if this is intent.tries[0] else ("again",)
+            who = intent.caller if "Idempotency-Key" in this.headers or not intent.key else "operator"
+            yield (
+                this.sent_at,
+                name,
+                _words("calls   ", who, *map(str, what), this.instance and f"at {this.instance}", *wishes),
+            )
+            yield this.ended_at or this.sent_at, name, f"is told  {answer}"
+        if arrival:
+            yield arrival.time, name, _words("arrives ", arrival.fault and f"FAULT {arrival.fault}")
+        if arrival and arrival.acted:
+            late = evidence.is_late(arrival) and "(later than settle)"
+            yield arrival.acted_at, name, _words("ACTS    ", arrival.refusal, *arrival.changed, late)
+        said = None
+        for step in claim.steps if claim else ():
+            if said != (
+                said := _words(
+                    f"{step.state} by {step.by}:", step.reason, step.alert and f"ALERT {step.alert}"
+                )
+            ):
+                yield step.at, name, f"ledger   {said}"
+
+
+def _words(*words):
+    return " ".join(str(word) for word in words if word)

@@ -4,29 +4,36 @@ import asyncio
 
 from tests.proof.callers import KEYED, KEYLESS
 
-YARDS = 40
-ROBOTS = 2 * YARDS
-"""Each yard has one robot that patrols, and one that is steered and carries the camera."""
-
 
 class Story:
+    """Each yard has one robot that patrols, and one that is steered and carries the camera."""
+
     def __init__(self, callers, tasks, dice, name):
         self._callers, self._tasks, self._dice, self._name = callers, tasks, dice, name
-        yard = dice.randint(1, YARDS)
-        self._patroller, self._steered = f"{yard:03}", f"{yard + YARDS:03}"
+        yards = callers.habits.yards
+        yard = dice.randint(1, yards)
+        self._patroller, self._steered = f"{yard:03}", f"{yard + yards:03}"
         self._caller = dice.choice(KEYED * 3 + KEYLESS)
 
+    def plots(self):
+        return [self._patrol] * 3 + [self._template] + [self._steer] * 4 + [self._film] * 2
+
     async def play(self):
-        plots = [self._patrol] * 3 + [self._template] + [self._steer] * 4 + [self._film] * 2
-        await self._dice.choice(plots)()
+        await self._dice.choice(self.plots())()
 
     async def _do(self, action, operation, targets, *, hurried=False, **body):
         """Returns the `data` of a success. A hurried caller goes on with the story while this is under way."""
-        intent = self._callers.intend(self._caller, action, operation, body, targets)
-        pursuit = self._tasks.create_task(self._callers.pursue(intent))
-        await asyncio.wait([pursuit], timeout=self._dice.uniform(0, 0.6) if hurried else None)
+        pursuit = self._begin(action, operation, targets, body)
+        await asyncio.wait([pursuit], timeout=self._moment(0.6) if hurried else None)
         answer = pursuit.done() and pursuit.result()
         return answer.data if answer and answer.success else None
+
+    def _begin(self, action, operation, targets, body, **wishes):
+        intent = self._callers.intend(self._caller, action, operation, body, targets, **wishes)
+        return self._tasks.create_task(self._callers.pursue(intent))
+
+    def _moment(self, longest):
+        return self._dice.uniform(0, longest) * self._callers.habits.pace
 
     def _chance(self, share):
         return self._dice.random() < share
@@ -36,7 +43,7 @@ class Story:
         issue = self._do("issue", "issue", [template], taskCode=template)
         if self._chance(0.1):
             issue = self._tasks.create_task(issue)
-            await asyncio.sleep(self._dice.uniform(0, 0.3))
+            await asyncio.sleep(self._moment(0.3))
             await self._switch(template)
         if not (run := await issue):
             return

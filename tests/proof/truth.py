@@ -19,7 +19,24 @@ _PAGE = 1000
 
 
 class Arrival(SimpleNamespace):
-    """A record of the log, with the fields that docs/simulator.md lists."""
+    """A record of the log, with the fields that docs/simulator.md lists, and what is known of its way.
+
+    `left_at` is when the gateway sent it. The campaign does not see that, and takes the time of its arrival.
+    """
+
+    # Only the simulation sees these.
+    sender = None
+    """The gateway process that sent it."""
+    dialled_at = None
+    """When that process began to connect."""
+    left_by_wall = None
+    """What its system clock read when the first byte left."""
+    ended_at = None
+    """When the connection ended."""
+
+    @property
+    def acted(self):
+        return self.acted_at is not None
 
     @property
     def took_effect(self):
@@ -59,7 +76,7 @@ class Log:
     def _keep(self, record):
         seq = record["seq"]
         if seq not in self.commands:
-            self.commands[seq] = Arrival()
+            self.commands[seq] = Arrival(left_at=record["time"])
             self.by_request[record["request_id"]].append(self.commands[seq])
         vars(self.commands[seq]).update(record)
         (self._pending.add if self.commands[seq].is_pending else self._pending.discard)(seq)
@@ -131,6 +148,8 @@ def goal_holds(station, intent):
             return robot.mode == body["value"]
         case "lie_down" | "stand_up":
             return robot.posture == {"lie_down": "lying", "stand_up": "standing"}[intent.action]
+        case "camera_start":  # A read shows that it turns, and not who started it.
+            return camera.running.get(body["ctrlType"]) == body["command"]
         case "camera_stop":
             return body["ctrlType"] not in camera.running
         case "camera_reset":

@@ -1,0 +1,101 @@
+"""The gateway's real middleware and handlers, with stand-ins for the request, the tokens and the socket."""
+
+import asyncio
+import re
+from types import SimpleNamespace
+from urllib.parse import parse_qsl
+
+import orjson
+from multidict import CIMultiDict, MultiDict
+
+from gateway.api import ledger, remote
+from gateway.api.middleware import Middleware
+from gateway.client.wire import Answer
+from gateway.store.tokens import Role, Token
+from policies.views import EntryDetail
+from tests.sim.loop import now, resolve
+
+_ROUTES = {(route.method, route.path): route for route in (*remote.ROUTES, *ledger.ROUTES)}
+_ENTRY_ID = re.compile(ledger.ENTRY_ID)
+
+
+class Request:
+    """As much of an `aiohttp.web.Request` as the handlers use."""
+
+    charset = "utf-8"
+    content = SimpleNamespace(is_eof=lambda: True)
+
+    def __init__(self, this, caller, method, path, body):
+        path, _, query = path.partition("?")
+        self.route = _ROUTES[method, _ENTRY_ID.sub("{id}", path)]
+        self.match_info = {"id": found[0]} if (found := _ENTRY_ID.search(path)) else {}
+        self.query = MultiDict(parse_qsl(query) if query else ())
+        self.headers = CIMultiDict({"X-Access-Token": caller, **this.headers})
+        self._body = orjson.dumps(body or {})
+        self.content_length = len(self._body)
+        self.transport = SimpleNamespace(is_closing=lambda: False)
+        self.this = this
+        self.answer = asyncio.get_running_loop().create_future()
+
+    async def read(self):
+        return self._body
+
+    def close(self, answer=None):
+        """End the connection, with or without an answer."""
+        if self.transport:
+            self.transport, self.this.closed_at = None, now()
+            resolve(self.answer, answer or Answer(failure="The connection broke"))
+
+
+class Tokens:
+    """A caller's token is its name."""
+
+    async def find(self, secret):
+        return Token(secret, secret, Role.OPERATOR if secret == "operator" else Role.SERVICE, False, 0, None)
+
+
+class EntryViews:
+    """The reads that only the ledger's routes make."""
+
+    def __init__(self, store, tables):
+        self._store, self._entries = store, tables.entries
+
+    async def page(self, where, limit, before):
+        entries = self._entries.values()
+        found = await self._store.read(lambda: [entry for entry in entries if entry.state in where.states])
+        return found[::-1][:limit]
+
+    async def detail(self, entry):
+        return EntryDetail.of(entry, history=[], waiting=[])
+
+
+class Api(Middleware):
+    def __init__(self, instance):
+        super().__init__(instance)
+        self._process = instance.process
+        self._open = {}
+
+    def accept(self, request):
+        self._open[request] = self._process.spawn(self._handle(request))
+
+    async def _handle(self, request):
+        request.this.received_at = now()
+        await self.handler(request.route)(request)
+        del self._open[request]
+
+    async def _deliver(self, exchange, response):
+        if exchange.is_present():
+            exchange.request.close(
+                Answer(response.status, response.headers, orjson.loads(response.body or b"{}"))
+            )
+            if exchange.on_delivery:
+                exchange.on_delivery()
+
+    async def finish(self, seconds):
+        """Let the calls under way end, for so long."""
+        if self._open:
+            await asyncio.wait(self._open.values(), timeout=seconds)
+
+    def break_connections(self):
+        for request in self._open:
+            request.close()

@@ -1,0 +1,88 @@
+"""The record of a run, in the form that the oracles share with the campaign, and its hash."""
+
+import hashlib
+import json
+from types import SimpleNamespace
+
+from tests.proof.record import Claim, Intent, Round, intent_number
+
+
+def round_of(world, intents, crashes, stuck):
+    tables, arrivals = world.database.tables, world.platform.commands()
+    claims = {
+        name: _claim(world, tables.entries[name], tables.steps[name]) for name in sorted(tables.entries)
+    }
+    intents = [*intents]
+    _name_own_stops(intents, arrivals, claims.values())
+    timing, spans = world.settings.commands, sorted(world.spans, key=lambda span: span.since)
+    return Round(
+        timing, world.plan.options, intents, arrivals, claims, spans, crashes, stuck, [*world.lock.terms]
+    )
+
+
+def _claim(world, entry, steps):
+    """An entry as the rows of a database, but with true times in place of those of its instance's clock."""
+    true = world.true_times
+    row = SimpleNamespace(
+        **{name: getattr(entry, name) for name in ("id", "request_id", "code", "result", "repeat_of")},
+        state=entry.state.value,
+        fields=entry.command.fields,
+        created_at=true[entry.created_at],
+        first_try_at=true[entry.first_try_at],
+        batch_items=json.dumps(entry.items),
+    )
+    history = [
+        SimpleNamespace(
+            **{name: getattr(step.change, name) for name in ("by", "reason", "detail", "evidence")},
+            at=true[step.at],
+            state=step.new.state.value,
+            alert=step.change.alert and step.change.alert.value,
+        )
+        for step in steps
+    ]
+    return Claim(row, history, world.committed_at[entry.id])
+
+
+def _name_own_stops(intents, arrivals, claims):
+    """Give each stop that the gateway sent by itself an intent and a request id. It had those of its start."""
+
+    def is_own(request_id, fields):
+        return intents[intent_number(request_id)].stop_after and str(fields.get("value")) == "0"
+
+    def adopt(request_id, fields, at):
+        start = intents[intent_number(request_id)]
+        stop = Intent(len(intents), "camera_stop", start.operation, fields, start.targets, start.caller, None)
+        stop.ordered_with = start
+        intents.append(stop)
+        return stop.new_try(at).request_id
+
+    rows = [claim.row for claim in claims if is_own(claim.row.request_id, claim.row.fields)]
+    for arrival in [each for each in arrivals if is_own(each.request_id, each.fields)]:
+        before = [
+            row for row in rows if row.request_id == arrival.request_id and row.created_at < arrival.left_at
+        ]
+        row = max(before, key=lambda row: row.created_at, default=None)
+        arrival.request_id = adopt(
+            arrival.request_id, arrival.fields, row.created_at if row else arrival.left_at
+        )
+        if row:
+            row.request_id = arrival.request_id
+            rows.remove(row)
+    for row in rows:
+        row.request_id = adopt(row.request_id, row.fields, row.created_at)
+
+
+def digest(round_, reads):
+    """A hash of every try, arrival, ledger step and disruption, and of the time of every call to the platform."""
+    parts = (
+        [(intent.body, intent.errors, [*map(_told, intent.tries)]) for intent in round_.intents],
+        [vars(arrival) for arrival in round_.arrivals],
+        [(vars(claim.row), [*map(vars, claim.steps)]) for claim in round_.claims.values()],
+        round_.spans,
+        [(read.time, read.path) for read in reads],
+    )
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def _told(this):
+    return [getattr(this, name) for name in this.__slots__]

@@ -1,0 +1,127 @@
+"""One gateway process: the parts that `gateway.service` joins for commands, and its start and shutdown."""
+
+import asyncio
+import contextlib
+from unittest import mock
+
+from gateway.clock import Clock
+from gateway.commands.ports import Lane
+from gateway.commands.service import CommandService
+from gateway.platform import client
+from gateway.platform.cameras import Cameras
+from gateway.platform.monitor import Monitor
+from gateway.platform.site import PlatformSite, Reads
+from gateway.status import Link
+from gateway.telemetry import Metrics, Tracing
+from tests.sim.api import Api, EntryViews, Tokens
+from tests.sim.lease import Lease
+from tests.sim.loop import Process, now
+from tests.sim.platform import Session
+from tests.sim.store import MemoryStore
+
+
+class Machine:
+    """The `TimeSource` of the processes that run on it, one after another."""
+
+    def __init__(self, name):
+        self.name = name
+        self.offset = 0.0
+        """How far its system clock is ahead of the true time."""
+        self.instance = None
+        self.starts = 0
+
+    def monotonic(self):
+        return asyncio.get_running_loop().time()
+
+    def time(self):
+        return now() + self.offset
+
+
+class _WitnessedClock(Clock):
+    """The real clock, with the true time of each reading, so that the ledger's times need not be trusted."""
+
+    def __init__(self, source, dice, true_times):
+        super().__init__(source, dice)
+        self._true_times = true_times
+
+    def now(self):
+        self._true_times[reading := super().now()] = now()
+        return reading
+
+
+class Instance:
+    """It stands in for `gateway.service.Gateway`, with the attributes that the handlers use."""
+
+    def __init__(self, world, machine):
+        machine.instance, machine.starts = self, machine.starts + 1
+        self.name, self.machine = f"{machine.name}{machine.starts}", machine
+        self.process, self._lock = Process(), world.lock
+        self.is_listening = False
+        self.has_ended = asyncio.Event()
+        self._terminating = asyncio.Event()
+
+        self.settings = settings = world.settings
+        self.clock = _WitnessedClock(machine, world.dice(f"{self.name} clock"), world.true_times)
+        self.metrics, self.tracing, self.tokens = Metrics(), Tracing(), Tokens()
+        store = MemoryStore(world.database)
+        self.entries = EntryViews(store, world.database.tables)
+        self.instance = Lease(self.name, world.lock, store, world.dice(f"{self.name} lease"))
+
+        def open_session(settings, limit, *, for_commands=False):
+            return Session(world.platform, self, for_commands=for_commands)
+
+        with mock.patch.object(client, "open_session", open_session):
+            self.platform = client.Platform(
+                settings.platform, settings.limits, self.clock, self.tracing, self.metrics
+            )
+        reads = Reads(self.platform, settings.limits.confirmation_reads)
+        self.commands = CommandService(
+            store=store,
+            transport=self.platform,
+            lease=self.instance,
+            clock=self.clock,
+            plugins=world.plugins,
+            sites={lane: PlatformSite(reads, Cameras({}), lane, settings.confirm) for lane in Lane},
+            timing=settings.commands,
+            tracing=self.tracing,
+        )
+        self.instance.jobs.append(self.commands.sweep)
+        self.api = Api(self)
+        self.process.spawn(self._run())
+
+    @property
+    def is_ready(self):
+        """What `/readyz` would say."""
+        return self.is_listening and self.process.is_running and self.instance.is_active
+
+    async def _run(self):
+        commands, lease, timing = self.commands, self.instance, self.settings.commands
+        leasing = asyncio.create_task(lease.run(commands.recover, commands.ledger.close))
+        await lease.decided.wait()
+        link = Link("platform")
+        link.listeners.append(lambda link: link.status == "connected" and commands.confirmation.look_at_all())
+        monitor = asyncio.create_task(Monitor(self.platform, link).run())
+        self.is_listening = True
+
+        await self._terminating.wait()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(commands.drain(), timing.reply_timeout)
+        self.is_listening = False
+        await self.api.finish(timing.wait + 1)
+        await commands.drain()
+        monitor.cancel()
+        lease.stop()
+        await leasing
+        await commands.close()
+        self.kill()
+
+    def terminate(self):
+        self._terminating.set()
+
+    def kill(self):
+        """End it where it stands. The kernel closes its connections and frees its lock."""
+        self.process.suspend()
+        self.is_listening = False
+        self.api.break_connections()
+        self._lock.release(self.instance)
+        self.has_ended.set()

@@ -1,0 +1,117 @@
+"""An event loop with a virtual clock and no I/O, on which one process can be suspended while others run.
+
+A callback belongs to the process in whose context it runs, so a process owns every task and timer that its
+code makes. The loop of the other tests cannot serve: it has real sockets, so it does not replay exactly.
+"""
+
+import asyncio
+import contextvars
+import heapq
+
+EPOCH = 1_772_400_000.0
+"""The world's time at the start of the loop."""
+_CALLBACK = 10e-6
+"""Seconds that a callback takes, so that no two things happen at once and no busy loop stops the clock."""
+_process = contextvars.ContextVar("process", default=None)
+
+
+def now():
+    """The world's true time, in epoch seconds."""
+    return EPOCH + asyncio.get_running_loop().time()
+
+
+def outside(seconds, callback, *args):
+    """Call this after `seconds` as part of the world, so that it happens whatever befalls the caller."""
+    return asyncio.get_running_loop().call_later(seconds, callback, *args, context=contextvars.Context())
+
+
+def resolve(future, result=None):
+    if not future.done():
+        future.set_result(result)
+
+
+class Process:
+    """A group of tasks and timers that are suspended together.
+
+    One that is never resumed has crashed: none of its code runs again, not even a `finally` block.
+    """
+
+    def __init__(self):
+        self.is_running = True
+        self.held = []
+        self.interruption = None
+        self.countdown = 0
+        self._context = contextvars.Context()
+        self._context.run(_process.set, self)
+        asyncio.get_running_loop().processes.append(self)
+
+    def spawn(self, work):
+        return asyncio.get_running_loop().create_task(work, context=self._context.copy())
+
+    def after_callbacks(self, count, interruption):
+        """Call `interruption` once this process has taken `count` more steps, each from one await to the next."""
+        self.countdown, self.interruption = count, interruption
+
+    def suspend(self):
+        self.is_running = False
+
+    def resume(self):
+        asyncio.get_running_loop().resume(self)
+
+
+class SimulationLoop(asyncio.BaseEventLoop):
+    def __init__(self):
+        super().__init__()
+        self._now = 0.0
+        self.processes = []
+        self.tasks = []
+        """Every task so far. They are kept, since collecting one would run its `finally` blocks."""
+
+    def time(self):
+        return self._now
+
+    def create_task(self, coro, **options):
+        self.tasks.append(task := super().create_task(coro, **options))
+        return task
+
+    def _run_once(self):
+        """One turn: move the clock to the next timer if nothing is ready, then run what is."""
+        ready, timers = self._ready, self._scheduled
+        while timers and (not ready or timers[0].when() <= self._now):
+            if not (timer := heapq.heappop(timers)).cancelled():
+                self._now = max(self._now, timer.when())
+                ready.append(timer)
+        if not ready:
+            raise RuntimeError("every task waits, and no timer is left to wake one")
+        for _ in range(len(ready)):
+            if (handle := ready.popleft()).cancelled():
+                continue
+            process = handle._context.get(_process)
+            if process and not process.is_running:
+                process.held.append(handle)
+                continue
+            self._now += _CALLBACK
+            handle._run()
+            if process and process.countdown:
+                process.countdown -= 1
+                if not process.countdown:
+                    contextvars.Context().run(process.interruption)
+
+    def _write_to_self(self):
+        """There is no selector to wake."""
+
+    def end_tasks(self):
+        """Cancel every task, those of crashed processes too. Only for when the history has been taken."""
+        for process in self.processes:
+            process.countdown = 0
+            self.resume(process)
+        while tasks := [task for task in self.tasks if not task.done()]:
+            for task in tasks:
+                task.cancel()
+            self.run_until_complete(asyncio.sleep(0.001))
+        for task in self.tasks:
+            _ = task.cancelled() or task.exception()
+
+    def resume(self, process):
+        self._ready.extend(process.held)
+        process.is_running, process.held = True, []

@@ -1,0 +1,143 @@
+"""The engine's `Store` on a `MemoryDatabase`. It passes the same contract tests as SQLite and PostgreSQL."""
+
+import asyncio
+
+from gateway.clock import first_id
+from gateway.commands.ports import MAX_RECALLED, LedgerUnavailable
+from policies.actions import UNMAKES
+from policies.states import IN_DOUBT, NO_EFFECT, UNRESOLVED
+from tests.sim.loop import outside, resolve
+
+
+class MemoryStore:
+    """One instance's `Store`. Like the real writer, it commits all that is waiting in one transaction."""
+
+    def __init__(self, database):
+        self._database, self._tables = database, database.tables
+        self._epoch, self._why_closed = None, "this instance is not the active one"
+        self._waiting = []
+        self._wake = asyncio.Event()
+
+    def begin_epoch(self):
+        self._database.require_up()
+        self._epoch = self._database.epoch = self._database.epoch + 1
+
+    def end_epoch(self, why):
+        self._epoch, self._why_closed = None, why
+        self._wake.set()
+        waiting, self._waiting = self._waiting, []
+        for _, done in waiting:
+            _finish(done, LedgerUnavailable(why))
+
+    def write(self, records):
+        done = asyncio.get_running_loop().create_future()
+        done.add_done_callback(lambda done: done.cancelled() or done.exception())
+        if self._epoch is None:
+            done.set_exception(LedgerUnavailable(self._why_closed))
+        else:
+            self._waiting.append((list(records), done))
+            self._wake.set()
+        return done
+
+    async def run(self):
+        """Commit what is written, until the epoch ends. Raises `LedgerUnavailable` if a failure ended it."""
+        while self._epoch is not None:
+            if not self._waiting:
+                self._wake.clear()
+                await self._wake.wait()
+                continue
+            batch, self._waiting = self._waiting, []
+            errors = await self._transact([records for records, _ in batch])
+            if failed := isinstance(errors[0], LedgerUnavailable):
+                self.end_epoch(str(errors[0]))
+            for (_, done), error in zip(batch, errors, strict=True):
+                _finish(done, error)
+            if failed:
+                raise errors[0]
+
+    def _transact(self, writes):
+        database, epoch, errors = self._database, self._epoch, asyncio.get_running_loop().create_future()
+        outside(
+            database.delay() + database.commit_delay,
+            lambda: outside(database.delay(), resolve, errors, database.commit(epoch, writes)),
+        )
+        return errors
+
+    async def read(self, query):
+        """The result of `query()` as it was a moment ago, since it takes time to come back."""
+        await asyncio.sleep(self._database.delay())
+        self._database.require_up()
+        result = query()
+        await asyncio.sleep(self._database.delay())
+        return result
+
+    def _select(self, condition, limit=None):
+        """The entries that meet it, oldest first. A limit keeps the newest."""
+
+        def query():
+            found = sorted(filter(condition, self._tables.entries.values()), key=lambda entry: entry.id)
+            return found[-limit:] if limit else found
+
+        return self.read(query)
+
+    async def get(self, entry_id):
+        return await self.read(lambda: self._tables.entries.get(entry_id))
+
+    async def by_key(self, caller, key):
+        found = await self._select(lambda entry: entry.key == key and entry.caller == caller)
+        return found[-1] if found else None
+
+    async def on_targets(self, codes, since):
+        return await self._select(_naming(codes, since), MAX_RECALLED)
+
+    async def stops_since(self, codes, since):
+        names = _naming(codes, since)
+        return await self._select(lambda entry: names(entry) and entry.command.is_stop, MAX_RECALLED)
+
+    async def unmakers_after(self, maker):
+        actions, owners = UNMAKES[maker.command.action], self._tables.owners
+
+        def may_have_ended_it(entry):
+            return (
+                entry.command.action in actions
+                and entry.id > maker.id
+                and entry.state not in NO_EFFECT
+                and any(owners.get(target, maker.id) == maker.id for target in entry.command.targets)
+            )
+
+        return await self._select(may_have_ended_it, MAX_RECALLED)
+
+    async def makers_of(self, targets):
+        return await self._select(lambda entry: entry.id in map(self._tables.owners.get, targets))
+
+    async def reasons_in_doubt(self, entry_id):
+        steps = await self.read(lambda: self._tables.steps.get(entry_id, ()))
+        return [step.change.reason for step in steps if step.new.state in IN_DOUBT]
+
+    async def live(self, now, since):
+        def is_live(entry):
+            of_use = not entry.answered or entry.command.makes or (entry.watch_until or 0) > now
+            is_open = entry.state in UNRESOLVED or entry.stop_due is not None
+            return is_open or (entry.changed_at >= since and of_use)
+
+        return await self._select(is_live)
+
+    async def last_change(self):
+        entries = self._tables.entries.values()
+        return await self.read(lambda: max((entry.changed_at for entry in entries), default=0))
+
+    async def tries(self, since, limit):
+        tries = await self.read(
+            lambda: [each for each in self._tables.tries.values() if each.last_at >= since]
+        )
+        return sorted(tries, key=lambda each: each.last_at)[-limit:]
+
+
+def _naming(codes, since):
+    codes, first = set(codes), first_id(since)
+    return lambda entry: entry.id >= first and not codes.isdisjoint(entry.command.codes)
+
+
+def _finish(done, error):
+    if not done.done():
+        done.set_exception(error) if error else done.set_result(None)

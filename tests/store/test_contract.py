@@ -1,0 +1,228 @@
+"""What the engine may expect of any `Store`: SQLite or PostgreSQL, and the simulation's in memory."""
+
+import asyncio
+import contextlib
+
+import pytest
+
+from gateway.clock import Clock, new_id
+from gateway.commands.ports import MAX_RECALLED, Conflict, LedgerUnavailable, Note, Step, Waiting
+from gateway.store.database import Database
+from gateway.store.ledger import SqlStore
+from gateway.store.schema import migrate
+from gateway.store.writer import Writer
+from policies.command import Command
+from policies.entry import Change, Entry
+from policies.states import State
+from policies.tries import Identity, Try
+from tests.sim.database import MemoryDatabase
+from tests.sim.store import MemoryStore
+
+
+@pytest.fixture(params=["sql", "memory"])
+async def take_over(request, database_url):
+    """Each call gives the store of another instance, which begins an epoch on the same database."""
+    async with contextlib.AsyncExitStack() as exits:
+        if request.param == "sql":
+            exits.push_async_callback((database := Database(database_url)).close)
+            await migrate(database)
+        else:
+            database = MemoryDatabase(lambda: 0)
+
+        async def start():
+            if request.param == "sql":
+                store = SqlStore(database, writer := Writer(database, Clock()))
+                exits.push_async_callback(store.close)
+                await writer.begin_epoch()
+            else:
+                store = writer = MemoryStore(database)
+                store.begin_epoch()
+            running = asyncio.create_task(writer.run())
+            exits.push_async_callback(lambda: asyncio.gather(running, return_exceptions=True))
+            exits.callback(store.end_epoch, "the test is over")
+            return store
+
+        yield start
+
+
+@pytest.fixture
+async def store(take_over):
+    return await take_over()
+
+
+def issue(code="TM-1"):
+    return Command.of("issue", {"taskCode": code})
+
+
+def control(run, command="4"):
+    return Command.of("taskCtrl", {"taskExecuteCode": run, "command": command})
+
+
+def opening(command, at, state=State.SENDING, caller="planner", key=None, **fields):
+    times = dict.fromkeys(("created_at", "first_try_at", "tried_at", "changed_at"), at)
+    entry = Entry(new_id(at), command, caller, key, "r", **times, changed_by="gateway", state=state, **fields)
+    return Step(None, entry, Change(state, "gateway", "Recorded."), at)
+
+
+def following(step, state, reason="Changed.", *, owns_result=True, **updates):
+    change = Change(state, "gateway", reason, updates=updates, owns_result=owns_result)
+    return Step(step.new, step.new.after(change, step.at + 1), change, step.at + 1)
+
+
+async def written(store, *steps):
+    for step in steps:
+        await store.write([step])
+    return [step.new for step in steps]
+
+
+async def test_an_entry_is_read_back_as_it_was_last_written(store):
+    first = opening(issue(), 10, key="k", baseline={"runs": ["TE-0"]}, not_after=99.5)
+    reply = {"success": True, "code": 200, "msg": "OK", "data": "TE-1"}
+    *_, entry = await written(store, first, following(first, State.SUCCEEDED, reply=reply, result="TE-1"))
+    assert await store.get(entry.id) == entry
+    assert await store.get(new_id(5)) is None
+
+
+async def test_a_write_counts_only_once_committed_and_even_if_cancelled(store):
+    store.write([step := opening(issue(), 10)]).cancel()
+    await store.write([])
+    assert await store.get(step.new.id) == step.new
+
+
+async def test_a_step_leaves_notes_alone(store):
+    await store.write([first := opening(issue(), 10)])
+    await store.write([Note(first.new.id, "answered", True), Note(first.new.id, "tried_at", 12)])
+    [entry] = await written(store, following(first, State.UNKNOWN))
+    assert await store.get(entry.id) == entry._replace(answered=True, tried_at=12)
+
+
+async def test_a_scope_has_one_holder(store):
+    holder, second = opening(issue(), 10), opening(issue(), 20)
+    await written(store, holder, unknown := following(holder, State.UNKNOWN))
+    with pytest.raises(Conflict):
+        await store.write([second])
+    await written(store, cleared := following(unknown, State.NOT_APPLIED), second)
+    with pytest.raises(Conflict):
+        await store.write([following(cleared, State.NEEDS_REVIEW)])
+
+
+async def test_a_version_has_one_successor(store):
+    await written(store, first := opening(issue(), 10), following(first, State.UNKNOWN))
+    for again in (first, following(first, State.SUCCEEDED)):
+        with pytest.raises(Conflict):
+            await store.write([again])
+    assert (await store.get(first.new.id)).state is State.UNKNOWN
+
+
+async def test_a_code_has_one_owner(store):
+    first, second = opening(issue("TM-1"), 10), opening(issue("TM-2"), 20)
+    *_, owner = await written(store, first, second, following(first, State.SUCCEEDED, result="TE-1"))
+    with pytest.raises(Conflict):
+        await store.write([following(second, State.SUCCEEDED, result="TE-1")])
+    disputed = following(second, State.SUCCEEDED, result="TE-1", owns_result=False)
+    await written(store, disputed, following(disputed, State.SUCCEEDED, result="TE-1"))
+    assert await store.makers_of(["execution:TE-1", "template:TE-1", "execution:TE-2"]) == [owner]
+
+
+async def test_a_refused_write_leaves_nothing_and_spares_those_beside_it(store):
+    await store.write([opening(issue(), 10)])
+    lost, kept = opening(issue("TM-2"), 20), opening(issue("TM-2"), 40)
+    refused, beside = store.write([lost, opening(issue(), 30)]), store.write([kept])
+    with pytest.raises(Conflict):
+        await refused
+    await beside
+    assert await store.on_targets(["TM-2"], 0) == [kept.new]
+
+
+async def test_an_instance_that_was_taken_over_cannot_write(take_over):
+    former, active = await take_over(), await take_over()
+    for _ in range(2):
+        with pytest.raises(LedgerUnavailable):
+            await former.write([opening(issue(), 10)])
+    [entry] = await written(active, opening(issue(), 20))
+    assert await former.on_targets(["TM-1"], 0) == [entry]
+
+
+async def test_the_end_of_an_epoch_fails_the_writes_that_wait(store):
+    waiting = store.write([opening(issue(), 10)])
+    store.end_epoch("it is over")
+    for write in (waiting, store.write([])):
+        with pytest.raises(LedgerUnavailable, match="it is over"):
+            await write
+    assert await store.last_change() == 0
+
+
+async def test_a_key_leads_to_its_callers_newest_entry(store):
+    callers = ("planner", "planner", "scada")
+    steps = (opening(issue(), at, State.NOT_SENT, caller, "k") for at, caller in enumerate(callers, 1))
+    _, newest, _ = await written(store, *steps)
+    assert await store.by_key("planner", "k") == newest
+    assert await store.by_key("console", "k") is None
+
+
+async def test_entries_are_found_by_target_and_time(store):
+    batch = Command.of("batchCancelTask", {"taskExecuteCodeList": ["TE-1", "TE-2"]})
+    commands = (control("TE-1"), control("TE-1", "3"), batch, control("TE-3"))
+    _, resume, cancel, _ = await written(store, *(opening(each, at) for at, each in enumerate(commands, 1)))
+    assert sorted(await store.on_targets(["TE-1", "TE-2"], 2)) == [resume, cancel]
+    assert await store.stops_since(["TE-1"], 2) == [cancel]
+
+
+async def test_a_search_keeps_the_newest(store):
+    steps = [opening(control("TE-1"), at) for at in range(1, MAX_RECALLED + 2)]
+    await store.write(steps)
+    for found in (await store.on_targets(["TE-1"], 0), await store.stops_since(["TE-1"], 0)):
+        assert sorted(found) == [step.new for step in steps[1:]]
+
+
+async def test_unmakers_are_the_later_stops_that_may_concern_what_it_made(store):
+    _, maker, _, own, of_nobody, *_ = await written(
+        store,
+        opening(control("TE-1"), 1),
+        opening(issue(), 2, State.SUCCEEDED, result="TE-1"),
+        opening(issue(), 3, State.SUCCEEDED, result="TE-2"),
+        opening(control("TE-1"), 4),
+        opening(control("TE-9"), 5),
+        opening(control("TE-2"), 6),
+        opening(control("TE-1"), 7, State.REJECTED),
+        opening(control("TE-1", "2"), 8),
+    )
+    assert sorted(await store.unmakers_after(maker)) == [own, of_nobody]
+
+
+async def test_history_gives_the_reasons_of_doubt_and_the_last_change(store):
+    await written(
+        store,
+        first := opening(issue(), 10),
+        lost := following(first, State.UNKNOWN, "Lost."),
+        asked := following(lost, State.NEEDS_REVIEW, "Asked."),
+        settled := following(asked, State.MOOT),
+        following(settled, State.MOOT),
+    )
+    assert await store.reasons_in_doubt(first.new.id) == ["Lost.", "Asked."]
+    assert await store.last_change() == settled.at
+
+
+async def test_a_new_instance_is_given_what_still_matters(store):
+    stop, done = control("TE-1"), {"state": State.SUCCEEDED, "answered": True}
+    live = await written(
+        store,
+        opening(issue(), 1),
+        opening(stop, 2, **done, stop_due=3),
+        opening(stop, 51, State.SUCCEEDED),
+        opening(issue(), 52, **done),
+        opening(stop, 53, **done, watch_until=101),
+    )
+    await written(store, opening(issue(), 3, State.SUCCEEDED), opening(stop, 54, **done, watch_until=99))
+    assert await store.live(now=100, since=50) == live
+
+
+async def test_tries_keep_their_first_time_and_their_last(store):
+    [holder] = await written(store, opening(issue(), 1))
+    a, b, c = (Identity("planner", f"key:{name}") for name in "abc")
+    for tried in (Try(a, 2, 2), Try(b, 3, 3), Try(c, 4, 4), Try(a, 5, 5)):
+        await store.write([Waiting(holder.id, tried, blocked=tried.identity is a)])
+    assert await store.tries(since=0, limit=2) == [Try(c, 4, 4), Try(a, 2, 5)]
+    assert await store.tries(since=4.5, limit=9) == [Try(a, 2, 5)]
+    with pytest.raises(Conflict):
+        await store.write([Waiting(new_id(9), Try(a, 9, 9), blocked=True)])
