@@ -26,6 +26,7 @@ def _claim(world, entry, steps):
     row = SimpleNamespace(
         **{name: getattr(entry, name) for name in ("id", "request_id", "code", "result", "repeat_of")},
         state=entry.state.value,
+        author=world.authors[entry.id],
         fields=entry.command.fields,
         created_at=true[entry.created_at],
         first_try_at=true[entry.first_try_at],
@@ -59,7 +60,10 @@ def _name_own_stops(intents, arrivals, claims):
     rows = [claim.row for claim in claims if is_own(claim.row.request_id, claim.row.fields)]
     for arrival in [each for each in arrivals if is_own(each.request_id, each.fields)]:
         before = [
-            row for row in rows if row.request_id == arrival.request_id and row.created_at < arrival.left_at
+            row
+            for row in rows
+            if (row.request_id, row.author) == (arrival.request_id, arrival.sender)
+            and row.created_at < arrival.left_at
         ]
         row = max(before, key=lambda row: row.created_at, default=None)
         arrival.request_id = adopt(

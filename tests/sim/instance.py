@@ -40,13 +40,17 @@ class Machine:
 class _WitnessedClock(Clock):
     """The real clock, with the true time of each reading, so that the ledger's times need not be trusted."""
 
-    def __init__(self, source, dice, true_times):
-        super().__init__(source, dice)
-        self._true_times = true_times
+    def __init__(self, world, machine, name):
+        super().__init__(machine, world.dice(f"{name} clock"))
+        self._world, self._name = world, name
 
     def now(self):
-        self._true_times[reading := super().now()] = now()
+        self._world.true_times[reading := super().now()] = now()
         return reading
+
+    def new_id(self, at):
+        self._world.authors[entry_id := super().new_id(at)] = self._name
+        return entry_id
 
 
 class Instance:
@@ -61,7 +65,7 @@ class Instance:
         self._terminating = asyncio.Event()
 
         self.settings = settings = world.settings
-        self.clock = _WitnessedClock(machine, world.dice(f"{self.name} clock"), world.true_times)
+        self.clock = _WitnessedClock(world, machine, self.name)
         self.metrics, self.tracing, self.tokens = Metrics(), Tracing(), Tokens()
         store = MemoryStore(world.database)
         self.entries = EntryViews(store, world.database.tables)

@@ -26,6 +26,8 @@ class World:
         self.spans = []
         self.true_times = {}
         """For each reading of a gateway's clock, the true time."""
+        self.authors = {}
+        """For each entry id, the process that made it."""
         self.committed_at = {}
         """When each entry became durable."""
 
