@@ -1,5 +1,6 @@
 """The platform behind any transport: logs each call, applies the fault ordered for it, acts and replies."""
 
+import asyncio
 import math
 import sys
 from collections.abc import Callable
@@ -31,6 +32,7 @@ class CallHandler:
         self._station = station
         self._credentials = Credentials(station.options)
         self._begin_outage = begin_outage
+        self._freezes: list[asyncio.Future[None]] = []
 
     def receive(self, path: str, request_id: str | None, body: dict[str, Any]) -> Arrival:
         """Log a call, whether or not it is one that can be answered."""
@@ -39,11 +41,17 @@ class CallHandler:
 
     async def answer(self, arrival: Arrival, token: str | None, body: dict[str, Any]) -> Reply | None:
         """The reply to a call of one of the operations. None closes the connection without a byte."""
+        await self._thawed()
         objection = self._credentials.objection(token, body)
         if fault := self.orders.take(arrival.path, arrival.request_id, arrival.fields):
             arrival.fault = fault.kind
             return await self._misbehave(arrival, objection, fault)
         return self._act(arrival, objection, None)
+
+    async def _thawed(self) -> None:
+        while self._freezes:
+            await asyncio.wait(self._freezes)
+            self._freezes = [freeze for freeze in self._freezes if not freeze.done()]
 
     async def _misbehave(self, arrival: Arrival, objection: str | None, fault: Fault) -> Reply | None:
         kind = fault.kind
@@ -58,9 +66,17 @@ class CallHandler:
             if kind == "outage":
                 self._begin_outage(fault)
 
-        if kind == "act_late":
+        if kind in ("act_late", "proxy_timeout"):
             self.waits.defer(fault, math.inf if fault.hold else fault.seconds, act)
-            return None
+            if kind == "act_late":
+                return None
+            await self.waits.defer(fault, fault.delay, lambda: None)
+            return replies.proxy_error(fault.status)
+        if kind == "freeze":
+            self._freezes.append(self.waits.defer(fault, fault.seconds, lambda: None))
+            await self._thawed()
+            await self.waits.defer(fault, fault.delay, act)
+            return reply
         hold = fault.hold or {"hold": "before", "hang_before": "before", "slow_reply": "after"}.get(kind)
         seconds = fault.seconds if kind in ("hold", "hang_before", "slow_reply") else math.inf
         if hold == "before":
@@ -74,6 +90,8 @@ class CallHandler:
             return None
         if kind in ("502_before", "502_after"):
             return replies.proxy_error(fault.status)
+        if kind == "fail_after":
+            return replies.TIMED_OUT
         if kind == "garbled":
             return replies.GARBLED
         if kind == "changed_download" and not isinstance(reply.body, bytes):

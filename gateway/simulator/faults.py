@@ -26,6 +26,9 @@ Kind = Literal[
     "act_late",
     "lagging_reads",
     "refuse",
+    "fail_after",
+    "proxy_timeout",
+    "freeze",
     "dispatch_fails",
     "cut_download",
     "changed_download",
@@ -43,6 +46,7 @@ class Fault:
     path: str | None = None  # None is any command, or the one path that the kind suits; "*" is any call
     count: Annotated[int, Field(ge=1)] | None = 1  # None is every matching call
     seconds: Annotated[float, Field(ge=0)] = math.inf  # without it, a wait lasts until released
+    delay: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 5  # for proxy_timeout and freeze
     match: dict[str, Any] = field(default_factory=dict)
     request_id: str | None = None
     skip: Annotated[int, Field(ge=0)] = 0  # matching calls to let through first

@@ -20,6 +20,7 @@ class Reply:
 
 
 GARBLED = Reply(b'{"success":tr\xff\x00')
+TIMED_OUT = Reply(b'{"success":false,"code":500,"msg":"Read timed out","data":null}')
 
 
 def success(data: Any) -> Reply:
