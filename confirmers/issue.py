@@ -1,82 +1,52 @@
 """Issuing a template: is there a run that was not there before, and that nobody else made?"""
 
 import asyncio
-from datetime import date
 
-from pydantic import BaseModel, JsonValue
+from pydantic import JsonValue
 
 from confirmers import reads
 from confirmers.findings import found, has_rival, listed, unclear
-from confirmers.protocol import Case, NoEvidence, Site
-from confirmers.reads import PAUSED, RUNNING, TERMINATED, WAITING
+from confirmers.protocol import Case, Site
+from confirmers.reads import PAUSED, RUNNING, WAITING
+from confirmers.runs import IMMEDIATE, Before
 from policies.command import Command
 from policies.entry import say
 from policies.judgement import Evidence, Finding, Judgement
 from policies.records import Execution
 from policies.states import UNRESOLVED
 
-IMMEDIATE, TIMED = 1, 2
 DISPATCHED, DISPATCH_FAILED = 1, 2
-
-
-class Before(BaseModel):
-    """The template and its runs around today, by the platform's calendar."""
-
-    code: str
-    name: str
-    plan: int | None
-    enabled: str | None
-    repeatable: str | None
-    joint: bool
-    """It has several robots, so one issue may make a run for each."""
-    today: date
-    runs: dict[str, str | None] = {}
-    """Each run's status."""
-
-    @property
-    def is_live(self) -> bool:
-        """Its schedule may make runs by itself. A repeating one need not have its next run waiting."""
-        if self.plan == TIMED:
-            return WAITING in self.runs.values()
-        return any(status != TERMINATED for status in self.runs.values())
-
-    async def runs_now(self, site: Site) -> dict[str, Execution]:
-        window = reads.planned(self.today, ahead=2 if self.plan == IMMEDIATE else reads.FAR_AHEAD)
-        rows = (await reads.executions(site, taskName=self.name, **window)).whole()
-        if any(row.task_code is None for row in rows.values()):
-            raise NoEvidence("taskPage has a run that does not name its template")
-        return {code: row for code, row in rows.items() if row.task_code == self.code}  # Names match loosely.
+_NO_BASELINE = say("The template's runs could not be read beforehand. Look for a new run on the platform.")
 
 
 class IssueConfirmer:
     covers = ("issue",)
 
     async def baseline(self, command: Command, site: Site) -> JsonValue:
-        before = await _describe(command, site)
-        before.runs = {code: row.status for code, row in (await before.runs_now(site)).items()}
-        return before.model_dump(mode="json")
+        return (await Before.read(command.codes[0], site)).model_dump(mode="json")
 
     async def judge(self, case: Case, site: Site) -> Judgement:
         if case.baseline is not None:
             before = Before.model_validate(case.baseline)
         elif case.acknowledged and case.result:
-            before = await _describe(case.command, site)
+            before = await Before.describe(case.command.codes[0], site)
         else:
-            return found(
-                Finding.ASK_PERSON,
-                say("The template's runs could not be read beforehand. Look for a new run on the platform."),
-            )
+            return found(Finding.ASK_PERSON, _NO_BASELINE)
         if case.acknowledged and before.plan != IMMEDIATE:
             return found(Finding.APPLIED, say("The platform accepted the schedule."), result=case.result)
 
         runs = await before.runs_now(site)
-        if case.result:
-            return _follow(case, case.result, runs.get(case.result))
+        if case.result and case.result in runs:
+            return _follow(case, case.result, runs[case.result])
         taken = {other.result for other in case.neighbours}
         new = {code: row for code, row in runs.items() if code not in before.runs and code not in taken}
         evidence = Evidence(
             before={"runs": len(before.runs)}, after={"runs": len(runs), "newRuns": listed(new)}
         )
+        if case.acknowledged and (case.result or not new):
+            return await _unlisted(case, before, set(runs), before.complete and bool(new), evidence, site)
+        if new and not before.complete:
+            return found(unclear(case), _NO_BASELINE, evidence)
         if before.plan != IMMEDIATE:
             return await _scheduled(case, before, new, evidence, site)
         parts = before.joint and any("," not in (row.dog_code or "") for row in new.values())
@@ -85,27 +55,26 @@ class IssueConfirmer:
             return found(unclear(case), summary, evidence)
         if new:
             return _claim(case, new, evidence)
-        if case.acknowledged:
-            return found(Finding.NOT_YET, say("The accepted run is not in the task list yet."), evidence)
         if case.quiet and (doubt := await _doubt(case, before, set(runs), site)):
             return found(Finding.ASK_PERSON, doubt, evidence)
         return found(Finding.NOT_APPLIED, say("The template has no new run, queued or otherwise."), evidence)
 
 
-async def _describe(command: Command, site: Site) -> Before:
-    code = command.codes[0]
-    template, now = await asyncio.gather(reads.template(site, code), reads.platform_time(site))
-    if template is None or not template.task_name:
-        raise NoEvidence("the template cannot be read")
-    return Before(
-        code=code,
-        name=template.task_name,
-        plan=template.execute_type,
-        enabled=template.is_enable,
-        repeatable=template.repeatable,
-        joint="," in (template.dog_code or ""),
-        today=now.date(),
-    )
+async def _unlisted(
+    case: Case, before: Before, visible: set[str], strangers: bool, evidence: Evidence, site: Site
+) -> Judgement:
+    """The platform accepted it, and the search does not show its run.
+
+    `NOT_APPLIED` says that a lost issue would have been cleared on this evidence, wrongly.
+    """
+    if any(case.result in other.command.codes for other in case.neighbours):
+        return found(Finding.MOOT, say("The run was cancelled before it started."), result=case.result)
+    if case.quiet and case.result:
+        for code, row in (await reads.find_executions(site, {case.result})).items():
+            return _follow(case, code, row)
+    if not case.quiet or strangers or await _doubt(case, before, visible, site):
+        return found(Finding.NOT_YET, say("The accepted run is not in the task list yet."), evidence)
+    return found(Finding.NOT_APPLIED, say("The template has no new run, queued or otherwise."), evidence)
 
 
 def _claim(case: Case, new: dict[str, Execution], evidence: Evidence) -> Judgement:
@@ -130,12 +99,8 @@ def _claim(case: Case, new: dict[str, Execution], evidence: Evidence) -> Judgeme
     return _follow(case, code, row)
 
 
-def _follow(case: Case, code: str, row: Execution | None) -> Judgement:
+def _follow(case: Case, code: str, row: Execution) -> Judgement:
     """The run is known to be this command's. Did it reach the robot?"""
-    if row is None:
-        if any(code in other.command.codes for other in case.neighbours):
-            return found(Finding.MOOT, say("The run was cancelled before it started."), result=code)
-        return found(Finding.NOT_YET, say("The accepted run is not in the task list yet."))
     evidence = Evidence(after={"run": code, "status": row.status, "sendStatus": row.send_status})
     if row.send_status == DISPATCH_FAILED:
         return found(
@@ -180,21 +145,23 @@ async def _doubt(case: Case, before: Before, visible: set[str], site: Site) -> s
     for other in case.neighbours:
         if other.command.action in ("disable", "delete") and (other.later or other.state in UNRESOLVED):
             return cleared
-        if other.command.action in ("stop", "cancel") and other.later:
+        if other.command.action in ("stop", "cancel") and other.later and not case.result:
             cancelled |= set(other.command.codes) - accounted
     if cancelled and len(await reads.find_executions(site, cancelled)) < len(cancelled):
         return cleared
 
     template, live = await asyncio.gather(
         reads.template(site, before.code),
-        reads.executions(site, taskName=before.name, statusArr=f"{RUNNING},{PAUSED},{WAITING}"),
+        reads.executions(site, statusArr=f"{RUNNING},{PAUSED},{WAITING}"),
     )
-    if template is None or (template.is_enable == "0" and before.enabled != "0"):
+    if template is None or (template.is_enable == "0" and (case.acknowledged or before.enabled != "0")):
         return cleared
+    if before.robot and set(await before.runs_now(site, any_robot=True)) - accounted:
+        return say("The template has a run on another robot. Check if it is new.")
     # That an immediate run is planned for the day of its issue is likely, but not known.
-    for code, row in live.whole().items():
+    for code, row in before.own(live.whole()).items():
         started = reads.moment(row.start_time or row.plan_start_time)
-        if row.task_code == before.code and code not in accounted:
+        if code not in accounted:
             if reads.moment(row.plan_start_time) and started and started.date() < before.today:
                 continue
             return say("The template has a live run that the search by date missed. Check if it is new.")

@@ -17,6 +17,8 @@ R = TypeVar("R", bound=Record)
 PAGE_SIZE = 100
 MAX_PAGES = 50
 """A longer list is not read past its first page, and counts as incomplete."""
+_TRIES = 3
+"""How often a list is read that grows or shrinks between its pages, as it does on a busy site."""
 
 FINISHED, RUNNING, PAUSED, TERMINATED, WAITING, OVERDUE = "123456"
 FAR_AHEAD = 3650
@@ -74,17 +76,20 @@ async def scan(
         data = await site.query(operation, pageNo=page_no, pageSize=PAGE_SIZE, **filters)
         return parse(page, data, operation)
 
-    pages = [await read(1)]
-    total = pages[0].total
-    count = math.ceil((total or 0) / (len(pages[0].records or ()) or PAGE_SIZE))
-    if count <= MAX_PAGES:
-        pages += await asyncio.gather(*map(read, range(2, count + 1)))
+    for _ in range(_TRIES):
+        pages = [await read(1)]
+        total = pages[0].total
+        count = math.ceil((total or 0) / (len(pages[0].records or ()) or PAGE_SIZE))
+        if count <= MAX_PAGES:
+            pages += await asyncio.gather(*map(read, range(2, count + 1)))
+        if steady := all(each.total == total for each in pages):
+            break
     seen = {key: row for each in pages for row in each.records or () if (key := code(row))}
     if total is None:
         return Scan(seen, f"{operation} did not give its total")
     if count > MAX_PAGES:
         return Scan(seen, f"{operation} has {total} matching rows, too many to read")
-    if len(seen) != total or any(each.total != total for each in pages):
+    if len(seen) != total or not steady:
         return Scan(seen, f"{operation} changed while it was read: {len(seen)} of {total} rows were seen")
     return Scan(seen, None)
 

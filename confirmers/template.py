@@ -50,8 +50,8 @@ class SwitchConfirmer:
         if template.is_enable != goal:
             return no_effect(case, "disable" if enabling else "enable", summary, evidence)
         if not enabling:
-            waiting = await reads.executions(site, taskName=template.task_name, status=reads.WAITING)
-            if left := [run for run, row in waiting.whole().items() if row.task_code == code]:
+            waiting = await reads.executions(site, status=reads.WAITING)
+            if left := [run for run, row in waiting.whole().items() if (row.task_code or code) == code]:
                 return found(
                     unclear(case),
                     say("The template is disabled, but runs of it are still waiting. Cancel them."),
@@ -77,10 +77,7 @@ class DeleteConfirmer:
         codes = case.command.codes
         existed: dict[str, str | None] = case.baseline or {}
         # A refused detail could mean anything, so only a complete list shows that a template is gone.
-        names = {existed.get(code) for code in codes}
-        filters = [{}] if None in names or len(names) > _FEW else [{"taskName": name} for name in names]
-        scans = await asyncio.gather(*(reads.templates(site, **each) for each in filters))
-        present = {code for scan in scans for code in scan.whole()}
+        present = (await reads.templates(site)).whole()
         absent = [code for code in codes if code not in present]
         still_served = any(await asyncio.gather(*(reads.template(site, code) for code in absent[:_FEW])))
 

@@ -12,7 +12,7 @@ NEIGHBOUR = ("issue", {"taskCode": "TM-002"})
 @pytest.mark.parametrize(("issued_here", "state"), [(True, "applied"), (False, "unknown")])
 async def test_a_stop_voids_a_look_at_an_issue_only_if_the_run_could_be_its_own(site, issued_here, state):
     run = (await site.call(*NEIGHBOUR)).data if issued_here else site.sim.station.issue("TM-002")[0]
-    own_reads = {"taskName": "North yard round"}
+    own_reads = {"dogCode": "DOG-001"}
     site.fault("hold", "taskPage", match=own_reads, skip=1)  # The first look, after the baseline.
     entry_id = await site.lose("drop_after", *ISSUE)
     first_look = await eventually(lambda: [a for a in site.sim.arrivals("taskPage") if a.fault])

@@ -38,17 +38,30 @@ async def test_reads_do_not_grow_with_the_history(start_site, history):
     }
 
 
+async def test_a_hectic_site_costs_a_page_for_each_hundred_runs_around_today(site):
+    """100,000 runs in a year, on three robots. Only clearing an issue reads those of other robots."""
+    site.sim.station.seed_history(100_000)
+
+    site.fault(REPLY_LOST, "issue")
+    assert (await site.call(*ISSUE)).outcome == "applied"
+    assert len(confirmation_reads(site)) <= 2 + 2 * 4
+
+    entry_id = await lose(site, NEVER_ARRIVED, "issue", {"taskCode": "TM-003"})
+    await site.reaches(entry_id, "not_applied", within=200)
+    assert max(call.fields.get("pageNo", 1) for call in confirmation_reads(site)) <= 6
+
+
 async def test_500_entries_after_an_outage_are_read_within_the_cap_while_callers_are_served(start_site):
     cap = 8
-    site = await start_site(limits={"confirmation_reads": cap})
+    site = await start_site({"robots": 500}, limits={"confirmation_reads": cap})
     sim, room = site.sim, asyncio.Semaphore(20)
-    templates = [sim.station.add_template(f"Round <{number}>") for number in range(500)]
+    templates = [f"TM-{number:03}" for number in range(1, 501)]
 
     async def send(template):
         """Its baseline is read, it is acted on, and from then on nothing about it can be read."""
         async with room:
-            name = sim.station.templates.get(template).name
-            site.fault("502_before", "taskPage", match={"taskName": name}, skip=1, count=None)
+            [robot] = sim.station.templates.get(template).robots
+            site.fault("502_before", "taskPage", match={"dogCode": robot}, skip=1, count=None)
             site.fault(REPLY_LOST, "issue", match={"taskCode": template})
             return (await site.call("issue", {"taskCode": template}, headers={"Prefer": "respond-async"})).id
 
@@ -70,7 +83,7 @@ async def test_500_entries_after_an_outage_are_read_within_the_cap_while_callers
     sim.end_outage()
     await eventually(lambda: len(confirmation_reads(site, since)) >= cap // 2)
     for _ in range(20):
-        assert (await site.call("dogPage")).data["total"] == 3
+        assert (await site.call("dogPage")).data["total"] == 500
     assert (await site.call("chargeCtrl", {"dogCode": "DOG-002", "command": "2"})).outcome == "succeeded"
     assert len(confirmation_reads(site, since)) <= cap
 
