@@ -33,7 +33,7 @@ class FirstTries:
         self._window = repeat_window
         self._tries: OrderedDict[Identity, Try] = OrderedDict()
         self._unrecorded: dict[Identity, tuple[str, ...]] = {}
-        """The targets of those that were turned away, and that the store does not know of."""
+        """The targets of those that the store does not know of."""
 
     def add(self, tried: Try) -> float:
         """Count a try, and return when its intent was first tried."""
@@ -50,7 +50,7 @@ class FirstTries:
         self._tries.pop(identity, None)
         self._unrecorded.pop(identity, None)
 
-    def turned_away(self, identity: Identity, command: Command) -> None:
+    def unrecorded(self, identity: Identity, command: Command) -> None:
         if identity in self._tries:
             self._unrecorded[identity] = command.targets
 

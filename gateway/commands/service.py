@@ -62,6 +62,7 @@ class CommandService:
                 self._stops_under_way.discard(passed)
                 passed.set_result(None)
         call.first_try_at = self._state.tries.add(call.tried)
+        self._state.tries.unrecorded(call.identity, call.intent.command)
         try:
             outcome = refusal or await self._command(call)
         except LedgerUnavailable as error:
@@ -70,8 +71,6 @@ class CommandService:
             return outcome
         if outcome.code == "BLOCKED" and outcome.entry:
             self.ledger.note_blocked(call, outcome.entry)
-        else:
-            self._state.tries.turned_away(call.identity, call.intent.command)
         return repeats.with_open_question(self._state, call, outcome)
 
     async def _command(self, call: Call) -> Outcome:
