@@ -76,8 +76,8 @@ def _start(case: Case, unit: Unit, before: Sample | None, first: Sample, second:
             say("The camera may have been moving already. Watch its video, and stop it if it is moving."),
             evidence,
         )
-    wanted, turned = heading_of(case.command), unit.heading(before, second)
-    if wanted is None or turned is None or not second.newer_than(before):
+    wanted, moved = heading_of(case.command), unit.moved(before, second)
+    if wanted is None or moved is None or not second.newer_than(before):
         return found(Finding.ASK_PERSON, _TOO_LITTLE, evidence)
     # A start runs until it is stopped. A turn that has ended by itself may be a patrol's.
     turning, recent = unit.heading(first, second) == wanted, case.age < _LONG_AGO
@@ -88,13 +88,13 @@ def _start(case: Case, unit: Unit, before: Sample | None, first: Sample, second:
             evidence,
             current=second.direct,
         )
-    if any(turned.values()) or unit.at_rest(first, second) is False:
+    if moved or unit.at_rest(first, second) is False:
         return found(
             unclear(case) if turning or recent else Finding.NOT_YET,
             say("The camera has moved, but perhaps not by this command. Watch its video, and stop it."),
             evidence,
         )
-    if second.moving is None or unit.at_limit(second, wanted):
+    if second.moving is None or unit.may_be_at_limit(second, wanted):
         return found(
             unclear(case),
             say("The camera has not moved, but may be at the end of its travel. Send a stop to be safe."),
@@ -139,16 +139,12 @@ def _reset(case: Case, unit: Unit, before: Sample | None, first: Sample, second:
     if not unit.at_rest(first, second):
         return found(Finding.NOT_YET, say("The camera is moving, and may be on its way home."), evidence)
 
-    def at_home(sample: Sample) -> bool:
-        return all(
-            abs(sample.pose.get(axis, to) - to) <= unit.settings.tolerance for axis, to in home.items()
-        )
-
-    if at_home(second):
-        was_so = before is None or at_home(before)
+    if unit.at_home(second, home):
+        was_so = before is None or unit.at_home(before, home)
         return reached(case, was_so, say("The camera is at its home pose."), evidence, current=second.direct)
     undisturbed = not any(other.later for other in case.neighbours)
-    if before and undisturbed and second.newer_than(before) and unit.at_rest(before, second):
+    unmoved = before and unit.moved(before, second) is False and unit.at_rest(before, second)
+    if before and unmoved and undisturbed and second.newer_than(before):
         return found(Finding.NOT_APPLIED, say("The camera is away from home, and has not moved."), evidence)
     return found(
         unclear(case),

@@ -1,15 +1,15 @@
 """Samples of a camera's pose, from ONVIF or else from the robot-state keys that a site names."""
 
 import asyncio
-import math
 from dataclasses import dataclass
 from typing import Self
 
 from pydantic import BaseModel, JsonValue
 
-from confirmers import reads, telemetry
+from confirmers import reads, spaces, telemetry
 from confirmers.protocol import Site
 from confirmers.settings import PtzSettings
+from confirmers.spaces import QualifiedStatus, Space
 from confirmers.telemetry import Pose
 from policies.command import Command
 
@@ -34,6 +34,10 @@ def heading_of(command: Command) -> Heading | None:
 class Sample(BaseModel):
     pose: dict[str, float]
     """The axes that were reported."""
+    space: Space | None = None
+    """Of the unit in question. State keys have no known one."""
+    flaw: str | None = None
+    """Why the camera's answer was not believed, in whole or in part."""
     moving: bool | None = None
     """The camera's own word on the unit in question."""
     direct: bool
@@ -47,7 +51,7 @@ class Sample(BaseModel):
         return self.direct or bool(self.robot and self.robot.newer_than(other.robot))
 
     def shown(self) -> dict[str, JsonValue]:
-        return {**self.pose, "moving": self.moving}
+        return {**self.pose, "moving": self.moving, **({"flaw": self.flaw} if self.flaw else {})}
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,13 +79,16 @@ class Unit:
         if status := await self.site.camera(self.camera):
             pose = {"pan": status.pan, "tilt": status.tilt, "zoom": status.zoom}
             moving = status.head_moving if "pan" in self.axes else status.zoom_moving
-            return Sample(pose=_reported(pose), moving=moving, direct=True)
+            more = status if isinstance(status, QualifiedStatus) else QualifiedStatus()
+            space = more.head_space if "pan" in self.axes else more.zoom_space
+            return Sample(pose=_reported(pose), space=space, flaw=more.flaw, moving=moving, direct=True)
         settings = self.settings
         keys = {"pan": settings.pan_key, "tilt": settings.tilt_key, "zoom": settings.zoom_key}
         if not settings.robot or not any(keys[axis] for axis in self.axes):
             return None
         robot, state = await asyncio.gather(
-            telemetry.position(self.site, settings.robot), telemetry.state(self.site, settings.robot)
+            telemetry.position(self.site, settings.robot),
+            telemetry.state(self.site, settings.robot, alarmed=False),
         )
         pose = {axis: reads.number(state.get(key)) for axis, key in keys.items() if key}
         return Sample(pose=_reported(pose), direct=False, robot=robot)
@@ -95,34 +102,62 @@ class Unit:
         sample = await self.sample()
         return sample if sample and sample.newer_than(last) else None
 
+    def moved(self, start: Sample, end: Sample) -> bool | None:
+        """Whether the pose differs between two samples. None if they cannot be compared."""
+        axes = self._shared(start, end)
+        offsets = (spaces.offset(end.space, axis, start.pose[axis], end.pose[axis]) for axis in axes)
+        if any(abs(offset) > self._noise for offset in offsets):
+            return True
+        return False if axes == self.axes else None
+
     def heading(self, start: Sample, end: Sample) -> Heading | None:
-        """How it turned between two samples. None if either lacks an axis."""
-        if not all(axis in start.pose and axis in end.pose for axis in self.axes):
+        """How it turned between two samples. None if they do not show that."""
+        if self._shared(start, end) != self.axes:
             return None
-        # A tenth of the tolerance, so that a slow turn does not pass for rest.
-        noise, heading = self.settings.tolerance / 10, {}
+        heading = {}
         for axis in self.axes:
-            change = (end.pose[axis] - start.pose[axis]) * self._sign(axis)
-            if axis == "pan" and end.direct:
-                change = math.remainder(change, 2)  # An endless pan passes from 1 to -1.
-            heading[axis] = (change > noise) - (change < -noise)
+            change = spaces.travel(end.space, axis, start.pose[axis], end.pose[axis])
+            if change is None:
+                return None
+            heading[axis] = ((change > self._noise) - (change < -self._noise)) * self._sign(axis)
         return heading
 
     def at_rest(self, first: Sample, second: Sample) -> bool | None:
         """None if the samples do not say. Some cameras always claim to be idle, so the pose counts too."""
-        heading = self.heading(first, second)
-        if first.moving or second.moving or (heading and any(heading.values())):
+        moved = self.moved(first, second)
+        if first.moving or second.moving or moved:
             return False
-        return True if heading or (first.moving, second.moving) == (False, False) else None
+        no_pose = not any(axis in sample.pose for axis in self.axes for sample in (first, second))
+        idle = (first.moving, second.moving) == (False, False)
+        return True if moved is False or (no_pose and idle) else None
 
-    def at_limit(self, sample: Sample, heading: Heading) -> bool:
-        """At the end of ONVIF's range, where a start that arrived would not move it."""
+    def at_home(self, sample: Sample, home: dict[str, float]) -> bool:
+        """Whether no axis that the sample reports is away from `home`."""
+        offsets = (
+            spaces.offset(sample.space, axis, to, sample.pose.get(axis, to)) for axis, to in home.items()
+        )
+        return all(abs(offset) <= self.settings.tolerance for offset in offsets)
+
+    def may_be_at_limit(self, sample: Sample, heading: Heading) -> bool:
+        """Whether it may be at the end of its travel, where a start that arrived would not move it."""
+        if sample.space is not Space.GENERIC:
+            return True
         for axis, way in heading.items():
             rising = way * self._sign(axis)
             end = 1 if rising > 0 else 0 if axis == "zoom" else -1
             if rising and (sample.pose[axis] - end) * rising >= -self.settings.tolerance:
                 return True
         return False
+
+    @property
+    def _noise(self) -> float:
+        """A tenth of the tolerance, so that a slow turn does not pass for rest."""
+        return self.settings.tolerance / 10
+
+    def _shared(self, start: Sample, end: Sample) -> tuple[str, ...]:
+        """The axes that both samples report, in one space."""
+        both = start.pose.keys() & end.pose.keys() if start.space == end.space else set()
+        return tuple(axis for axis in self.axes if axis in both)
 
     def _sign(self, axis: str) -> int:
         return -1 if axis in self.settings.reversed else 1

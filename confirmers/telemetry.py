@@ -75,10 +75,10 @@ async def next_position(site: Site, robot: str, last: Pose | None) -> Pose | Non
     return None
 
 
-async def state(site: Site, robot: str) -> dict[str, str | None]:
-    """Each key's value, whichever group it is in."""
+async def state(site: Site, robot: str, *, alarmed: bool = True) -> dict[str, str | None]:
+    """Each key's value, whichever group it is in. `alarmed=False` leaves out those that are in alarm."""
     report = reads.parse(RobotState, await site.query("getDogStateData", dogCode=robot), "getDogStateData")
-    items = (item for group in report.props or () for item in group.items or ())
+    items = (item for group in report.props or () for item in group.items or () if alarmed or not item.alarm)
     return {item.status: item.value and item.value.strip() for item in items if item.status}
 
 

@@ -172,6 +172,28 @@ async def test_each_fault_of_a_camera_is_named(checked):
     assert checked.commands["camera_start"][0] == ["applied"]
 
 
+@pytest.mark.parametrize(
+    ("switch", "value", "words"),
+    [
+        ("onvif_status", "unknown", "reports an error"),
+        ("onvif_status", "nan", "not a number"),
+        ("onvif_space", "vendor", "unknown space"),
+    ],
+)
+async def test_a_camera_that_gives_no_evidence_is_named(checked, switch, value, words):
+    setattr(checked.sim.options, switch, value)
+    row = (await checked.run(FULL))["camera CAM-001"]
+    assert (row["status"], "No evidence" in row["found"], words in row["found"]) == ("warn", True, True)
+    assert "CAM-001" not in checked.commands["camera_stop"][1]
+
+
+async def test_a_camera_in_degrees_clears_no_start(checked):
+    checked.sim.options.onvif_space = "degrees"
+    row = (await checked.run(FULL.replace("ptz.CAM-002", "# ")))["camera CAM-001"]
+    assert (row["status"], row["data"]["space"]) == ("ok", "degrees")
+    assert checked.commands["camera_start"] == (["applied"], ["CAM-001"])
+
+
 async def test_a_broker_out_of_reach_fails(checked, unused_tcp_port):
     rows = await checked.run(f'[rocketmq]\nname_server = "127.0.0.1:{unused_tcp_port}"\ngroup = "g"')
     assert (checked.status, "rocketmq.name_server" in rows["broker"]["fix"]) == (1, True)

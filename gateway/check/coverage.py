@@ -83,7 +83,7 @@ def _cameras(results: Sequence[Result], settings: ConfirmSettings) -> dict[str, 
     cameras = _data(results, "camera")
     posed = [code for code, data in cameras.items() if {"pan", "tilt"} <= set(data.get("pose", ()))]
     homed = [code for code in posed if code in settings.ptz and settings.ptz[code].home]
-    flagged = all(cameras[code]["moveStatus"] for code in posed)
+    flagged = all(cameras[code]["moveStatus"] and cameras[code]["space"] == "generic" for code in posed)
     no_source = None if posed else "Needs a camera that reports its pose."
     no_home = "Set `home` in [confirm.ptz.CODE]." if homed != posed else None
     return {

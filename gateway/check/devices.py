@@ -5,6 +5,7 @@ import re
 from confirmers import NoEvidence, Site, telemetry
 from confirmers.ptz import Unit
 from confirmers.settings import PtzSettings
+from confirmers.spaces import Space
 from gateway.check.report import Result, Status
 
 _SECRET_KEY = re.compile("pass|pwd|secret|token|url", re.IGNORECASE)
@@ -67,16 +68,28 @@ async def camera(site: Site, code: str, *, listed: bool) -> Result:
         return result
 
     source = "ONVIF" if sample.direct else "Robot state"
+    unit = ", in degrees" if sample.space is Space.DEGREES else ""
     result.found = (
-        f"{source}: {', '.join(f'{axis}={at:g}' for axis, at in sample.pose.items()) or 'no pose'}."
+        f"{source}{unit}: {', '.join(f'{axis}={at:g}' for axis, at in sample.pose.items()) or 'no pose'}."
     )
     move_status = bool(head and head.moving is not None)
-    result.data = {"source": source, "pose": {**sample.pose}, "moveStatus": move_status}
+    result.data = {
+        "source": source,
+        "pose": {**sample.pose},
+        "moveStatus": move_status,
+        "space": sample.space,
+    }
     keys = {"pan": settings.pan_key, "tilt": settings.tilt_key, "zoom": settings.zoom_key}
     if not sample.direct and (
         missing := [key for axis, key in keys.items() if key and axis not in sample.pose]
     ):
-        result.fix = f"The robot reports no number for {', '.join(missing)}. Correct [confirm.ptz.{code}]."
+        result.fix = f"No number, or an alarm, for {', '.join(missing)}. Correct [confirm.ptz.{code}]."
+    elif sample.flaw:
+        result.status = Status.WARN
+        parts = {"head": "pan", "zoom": "zoom"}
+        blind = " or ".join(part for part, axis in parts.items() if axis not in sample.pose)
+        result.found += f" No evidence of its {blind}: {sample.flaw}."
+        result.fix = "Clear the camera's fault, or choose a `profile` that uses the generic position spaces."
     elif sample.direct and (len(sample.pose) < len(keys) or not move_status):
         result.status = Status.WARN
         result.fix = "Its status lacks a position or MoveStatus. Try another `profile`, or newer firmware."

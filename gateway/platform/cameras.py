@@ -3,7 +3,6 @@
 import asyncio
 import importlib
 import logging
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -14,11 +13,11 @@ import aiohttp
 from yarl import URL
 
 from confirmers import CameraStatus, NoEvidence
+from gateway.platform.camera_status import MendStatus, at, read_status
 from gateway.settings import CameraSettings
 
 DEADLINE = 5.0
 """Seconds for one call to a camera."""
-_PTZ_NAMESPACE = "http://www.onvif.org/ver20/ptz/wsdl"
 
 
 class MissingExtra(RuntimeError):
@@ -68,6 +67,7 @@ def _import_onvif() -> Any:
 class _Connection:
     ptz: Any
     profile: str
+    configuration: Any
 
 
 class _Camera:
@@ -91,7 +91,8 @@ class _Camera:
         if isinstance(connection, str):
             raise NoEvidence(connection)
         try:
-            return _status(await _ask(connection.ptz.GetStatus({"ProfileToken": connection.profile})))
+            answer = await _ask(connection.ptz.GetStatus({"ProfileToken": connection.profile}))
+            return read_status(answer, connection.configuration)
         except Exception as error:
             if self._connecting is connecting:
                 self._connecting = None  # It may have restarted, with another clock or other profiles.
@@ -111,10 +112,10 @@ class _Camera:
             skew = await self._clock_skew()
             device = await self._service("devicemgmt", self._url, skew)
             offers = await _ask(device.GetCapabilities({"Category": "All"}))
-            if not _at(offers, "PTZ", "XAddr"):
+            if not at(offers, "PTZ", "XAddr"):
                 raise NoEvidence("the camera offers no PTZ service")
-            profile = self._settings.profile or await self._first_profile(offers.Media.XAddr, skew)
-            return _Connection(await self._service("ptz", URL(offers.PTZ.XAddr), skew), profile)
+            profile = await self._profile(offers, skew)
+            return _Connection(await self._service("ptz", URL(offers.PTZ.XAddr), skew), *profile)
         except Exception as error:
             return _reason(error)
 
@@ -122,7 +123,7 @@ class _Camera:
         """A camera refuses a login that is not stamped by its own clock, so it tells anyone the time."""
         device = await self._service("devicemgmt", self._url, timedelta())
         try:
-            utc = _at(await _ask(device.authless_GetSystemDateAndTime()), "UTCDateTime")
+            utc = at(await _ask(device.authless_GetSystemDateAndTime()), "UTCDateTime")
         except (aiohttp.ClientError, TimeoutError, NoEvidence):
             raise
         except Exception:  # Some want a login even for this.
@@ -133,12 +134,22 @@ class _Camera:
         then = datetime(day.Year, day.Month, day.Day, time.Hour, time.Minute, time.Second, tzinfo=UTC)
         return then - datetime.now(UTC)
 
-    async def _first_profile(self, address: str, skew: timedelta) -> str:
-        media = await self._service("media", URL(address), skew)
-        profiles = await _ask(media.GetProfiles())
+    async def _profile(self, offers: Any, skew: timedelta) -> tuple[str, Any]:
+        """A media profile's token, and its PTZ configuration if the camera gives one."""
+        token = self._settings.profile
+        try:
+            media = await self._service("media", URL(offers.Media.XAddr), skew)
+            profiles = await _ask(media.GetProfiles()) or ()
+        except Exception:
+            if not token:
+                raise
+            profiles = ()  # A site may have named the profile because the list cannot be read.
+        if token:
+            return token, at(next((p for p in profiles if p.token == token), None), "PTZConfiguration")
         if not profiles:
             raise NoEvidence("the camera has no media profile")
-        return str(next((p for p in profiles if _at(p, "PTZConfiguration")), profiles[0]).token)
+        first = next((p for p in profiles if at(p, "PTZConfiguration")), profiles[0])
+        return str(first.token), at(first, "PTZConfiguration")
 
     async def _service(self, name: str, advertised: URL, skew: timedelta) -> Any:
         """Only the path of an advertised address is used: the login goes to the configured host alone."""
@@ -161,23 +172,8 @@ class _Camera:
             )
         service.transport.session = self._session
         await service.setup()
-        service.zeep_client.plugins.append(_MendStatus())
+        service.zeep_client.plugins.append(MendStatus())
         return service
-
-
-class _MendStatus:
-    """A zeep plugin for two slips that would spoil a whole status, both seen in ipycam's."""
-
-    def ingress(self, envelope: Any, headers: Any, operation: Any) -> tuple[Any, Any]:
-        for element in envelope.iter("*"):
-            if element.tag.startswith("ptz:"):  # A prefix that was never declared.
-                element.tag = f"{{{_PTZ_NAMESPACE}}}{element.tag.removeprefix('ptz:')}"
-        for stamp in envelope.findall(".//{*}PTZStatus/{*}UtcTime"):  # Malformed, and not needed.
-            stamp.getparent().remove(stamp)
-        return envelope, headers
-
-    def egress(self, envelope: Any, headers: Any, operation: Any, options: Any) -> tuple[Any, Any]:
-        return envelope, headers
 
 
 async def _refuse_redirects(
@@ -195,30 +191,10 @@ async def _ask(call: Any) -> Any:
         return await call
 
 
-def _at(node: Any, *path: str) -> Any:
-    """Almost every part of an ONVIF answer is optional."""
-    for name in path:
-        node = getattr(node, name, None)
-    return node
-
-
-def _status(answer: Any) -> CameraStatus:
-    def number(*path: str) -> float | None:
-        value = _at(answer, "Position", *path)
-        return float(value) if value is not None and math.isfinite(value) else None
-
-    def moving(part: str) -> bool | None:
-        return {"MOVING": True, "IDLE": False}.get(str(_at(answer, "MoveStatus", part)).strip().upper())
-
-    return CameraStatus(
-        number("PanTilt", "x"), number("PanTilt", "y"), number("Zoom", "x"), moving("PanTilt"), moving("Zoom")
-    )
-
-
 def _reason(error: Exception) -> str:
     """Fixed words, since an error's own text can quote a whole message."""
-    fault = " ".join(str(_at(error, part)) for part in ("message", "code", "subcodes")).lower()
-    subcodes = " ".join(str(code) for code in _at(error, "subcodes") or ()).lower()
+    fault = " ".join(str(at(error, part)) for part in ("message", "code", "subcodes")).lower()
+    subcodes = " ".join(str(code) for code in at(error, "subcodes") or ()).lower()
     match error:
         case NoEvidence():
             return str(error)
@@ -228,6 +204,6 @@ def _reason(error: Exception) -> str:
             return "the camera's TLS certificate is not trusted"
         case aiohttp.ClientError():
             return f"the camera cannot be reached ({type(error).__name__})"
-    if _at(error, "status_code") in (401, 403) or "authoriz" in fault + subcodes:
+    if at(error, "status_code") in (401, 403) or "authoriz" in fault + subcodes:
         return "the camera refused the username or password"
     return f"the camera's answer is not an ONVIF status ({type(error).__name__})"

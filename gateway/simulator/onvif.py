@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import math
 from datetime import UTC, datetime
 from xml.etree import ElementTree
 
@@ -9,7 +10,7 @@ from aiohttp import web
 
 from .options import Options
 from .station import Station
-from .station.cameras import Camera
+from .station.cameras import HOME, Camera
 
 PROFILE = "main"
 _SERVICES = {
@@ -27,8 +28,21 @@ _ENVELOPE = (
 _PROFILES = (
     f'<trt:GetProfilesResponse><trt:Profiles token="{PROFILE}" fixed="true"><tt:Name>Main</tt:Name>'
     '<tt:PTZConfiguration token="ptz"><tt:Name>PTZ</tt:Name><tt:UseCount>1</tt:UseCount>'
-    "<tt:NodeToken>node</tt:NodeToken></tt:PTZConfiguration></trt:Profiles></trt:GetProfilesResponse>"
+    "<tt:NodeToken>node</tt:NodeToken>{}</tt:PTZConfiguration></trt:Profiles></trt:GetProfilesResponse>"
 )
+_TPTZ = "http://www.onvif.org/ver10/tptz"
+_SPACES = {  # of the head, and of the zoom
+    "generic": (f"{_TPTZ}/PanTiltSpaces/PositionGenericSpace", f"{_TPTZ}/ZoomSpaces/PositionGenericSpace"),
+    "degrees": (
+        f"{_TPTZ}/PanTiltSpaces/SphericalPositionSpaceDegrees",
+        f"{_TPTZ}/ZoomSpaces/PositionSpaceMillimeter",
+    ),
+    "vendor": ("urn:vendor:head-steps", "urn:vendor:zoom-steps"),
+}
+_DEFAULT_DEGREES = (  # "Pant" is the schema's spelling.
+    "<tt:DefaultAbsolutePantTiltPositionSpace>{}</tt:DefaultAbsolutePantTiltPositionSpace>"
+    "<tt:DefaultAbsoluteZoomPositionSpace>{}</tt:DefaultAbsoluteZoomPositionSpace>"
+).format(*_SPACES["degrees"])
 
 
 class OnvifCameras:
@@ -67,7 +81,8 @@ class OnvifCameras:
             case "GetCapabilities":
                 return _answer(_capabilities(base))
             case "GetProfiles":
-                return _answer(_PROFILES)
+                named = options.onvif_space == "profile_degrees"
+                return _answer(_PROFILES.format(_DEFAULT_DEGREES if named else ""))
             case "GetStatus" if call.findtext("{*}ProfileToken") == PROFILE:
                 return _answer(_status(robot.camera, options, now))
             case "GetStatus":
@@ -136,14 +151,25 @@ def _status(camera: Camera, options: Options, now: datetime) -> str:
     def unless(omitted: str, xml: str) -> str:
         return "" if omitted in options.onvif_omit else xml
 
-    pan, tilt, zoom = camera.aim
-    position = unless("pan_tilt", f'<tt:PanTilt x="{pan:z.6f}" y="{tilt:z.6f}"/>')
-    position += unless("zoom", f'<tt:Zoom x="{zoom:z.6f}"/>')
-    moving = unless("pan_tilt", f"<tt:PanTilt>{'MOVING' if camera.turning else 'IDLE'}</tt:PanTilt>")
-    moving += unless("zoom", f"<tt:Zoom>{'MOVING' if camera.zooming else 'IDLE'}</tt:Zoom>")
+    def word(moving: bool) -> str:
+        if options.onvif_status == "unknown":
+            return "UNKNOWN"
+        return "MOVING" if moving and options.onvif_status == "true" else "IDLE"
+
+    failed = options.onvif_status in ("unknown", "error")
+    pan, tilt, zoom = HOME if failed else (math.nan,) * 3 if options.onvif_status == "nan" else camera.aim
+    if options.onvif_space not in ("unnamed", "generic"):
+        pan, tilt, zoom = pan * 180, tilt * 90, 5 + zoom * 100
+    x, y, z = (f"{number:z.6f}".replace("nan", "NaN") for number in (pan, tilt, zoom))
+    head, lens = (uri and f' space="{uri}"' for uri in _SPACES.get(options.onvif_space, ("", "")))
+    position = unless("pan_tilt", f'<tt:PanTilt x="{x}" y="{y}"{head}/>')
+    position += unless("zoom", f'<tt:Zoom x="{z}"{lens}/>')
+    moving = unless("pan_tilt", f"<tt:PanTilt>{word(camera.turning)}</tt:PanTilt>")
+    moving += unless("zoom", f"<tt:Zoom>{word(camera.zooming)}</tt:Zoom>")
     return (
         "<tptz:GetStatusResponse><tptz:PTZStatus>"
         + unless("position", f"<tt:Position>{position}</tt:Position>")
         + unless("move_status", f"<tt:MoveStatus>{moving}</tt:MoveStatus>")
+        + ("<tt:Error>The motor does not answer</tt:Error>" if failed else "")
         + f"<tt:UtcTime>{now:%Y-%m-%dT%H:%M:%SZ}</tt:UtcTime></tptz:PTZStatus></tptz:GetStatusResponse>"
     )

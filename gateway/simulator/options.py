@@ -81,5 +81,9 @@ class Options(BaseModel):
     extra_state_keys: bool = False
     camera_stop_must_match: bool = False
     onvif_omit: frozenset[Literal["position", "move_status", "pan_tilt", "zoom"]] = frozenset()
+    onvif_space: Literal["unnamed", "generic", "degrees", "profile_degrees", "unnamed_degrees", "vendor"] = (
+        "unnamed"
+    )
+    onvif_status: Literal["true", "always_idle", "unknown", "error", "nan"] = "true"
     download_framing: Literal["length", "chunked", "close"] = "length"
     double_encoded: Literal["none", "some", "all"] = "some"
