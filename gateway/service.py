@@ -14,6 +14,7 @@ from gateway.events.intake import Intake
 from gateway.events.reader import EventReader
 from gateway.events.webhooks import Webhooks
 from gateway.ledger_metrics import LedgerMetrics
+from gateway.masking import Mask
 from gateway.platform.cameras import Cameras
 from gateway.platform.client import Platform
 from gateway.platform.monitor import Monitor
@@ -46,7 +47,8 @@ class Gateway:
         self.closing = asyncio.Event()
         """Set when shutdown begins. Whatever waits on a caller's behalf for long should end."""
 
-        self.database = Database(settings.database)
+        mask = Mask.of(settings.platform)
+        self.database = Database(settings.database, mask)
         exits.push_async_callback(self.database.close)
         self.tokens = TokenCache(self.database)
         self.entries = Entries(self.database)
@@ -86,7 +88,7 @@ class Gateway:
             self.database, self.writer, self.events, self.clock, settings.webhooks, self.metrics
         )
         self.instance.jobs.append(self.webhooks.run)
-        self.intake = Intake(self.writer, self.commands, self.clock, self.metrics)
+        self.intake = Intake(self.writer, self.commands, self.clock, self.metrics, mask)
         if settings.rocketmq:
             broker = self.links["broker"] = Link("broker")
             broker.status = "disconnected"  # Only the active instance connects.

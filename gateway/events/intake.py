@@ -9,6 +9,7 @@ import structlog
 from gateway import rocketmq
 from gateway.clock import Clock
 from gateway.commands.service import CommandService
+from gateway.masking import Mask
 from gateway.settings import MIB, RocketMQSettings
 from gateway.status import Link
 from gateway.store.messages import Arrival, Aside, store_messages
@@ -24,7 +25,10 @@ _PORTION_BYTES = MIB
 
 
 class Intake:
-    def __init__(self, writer: Writer, commands: CommandService, clock: Clock, metrics: Metrics) -> None:
+    def __init__(
+        self, writer: Writer, commands: CommandService, clock: Clock, metrics: Metrics, mask: Mask
+    ) -> None:
+        self._mask = mask
         self._writer = writer
         self._commands = commands
         self._clock = clock
@@ -49,7 +53,7 @@ class Intake:
     async def receive(self, messages: Sequence[rocketmq.Message]) -> None:
         """Returns once the store has them all. If it raises, give them again: none is stored twice."""
         for portion in _portions(messages):
-            arrivals, unreadable = await asyncio.to_thread(_read, portion)
+            arrivals, unreadable = await asyncio.to_thread(_read, portion, self._mask)
             work = partial(store_messages, arrivals=arrivals, unreadable=unreadable, now=self._clock.now())
             tally = await self._writer.transact(work)
             for outcome, count in tally.outcomes.items():
@@ -83,13 +87,14 @@ def _portions(messages: Sequence[rocketmq.Message]) -> Iterator[list[rocketmq.Me
         yield portion
 
 
-def _read(messages: Sequence[rocketmq.Message]) -> tuple[list[Arrival], list[Aside]]:
+def _read(messages: Sequence[rocketmq.Message], mask: Mask) -> tuple[list[Arrival], list[Aside]]:
     arrivals, unreadable = [], []
     for message in messages:
         try:
             if message.body is None:
                 raise Unreadable(message.fault)
-            arrivals.append(Arrival(message.id, read_message(message.tag, message.body, message.born_ms)))
+            body = mask.json(message.body)
+            arrivals.append(Arrival(message.id, read_message(message.tag, body, message.born_ms)))
         except Unreadable as reason:
             unreadable.append(Aside(message.id, message.tag, str(message.queue), message.offset, str(reason)))
     return arrivals, unreadable

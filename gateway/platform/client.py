@@ -12,6 +12,7 @@ from yarl import URL
 
 from gateway.clock import Clock
 from gateway.commands.ports import HeldBack
+from gateway.masking import Mask
 from gateway.platform import envelopes
 from gateway.platform.connections import before_first_byte, open_session, timeouts
 from gateway.platform.downloads import Sink, Transfer
@@ -36,10 +37,17 @@ _LARGE, _LARGE_AT_ONCE = 256 * 1024, 8
 
 
 class Reply(NamedTuple):
-    """The platform's answer, as it came and parsed."""
+    """The platform's answer, as it came and parsed. The gateway's credentials are masked in both."""
 
     body: bytes
     envelope: dict[str, Any]
+
+
+class _Answer(NamedTuple):
+    """A 2xx response whose body is still to be read, and the signature and nonce of its request."""
+
+    response: aiohttp.ClientResponse
+    stamps: tuple[str, ...]
 
 
 class Platform:
@@ -54,8 +62,7 @@ class Platform:
         self._tracing = tracing
         self._attempts = metrics.attempts
         self._urls = {path: URL(f"{settings.url}/remoteApi/{path}") for path in OPERATIONS}
-        given = (settings.access_token, settings.app_key, settings.secret_key)
-        self._credentials = [secret.get_secret_value() for secret in given if secret]
+        self._mask = Mask.of(settings)
         self._queries = open_session(settings, limits.query_connections)
         self._downloads = open_session(settings, limits.download_connections)
         self._commands = open_session(settings, limits.command_connections, for_commands=True)
@@ -94,8 +101,8 @@ class Platform:
             raise ValueError(f"{path} is not a query")
 
         async def attempt() -> Reply:
-            async with self._attempt(session, path, fields, request_id, self._query_timeouts) as response:
-                return await self._reply(session, response)
+            async with self._attempt(session, path, fields, request_id, self._query_timeouts) as answer:
+                return await self._reply(session, answer)
 
         return with_retries(operation, attempt, retry=retry)
 
@@ -107,11 +114,11 @@ class Platform:
 
         async def attempt() -> Reply | None:
             session, limits = self._downloads, self._download_timeouts
-            async with self._attempt(session, operation.path, fields, request_id, limits) as response:
-                kind = response.content_type
+            async with self._attempt(session, operation.path, fields, request_id, limits) as answer:
+                kind = answer.response.content_type
                 if not transfer.started and (kind == "application/json" or kind.endswith("+json")):
-                    return await self._reply(session, response)
-                await transfer.take(response)
+                    return await self._reply(session, answer)
+                await transfer.take(answer.response)
                 return None
 
         return await with_retries(operation, attempt, retry=retry)
@@ -141,11 +148,11 @@ class Platform:
         try:
             async with (
                 self._room_for_stop() if command.is_stop else nullcontext(),
-                self._attempt(session, command.operation, command.fields, request_id, limits) as response,
+                self._attempt(session, command.operation, command.fields, request_id, limits) as answer,
             ):
-                reply = await self._reply(session, response)
-                envelope = envelopes.keepable(reply.envelope, self._credentials)
-            return Delivery(self._clock.now(), None, response.status, envelope, reply.body)
+                reply = await self._reply(session, answer)
+                envelope = envelopes.keepable(reply.envelope)
+            return Delivery(self._clock.now(), None, answer.response.status, envelope, reply.body)
         except HeldBack as reason:
             return Delivery(self._clock.now(), str(reason))
         except PlatformError as error:
@@ -177,13 +184,13 @@ class Platform:
         fields: Fields,
         request_id: str,
         limits: aiohttp.ClientTimeout,
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """One traced and counted POST, which gives a 2xx response whose body is still to be read."""
+    ) -> AsyncIterator[_Answer]:
+        """One traced and counted POST."""
         with self._tracing.span(f"attempt {path}", SpanKind.CLIENT) as span:
             headers = {"X-Request-Id": request_id}
             if traceparent := self._tracing.traceparent():
                 headers["traceparent"] = traceparent
-            body = request_body(fields, self._settings)
+            body, stamps = request_body(fields, self._settings)
             try:
                 with translated():
                     # A 307 or 308 would send the POST again.
@@ -193,7 +200,7 @@ class Platform:
                         span.set_attribute("http.response.status_code", response.status)
                         if not 200 <= response.status < 300:
                             raise HttpError(response.status)
-                        yield response
+                        yield _Answer(response, stamps)
             except PlatformError as error:
                 self._attempts.labels(path, error.code.lower()).inc()
                 self.on_attempt(error)
@@ -201,11 +208,11 @@ class Platform:
             self._attempts.labels(path, "answered").inc()
             self.on_attempt(None)
 
-    async def _reply(self, session: aiohttp.ClientSession, response: aiohttp.ClientResponse) -> Reply:
-        """Read and parse a response's body, within the limits on memory."""
+    async def _reply(self, session: aiohttp.ClientSession, answer: _Answer) -> Reply:
+        """Read, parse and mask a body, within the limits on memory. Every envelope comes in through here."""
         parts, size, permit = [], 0, None
         try:
-            while part := await response.content.readany():
+            while part := await answer.response.content.readany():
                 parts.append(part)
                 size += len(part)
                 if size > self._max_reply:
@@ -220,7 +227,9 @@ class Platform:
             parts.clear()  # An exception may keep this frame for long.
             if permit:
                 permit.release()
-        return Reply(body, envelopes.parse(body))
+        envelope = envelopes.parse(body)
+        masked = self._mask.json(body, failed=not envelopes.said(envelope), stamps=answer.stamps)
+        return Reply(masked, envelope if masked is body else envelopes.parse(masked))
 
     async def close(self) -> None:
         for session in (self._queries, self._downloads, self._commands, self._stops, self._own_reads):

@@ -1,11 +1,11 @@
 """Reading the platform's `{success, code, msg, data}` replies."""
 
 import re
-from collections.abc import Iterable
 from typing import Any
 
 import orjson
 
+from gateway.masking import REDACTED
 from gateway.platform.errors import Unreadable
 from policies.entry import Envelope
 from policies.fields import MAX_CODE
@@ -39,23 +39,23 @@ def said(reply: dict[str, Any]) -> bool | None:
     return None
 
 
-def keepable(reply: dict[str, Any], credentials: Iterable[str]) -> Envelope:
-    """The part of a command's reply that the ledger may hold."""
+def keepable(reply: dict[str, Any]) -> Envelope:
+    """The part of a command's masked reply that the ledger may hold."""
     success = said(reply)
     if success is None:
         raise Unreadable("The platform's reply says neither success nor failure.")
     code, message, data = str(reply.get("code")), reply.get("msg"), reply.get("data")
     text = str(data).strip() if success and type(data) in (str, int) else ""
+    is_code = text and text.isprintable() and len(text) <= MAX_CODE and REDACTED not in text
     return {
         "success": success,
         "code": int(code) if re.fullmatch(r"-?[0-9]{1,18}", code) else None,
-        "msg": _redact(message, credentials) if isinstance(message, str) else None,
-        "data": text if text and text.isprintable() and len(text) <= MAX_CODE else None,
+        "msg": _redact(message) if isinstance(message, str) else None,
+        "data": text if is_code else None,
     }
 
 
-def _redact(message: str, credentials: Iterable[str]) -> str:
-    for credential in credentials:
-        message = message.replace(credential, "<redacted>")
+def _redact(message: str) -> str:
+    """Shorten a message, and remove what looks like anyone else's secret."""
     message = message[:_MAX_MESSAGE].replace("\0", "")
-    return _LABELLED_SECRET.sub(r"\1<redacted>", _URL_LOGIN.sub("", message))
+    return _LABELLED_SECRET.sub(rf"\1{REDACTED}", _URL_LOGIN.sub("", message))

@@ -24,14 +24,19 @@ def _java_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def request_body(fields: Fields, settings: PlatformSettings) -> bytes:
-    """The body of one attempt. The platform refuses a nonce that it has seen, so each is signed afresh."""
+def request_body(fields: Fields, settings: PlatformSettings) -> tuple[bytes, tuple[str, ...]]:
+    """The body of one attempt, and its signature and nonce if it has them.
+
+    The platform refuses a nonce that it has seen, so each attempt is signed afresh.
+    """
     if not settings.app_key or not settings.secret_key:
-        return orjson.dumps(fields)
+        return orjson.dumps(fields), ()
+    nonce = secrets.token_hex(16)
     stamped = {
         **fields,
         "appKey": settings.app_key.get_secret_value(),
         "timestamp": str(time.time_ns() // 1_000_000),
-        "nonce": secrets.token_hex(16),
+        "nonce": nonce,
     }
-    return orjson.dumps({**stamped, "sign": signature(stamped, settings.secret_key.get_secret_value())})
+    sign = signature(stamped, settings.secret_key.get_secret_value())
+    return orjson.dumps({**stamped, "sign": sign}), (sign, nonce)

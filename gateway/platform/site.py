@@ -1,6 +1,7 @@
 """The read-only port that confirmers look through, and the pace at which they may."""
 
 import asyncio
+import re
 import uuid
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ import orjson
 from confirmers import CameraStatus, NoEvidence, Refused
 from confirmers.settings import ConfirmSettings
 from gateway.commands.ports import Lane
+from gateway.masking import REDACTED
 from gateway.platform import envelopes
 from gateway.platform.camera_secrets import without_camera_secrets
 from gateway.platform.cameras import Cameras
@@ -22,6 +24,8 @@ from policies.validation import Invalid, validate
 
 _GIVE_WAY = 0.05
 """How long a background read stands back while callers are being served. Bounded, so that none starves."""
+_MASKED_NAME = re.compile(rb'"(?:code|name|\w+(?:Code|Name))"\s*:\s*"(?:[^"\\]|\\.)*?' + REDACTED.encode())
+"""A confirmer would not recognise that row, and could take it for absent."""
 
 
 class Reads:
@@ -80,6 +84,10 @@ class PlatformSite:
             raise NoEvidence(f"{operation}: {error}") from None
         reply = envelopes.parse(without_camera_secrets(body) if operation == "streamPage" else body)
         match envelopes.said(reply):
+            case True if REDACTED.encode() in body and _MASKED_NAME.search(body):
+                raise NoEvidence(
+                    f"{operation}: A name or code holds the gateway's credential. Change one of them."
+                )
             case True:
                 return reply.get("data")
             case False:

@@ -24,6 +24,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_en
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from gateway.commands.ports import Conflict, LedgerUnavailable
+from gateway.masking import Mask
+from gateway.store.masked_columns import read_through
 
 PATIENCE = 5.0
 """Seconds that the database gets for one read or one transaction."""
@@ -65,7 +67,8 @@ def translated() -> Iterator[None]:
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, mask: Mask | None = None) -> None:
+        """`mask` applies to the platform's words in all that is read through `reading`."""
         self.url = make_url(url)
         self.file = Path(self.url.database or "") if self.url.drivername == "sqlite" else None
         if self.file:
@@ -85,6 +88,8 @@ class Database:
         self._reads = self._engine(
             "station-gateway", pool_size=8, max_overflow=0, isolation_level="AUTOCOMMIT"
         )
+        if mask:
+            read_through(mask, self._reads)
         if self.file:
             event.listen(self._writes.sync_engine, "begin", _begin_immediate)
 

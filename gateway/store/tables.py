@@ -7,12 +7,14 @@ from sqlalchemy import BigInteger, Boolean, Double, ForeignKey, Index, Integer, 
 from sqlalchemy import Column as SqlColumn
 from sqlmodel import Field, SQLModel
 
+from gateway.store.masked_columns import MaskedJson, MaskedText
 from policies.entry import Entry
 
 metadata = SQLModel.metadata
 
 # Ids are compared as bytes, in Python and in SQL alike, whatever the database's locale.
 Id = String().with_variant(String(collation="C"), "postgresql")
+_MASKED = {"reply": MaskedJson, "baseline": MaskedJson, "result": MaskedText}
 _ALERTED = text("alert IS NOT NULL")
 ENTRY_COLUMNS = {
     name: "batch_items" if name == "items" else name for name in Entry._fields if name != "command"
@@ -70,7 +72,9 @@ def _entry_column(field: str, annotation: Any) -> SqlColumn[Any]:
     kinds = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
     kind = Id if field == "id" else {float: Double, int: Integer, bool: Boolean}.get(kinds[0], String)
     nullable = NoneType in kinds or annotation is Any
-    return SqlColumn(ENTRY_COLUMNS[field], kind, nullable=nullable, primary_key=field == "id")
+    return SqlColumn(
+        ENTRY_COLUMNS[field], _MASKED.get(field, kind), nullable=nullable, primary_key=field == "id"
+    )
 
 
 entries = Table(
@@ -104,8 +108,8 @@ class StepRow(SQLModel, table=True):
     state: str
     by: str
     reason: str
-    detail: str | None
-    evidence: str | None
+    detail: str | None = Field(sa_type=MaskedText)
+    evidence: str | None = Field(sa_type=MaskedJson)
     alert: str | None
 
 
@@ -150,7 +154,7 @@ class EventRow(SQLModel, table=True):
     at: float = seconds()
     caller: str | None
     """Whose ledger entry it reports. None for events that every role may read."""
-    data: str
+    data: str = Field(sa_type=MaskedJson)
 
 
 class WebhookRow(SQLModel, table=True):
@@ -200,7 +204,7 @@ class ResultRow(SQLModel, table=True):
 
     execution: str = Field(primary_key=True)
     point: str = Field(sa_column=SqlColumn(Id, primary_key=True))
-    data: str
+    data: str = Field(sa_type=MaskedJson)
     ranks: str
     at: float = seconds(index=True)
 
@@ -209,7 +213,7 @@ class TaskStatusRow(SQLModel, table=True):
     __tablename__ = "task_statuses"
 
     execution: str = Field(primary_key=True)
-    data: str
+    data: str = Field(sa_type=MaskedJson)
     at: float = seconds(index=True)
 
 

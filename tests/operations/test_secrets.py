@@ -113,7 +113,7 @@ async def provoke(site, platform):
         await eventually(
             lambda: not any(entry.state == "sending" for entry in site.gateway.commands.ledger.state)
         )
-        # The platform's own envelope is relayed byte for byte. A replay comes from the ledger.
+        # An envelope is relayed with the other parties' secrets in it. A replay comes from the ledger.
         answers += [answer for answer in made if answer.status != 200]
         answers.append(
             await site.call("issue", {"taskCode": platform.echo}, key=f"issue {platform.echo}", **now)
