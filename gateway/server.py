@@ -13,6 +13,7 @@ from gateway.api.middleware import Middleware
 from gateway.api.openapi.pages import page_routes
 from gateway.api.table import NO_ROUTE, ROUTES
 from gateway.console.app import Console
+from gateway.open_files import share_open_files
 from gateway.plugins import Plugin
 from gateway.service import Gateway, running
 from gateway.settings import Settings
@@ -42,14 +43,16 @@ async def serving(settings: Settings, plugins: Mapping[str, Plugin] | None = Non
 
     On the way out it drains commands in flight, stops listening, and answers the calls under way.
     """
+    files = share_open_files(settings)
     async with running(settings, plugins) as gateway:
+        gateway.platform.most_stops = files.stops
         timing = settings.commands
         console = Console(gateway)
         runner = web.AppRunner(_application(gateway, console), shutdown_timeout=timing.wait + 1)
         await runner.setup()
         assert runner.server is not None
         try:
-            async with listening(runner.server, settings, gateway.metrics) as port:
+            async with listening(runner.server, settings, files.callers, gateway.metrics) as port:
                 host = settings.listen.rpartition(":")[0]
                 yield Server(gateway, console, f"{'https' if settings.tls else 'http'}://{host}:{port}")
                 # It still listens, so that a stop gets in for as long as a command can take effect.

@@ -125,7 +125,9 @@ class Limits(Section):
     query_connections: int = Field(128, gt=0, description="Connections to the platform for queries")
     download_connections: int = Field(16, gt=0, description="The same for downloads")
     command_connections: int = Field(128, gt=0, description="The same for commands")
-    stop_connections: int = Field(256, gt=0, description="The same for stops")
+    stop_connections: int = Field(
+        256, gt=0, description="Open files that are always kept for stops, which also take all that are spare"
+    )
     confirmation_reads: int = Field(8, ge=2, description="Confirmers' reads at one time")
     reply_bytes: int = Field(8 * MIB, gt=0, description="The largest platform reply, downloads aside")
     connections: int = Field(4096, ge=16, description="Callers' connections; a new one displaces an old one")

@@ -197,18 +197,6 @@ async def test_overtaking_raises_an_alert_even_if_the_stop_is_not_acknowledged(s
     assert [await site.alerts(reply.id) for reply in (stop, await trip)] == [["may_follow_stop"]] * 2
 
 
-async def test_stops_that_hang_make_room_for_a_new_one(start_site):
-    site = await start_site(limits={"stop_connections": 2})
-    site.fault("hold", "controlDog", count=2)
-    hanging = [await site.call(*HALT, wait=0) for _ in range(2)]
-    assert (await site.call("controlDog", {**HALT[1], "dogCode": "DOG-002"})).outcome == "succeeded"
-
-    async def given_up():
-        return [entry["id"] for entry in await site.entries() if entry["code"] == "REPLY_TIMEOUT"]
-
-    assert await eventually(given_up, site.settings.commands.reply_timeout / 2) == [hanging[0].id]
-
-
 async def test_a_stop_is_not_refused_over_headers_that_it_ignores(site):
     assert (
         await site.call(*PAN_STOP, headers={"Not-After": "soon", "Stop-After": "0"})

@@ -26,6 +26,12 @@ _READS = {
 }
 
 
+def note_stop(request: web.BaseRequest) -> None:
+    """Keep this request's connection for longest when there are too many, so that its caller is told."""
+    if isinstance(request.protocol, Connection):
+        request.protocol.carries_stop = True
+
+
 class Connection(web.RequestHandler):
     """aiohttp's protocol for one caller, which also keeps the facts that `Connections` judges it by."""
 
@@ -44,6 +50,7 @@ class Connection(web.RequestHandler):
         self._unsent = 0
         self._weight = 0
         self._discarded: StreamReader | None = None
+        self.carries_stop = False
         self.task: asyncio.Task[Any] | None = None
         """The TLS handshake, then the calls. It outlasts the socket if the caller leaves during a call."""
         self.active_at = time.monotonic()
@@ -83,6 +90,7 @@ class Connection(web.RequestHandler):
     def log_access(self, request: web.BaseRequest, response: web.StreamResponse, _: float | None) -> None:
         """aiohttp calls this after each answer."""
         self.active_at, self._waited_for_since = time.monotonic(), None
+        self.carries_stop = False
         self._discarded = None if request.content.is_eof() else request.content
         # aiohttp keeps the last request and its answer for as long as the connection is idle.
         if response.body_length > _ORDINARY and isinstance(response, web.Response):
@@ -130,10 +138,12 @@ class Connection(web.RequestHandler):
         return now - self._waited_for_since
 
     def worth(self) -> tuple[int, float]:
-        """The least is dropped first: one with no whole request, then a read, then the newest command."""
+        """The least is dropped first: one with no whole request, a read, the newest command, a stop."""
         request = self._current_request
         if request is None or not request.content.is_eof() or self._wire is None:
             return 0, self.active_at
+        if self.carries_stop:
+            return 3, self.active_at
         return (1, self.active_at) if self._is_reading() else (2, -self.active_at)
 
     def _is_reading(self) -> bool:

@@ -1,15 +1,13 @@
-"""Accepting callers, within the file descriptors that the platform and the ledger do not need."""
+"""Accepting callers, up to their share of the open files."""
 
 import asyncio
 import contextlib
 import errno
 import os
-import resource
 import socket
 from collections.abc import AsyncIterator
 from functools import partial
 
-import structlog
 from aiohttp import web
 
 from gateway.api.connections import Connection, Connections
@@ -18,37 +16,7 @@ from gateway.settings_file import BadSettings
 from gateway.tasks import Tasks
 from gateway.telemetry import Metrics
 
-log = structlog.get_logger()
-
 _AT_ONCE = 16
-_OTHER_FILES = 200
-"""For the database, the broker, webhooks, and dropped connections that are about to close."""
-_FEWEST_CALLERS = 64
-
-
-def _most_callers(settings: Settings) -> int:
-    """Raises the process's soft limit on open files as far as is needed and allowed."""
-    limits = settings.limits
-    reserved = (
-        limits.query_connections
-        + limits.download_connections
-        + 2 * limits.command_connections  # Each may read its baseline first.
-        + limits.stop_connections
-        + limits.confirmation_reads
-        + 2 * len(settings.cameras)
-        + _OTHER_FILES
-    )
-    needed = reserved + limits.connections
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    allowed = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
-    if soft != resource.RLIM_INFINITY and soft < allowed:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
-    most = allowed - reserved
-    if most < min(_FEWEST_CALLERS, limits.connections):
-        raise BadSettings(f"setting limits: they need {needed} open files, and `ulimit -Hn` allows {hard}")
-    if most < limits.connections:
-        log.warning("too few open files for limits.connections", connections=most, needed=needed)
-    return most
 
 
 def _bind(listen: str, exits: contextlib.AsyncExitStack) -> list[socket.socket]:
@@ -78,10 +46,12 @@ def _bind(listen: str, exits: contextlib.AsyncExitStack) -> list[socket.socket]:
 
 
 @contextlib.asynccontextmanager
-async def listening(server: web.Server, settings: Settings, metrics: Metrics) -> AsyncIterator[int]:
+async def listening(
+    server: web.Server, settings: Settings, most_callers: int, metrics: Metrics
+) -> AsyncIterator[int]:
     """Gives the port. It accepts by itself, since the event loop would hide connections in a TLS handshake."""
     loop, limits, tasks = asyncio.get_running_loop(), settings.limits, Tasks(OSError)
-    connections = Connections(_most_callers(settings), limits, metrics)
+    connections = Connections(most_callers, limits, metrics)
     tls = settings.tls.context() if settings.tls else None
 
     def accept(listener: socket.socket) -> None:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from gateway.api import inputs
 from gateway.api.answers import command_answer, envelope_answer
+from gateway.api.connections import note_stop
 from gateway.api.routes import Exchange, Route
 from gateway.api.streams import Stream
 from gateway.platform.camera_secrets import without_camera_secrets
@@ -84,6 +85,8 @@ def _with_times(intent: Intent, request: web.Request) -> Intent:
 async def submit(exchange: Exchange, call: Call) -> web.Response:
     """Put a call through, waiting as its `Prefer` header asks."""
     gateway, prefer = exchange.gateway, inputs.preferences(exchange.request)
+    if call.intent.command.is_stop:
+        note_stop(exchange.request)
     usual = gateway.settings.commands.wait
     call.allow(usual if prefer.wait is None else prefer.wait)
     if prefer.respond_async:

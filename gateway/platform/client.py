@@ -14,7 +14,13 @@ from gateway.clock import Clock
 from gateway.commands.ports import HeldBack
 from gateway.masking import Mask
 from gateway.platform import envelopes
-from gateway.platform.connections import before_first_byte, open_session, timeouts
+from gateway.platform.connections import (
+    GatedConnector,
+    StopConnector,
+    before_first_byte,
+    open_session,
+    timeouts,
+)
 from gateway.platform.downloads import Sink, Transfer
 from gateway.platform.errors import (
     HttpError,
@@ -65,10 +71,11 @@ class Platform:
         self._mask = Mask.of(settings)
         self._queries = open_session(settings, limits.query_connections)
         self._downloads = open_session(settings, limits.download_connections)
-        self._commands = open_session(settings, limits.command_connections, for_commands=True)
-        self._stops = open_session(settings, limits.stop_connections, for_commands=True)
-        self._most_stops = limits.stop_connections
-        self._listening: list[asyncio.Timeout] = []
+        self._commands = open_session(settings, limits.command_connections, GatedConnector)
+        self._stops = open_session(settings, 0, StopConnector)  # No pool: none may wait for another.
+        self.most_stops: int | None = None
+        """How many connections for stops the process's open files allow."""
+        self._listening: dict[asyncio.Timeout, Callable[[], bool]] = {}
         # Confirmers, baselines and the status probe: a flood of callers' queries must not starve them.
         self._own_reads = open_session(settings, limits.command_connections + limits.confirmation_reads)
         self._large_replies: dict[aiohttp.ClientSession, asyncio.Semaphore] = defaultdict(
@@ -133,12 +140,18 @@ class Platform:
         listen: float,
     ) -> Delivery:
         """A command's one attempt. `gate` runs just before the first byte, and may raise `HeldBack`."""
-        on_wire = False
+        on_wire = written = False
+
+        def note_written() -> None:
+            nonlocal written
+            written = True
 
         def pass_gate() -> None:
             nonlocal on_wire
             gate()
             on_wire = True
+            if command.is_stop:  # aiohttp writes the body in a task of its own, in the loop's next turn.
+                asyncio.get_running_loop().call_soon(note_written)
 
         before_first_byte.set(pass_gate)
         session = self._stops if command.is_stop else self._commands
@@ -147,7 +160,7 @@ class Platform:
         self.callers_waiting += 1
         try:
             async with (
-                self._room_for_stop() if command.is_stop else nullcontext(),
+                self._room_for_stop(lambda: written) if command.is_stop else nullcontext(),
                 self._attempt(session, command.operation, command.fields, request_id, limits) as answer,
             ):
                 reply = await self._reply(session, answer)
@@ -163,18 +176,23 @@ class Platform:
             self.callers_waiting -= 1
 
     @asynccontextmanager
-    async def _room_for_stop(self) -> AsyncIterator[None]:
-        """Make sure that a stop gets a connection. If all are taken, the oldest stop ends, as unknown."""
-        if len(self._listening) >= self._most_stops:
-            self._listening.pop(0).reschedule(0)
+    async def _room_for_stop(self, sent: Callable[[], bool]) -> AsyncIterator[None]:
+        """Make sure that a stop has an open file for its connection.
+
+        Only when the process has none left does the oldest stop that is already `sent` end, as unknown.
+        """
+        if self.most_stops is not None and len(self._listening) >= self.most_stops:
+            oldest = next((each for each, is_sent in self._listening.items() if is_sent()), None)
+            if oldest:
+                del self._listening[oldest]
+                oldest.reschedule(0)
         with translated():
             async with asyncio.timeout(None) as listening:
-                self._listening.append(listening)
+                self._listening[listening] = sent
                 try:
                     yield
                 finally:
-                    if listening in self._listening:
-                        self._listening.remove(listening)
+                    self._listening.pop(listening, None)
 
     @asynccontextmanager
     async def _attempt(

@@ -10,6 +10,8 @@ from aiohttp.tracing import Trace
 
 from gateway.settings import PlatformSettings
 
+_CONNECT_ROUNDS = 4
+
 before_first_byte: ContextVar[Callable[[], None]] = ContextVar("before_first_byte")
 
 
@@ -31,12 +33,39 @@ class GatedConnector(aiohttp.TCPConnector):
         return connection
 
 
+class StopConnector(GatedConnector):
+    """Goes on connecting past the timeout while other stops get through: the platform is then busy, not away.
+
+    A burst of stops overflows a listener's backlog. No byte has been written, so this adds no attempt.
+    """
+
+    _connected = 0
+
+    async def connect(
+        self, req: aiohttp.ClientRequest, traces: list[Trace], timeout: aiohttp.ClientTimeout
+    ) -> Connection:
+        rounds_left = _CONNECT_ROUNDS
+        while True:
+            before, rounds_left = self._connected, rounds_left - 1
+            try:
+                connection = await super().connect(req, traces, timeout)
+            except TimeoutError:
+                if self._connected == before or not rounds_left:
+                    raise
+            else:
+                self._connected += 1
+                return connection
+
+
 def open_session(
-    settings: PlatformSettings, limit: int, *, for_commands: bool = False
+    settings: PlatformSettings, limit: int, connector: type[aiohttp.TCPConnector] = aiohttp.TCPConnector
 ) -> aiohttp.ClientSession:
-    """Commands get a fresh connection each: a kept one that is closing fails just like "ran, then crashed"."""
+    """A session with at most `limit` connections, or any number for 0.
+
+    Commands get a fresh connection each: a kept one that is closing fails just like "ran, then crashed".
+    """
     trust = ssl.create_default_context(cafile=settings.ca_file) if settings.ca_file else True
-    connector = GatedConnector if for_commands else aiohttp.TCPConnector
+    for_commands = issubclass(connector, GatedConnector)
     headers = {
         "Content-Type": "application/json; charset=utf-8",
         "Accept": "application/json",

@@ -154,5 +154,5 @@ async def test_the_rate_limit_is_for_each_caller_and_spares_stops(start_site):
 
 async def test_too_few_file_descriptors_are_refused_at_the_start(start_site, monkeypatch):
     monkeypatch.setattr(resource, "getrlimit", lambda _: (512, 512))
-    with pytest.raises(BadSettings, match="4960 open files"):
+    with pytest.raises(BadSettings, match="8800 open files"):
         await start_site()
