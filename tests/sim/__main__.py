@@ -76,7 +76,7 @@ def _mapper(jobs):
 def judge(seed):
     started = time.process_time()
     try:
-        result = simulate(seed)
+        result = simulate(Plan.of(seed))
         found = violations_in(evidence := Evidence(result.round))
     except Exception:
         story = f"VIOLATION in seed {seed}: the run broke off\n{traceback.format_exc()}"

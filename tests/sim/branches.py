@@ -24,11 +24,13 @@ def main():
     measure = coverage.Coverage(data_file=None, branch=True, include=files)
     measure.exclude(r"^class \w+\(Protocol\):")  # Its methods are never run.
     with measure.collect():
-        from tests.sim.run import simulate  # Here, so that the modules' own lines count as run.
+        # Imported here, so that the modules' own lines count as run.
+        from tests.sim.plan import Plan
+        from tests.sim.run import simulate
 
         gc.freeze()
         for seed in _SEEDS:
-            simulate(seed)
+            simulate(Plan.of(seed))
     measure.report(show_missing=True, skip_empty=True)
     shares = []
     for name, paths in _GROUPS.items():

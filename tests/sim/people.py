@@ -1,4 +1,4 @@
-"""The campaign's callers and stories, with what only virtual time can afford. Most keys go with the real client."""
+"""The campaign's callers and operator, with more habits. Most callers with a key use the real client."""
 
 import asyncio
 import contextlib
@@ -8,8 +8,8 @@ from unittest import mock
 
 from gateway.client import Client, GatewayError, ResultUnknown, TransportError, client
 from tests.proof.callers import Callers
+from tests.proof.person import Operator
 from tests.proof.record import MAKERS, Try
-from tests.proof.stories import Story
 
 _USES_CLIENT = 0.7
 
@@ -24,6 +24,10 @@ def client_on_virtual_time(loop, dice):
 
 
 class SimulatedCallers(Callers):
+    def __init__(self, network, timing, plan):
+        super().__init__(network, timing, plan.habits, plan.seed)
+        self.plan = plan
+
     async def retry(self, intent, dice, *, gives_up):
         if intent.key and dice.random() < _USES_CLIENT:
             return await self._use_client(intent, dice, gives_up)
@@ -72,61 +76,28 @@ class SimulatedCallers(Callers):
         faults.append({"kind": "outage", "seconds": dice.uniform(0.1, 10), "acts": dice.random() < 0.5})
         if intent.action not in MAKERS:
             faults.append({"kind": "act_late", "seconds": dice.uniform(1.2, 3) * settle})
-        return faults
+        return self.plan.among(faults, lambda fault: fault["kind"])
 
 
-class SimulatedStory(Story):
-    def plots(self):
-        return [*super().plots(), self._burst, self._timed_pan, self._insist, self._slip]
+class SimulatedOperator(Operator):
+    async def rush(self):
+        """Act on recent entries in any state, and say `not_applied` of whatever has shown no effect so far.
 
-    async def play(self):
-        await asyncio.sleep(self._moment(1))
-        await super().play()
-
-    async def _burst(self):
-        """Several commands for one scope in quick succession, while a query passes."""
-        dog, pursuits = f"DOG-{self._steered}", []
-        for _ in range(self._dice.randint(2, 5)):
-            point = {
-                "dogCode": dog,
-                "edgeCode": f"EDGE-{self._steered}-1",
-                "x": self._dice.randint(0, 300),
-                "y": 0,
-            }
-            pursuits.append(self._begin("go_to", "setPosToDog", [dog], point))
-            await asyncio.sleep(self._dice.uniform(0, self._dice.choice([0.002, 0.05, 0.4])))
-        if self._chance(0.3):
-            stop = {"dogCode": dog, "type": 2, "command": 0}
-            pursuits.append(self._begin("cancel_motion", "controlDog", [dog], stop))
-        await self._callers.read(self._caller, "POST", "/remoteApi/time")
-        await asyncio.wait(pursuits)
-
-    async def _timed_pan(self):
-        """Starts with `Stop-After`, of the head or a lens. Some are stopped or replaced before their time."""
-        code, dice = f"CAM-{self._steered}", self._dice
-        for _ in range(dice.randint(1, 2)):
-            unit, command = dice.choice([(3, 3), (3, 4), (3, 3), (4, 1)])
-            motion = {"cameraCode": code, "ctrlType": unit, "command": command}
-            seconds = dice.choice([0.5, 3, 20, 100])
-            await self._begin("camera_start", "cameraCtrl", [code], motion | {"value": 1}, stop_after=seconds)
-            await asyncio.sleep(self._moment(2))
-        if self._chance(0.3):
-            await self._do("camera_stop", "cameraCtrl", [code], **motion, value=0)
-
-    async def _insist(self):
-        """An issue, and then the same again with `Repeat-Of`, whatever the answer was."""
-        template = f"TM-{self._patroller}"
-        issue = ("issue", "issue", [template], {"taskCode": template})
-        if (answer := await self._begin(*issue)) and answer.entry_id:
-            await asyncio.sleep(self._moment(2))
-            await self._begin(*issue, repeat_of=answer.entry_id)
-
-    async def _slip(self):
-        """A caller that uses one key for two commands. The second may be a stop, which must go all the same."""
-        dog, key = f"DOG-{self._steered}", f"slip-{self._name}"
-        robot = {"dogCode": dog, "type": 2}
-        if (
-            answer := await self._begin("stand_up", "controlDog", [dog], robot | {"command": 16}, key=key)
-        ) and (answer.success):
-            action, command = self._dice.choice([("lie_down", 15), ("cancel_motion", 0)])
-            await self._begin(action, "controlDog", [dog], robot | {"command": command}, key=key)
+        The gateway must refuse what comes too early. A frozen or slow one would take the verdict up when it is
+        no longer early, and no longer true either, so the plans with those get only the looks and repeats.
+        """
+        may_judge = not {"freeze", "slow_commits"} & set(self._callers.plan.disruptions)
+        while True:
+            await asyncio.sleep(self._dice.uniform(0, self._timing.settle))
+            states = self._dice.choice(
+                [("sending", "unknown"), ("unknown",), ("succeeded", "moot", "rejected")]
+            )
+            for entry in await self.entries(*states, limit=1) or ():
+                arrivals = self._log.by_request.get(entry["requestId"], ())
+                if may_judge and not any(arrival.accepted or arrival.changed for arrival in arrivals):
+                    verdict = {"verdict": "not_applied", "note": "Nothing so far"}
+                    await self.call("POST", f"/v1/ledger/{entry['id']}/verdict", verdict)
+                elif self._dice.random() < 0.9:
+                    await self._press(entry)
+                else:
+                    await self.call("POST", "/v1/ledger/confirm")

@@ -4,6 +4,7 @@ Each seed turns some things off and others up, since a mix of everything hides w
 (swarm testing). The gateway's `Timing` is always the default.
 """
 
+import hashlib
 import random
 from dataclasses import dataclass
 
@@ -25,6 +26,7 @@ _MORE_SWITCHES = {
 
 @dataclass(frozen=True)
 class Plan:
+    seed: int
     commands: int
     stories_at_once: int
     habits: Habits
@@ -42,7 +44,15 @@ class Plan:
     disruptions: list
     commands_per_disruption: int
     meddles: bool
-    """Whether the operator presses "look now" and "repeat"."""
+    """Whether the operator presses "look now" and "repeat", and gives verdicts too early."""
+    variety: float
+    """The share of the kinds of story, and of platform fault, that this seed has."""
+
+    def among(self, choices, name_of):
+        """Those of `choices` that this seed has, which is at least one."""
+        ranks = [_rank(self.seed, name_of(choice)) for choice in choices]
+        most = max(self.variety, min(ranks))
+        return [choice for choice, rank in zip(choices, ranks, strict=True) if rank <= most]
 
     @classmethod
     def of(cls, seed):
@@ -59,6 +69,7 @@ class Plan:
         switches = {name: pick(values) for name, values in (SWITCHES | _MORE_SWITCHES).items()}
         names_its_keys = dice.random() < 0.85
         return cls(
+            seed=seed,
             commands=dice.randint(60, 180),
             stories_at_once=dice.randint(2, 3 + habits.yards),
             habits=habits,
@@ -72,4 +83,9 @@ class Plan:
             disruptions=dice.sample(DISRUPTIONS, pick([0, 1, 2, 4, len(DISRUPTIONS)])),
             commands_per_disruption=pick([8, 20, 50]),
             meddles=dice.random() < 0.6,
+            variety=pick([1, 0.5, 0.2]),
         )
+
+
+def _rank(seed, name):
+    return int.from_bytes(hashlib.sha256(f"{seed} {name}".encode()).digest()[:4]) / 2**32

@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 import structlog
 
-from tests.proof.person import Operator
 from tests.proof.record import CRASHES, Round
 from tests.sim.disruptions import Disruptions
 from tests.sim.history import digest, round_of
 from tests.sim.loop import SimulationLoop
 from tests.sim.network import Network
-from tests.sim.people import SimulatedCallers, SimulatedStory, client_on_virtual_time
-from tests.sim.plan import Plan
+from tests.sim.people import SimulatedCallers, SimulatedOperator, client_on_virtual_time
+from tests.sim.stories import SimulatedStory
 from tests.sim.world import World
 
 _WIND_DOWN = 4 * 3600
@@ -25,7 +24,6 @@ _WIND_DOWN = 4 * 3600
 
 
 class Result(NamedTuple):
-    plan: Plan
     round: Round
     hash: str
 
@@ -33,13 +31,15 @@ class Result(NamedTuple):
 class Run:
     """The world and its people. A script drives one, and the usual script is `load`."""
 
-    def __init__(self, seed, plan):
-        self.world = world = World(seed, plan)
+    def __init__(self, plan):
+        self.world = world = World(plan)
         self.timing = world.settings.commands
         self.network = Network(world)
-        self.callers = SimulatedCallers(self.network, self.timing, plan.habits, seed)
+        self.callers = SimulatedCallers(self.network, self.timing, plan)
         log = SimpleNamespace(catch_up=_nothing, by_request=SimpleNamespace(get=self._arrivals))
-        self.operator = Operator(self.network, self.callers, log, self.timing, world.dice("operator"))
+        self.operator = SimulatedOperator(
+            self.network, self.callers, log, self.timing, world.dice("operator")
+        )
         self.disruptions = Disruptions(
             world, lambda: self.callers.read("operator", "POST", "/v1/restore/acknowledge")
         )
@@ -50,7 +50,7 @@ class Run:
 
     async def load(self):
         plan, numbers = self.world.plan, itertools.count()
-        jobs = [self.operator.run, self.operator.meddle] if plan.meddles else [self.operator.run]
+        jobs = [self.operator.run, *([self.operator.meddle, self.operator.rush] if plan.meddles else [])]
         working = [asyncio.create_task(job()) for job in jobs]
         began, stories = asyncio.Event(), _Stories()
 
@@ -112,24 +112,24 @@ async def _nothing():
     """The simulated log is always up to date."""
 
 
-def simulate(seed, plan=None, script=Run.load):
-    """Run one seed. A test may give a plan and a script of its own."""
-    plan, loop, crashes = plan or Plan.of(seed), SimulationLoop(), []
+def simulate(plan, script=Run.load):
+    """Run one plan. A test may give a script of its own."""
+    loop, crashes = SimulationLoop(), []
 
     async def main():
-        run = Run(seed, plan)
+        run = Run(plan)
         await asyncio.sleep(1)
         await script(run)
         await run.calm()
         # `_log_traceback` is asyncio's mark of an exception that nobody has retrieved.
         crashes.extend(_trace(task.exception()) for task in loop.tasks if task._log_traceback)
         round_ = round_of(run.world, run.callers.intents, [*crashes], run.stuck)
-        return Result(plan, round_, digest(round_, run.world.platform.calls.log.records))
+        return Result(round_, digest(round_, run.world.platform.calls.log.records))
 
     loop.set_exception_handler(
         lambda _, event: crashes.append(_trace(event.get("exception"), event["message"]))
     )
-    with client_on_virtual_time(loop, random.Random(f"{seed} client")), _crashes_logged_to(crashes):
+    with client_on_virtual_time(loop, random.Random(f"{plan.seed} client")), _crashes_logged_to(crashes):
         try:
             return loop.run_until_complete(main())
         finally:

@@ -43,7 +43,7 @@ def play(script, *, machines=1, **options):
         platform_delay=0.01,
         database_delay=0.001,
     )
-    return simulate(0, plan, script).round
+    return simulate(plan, script).round
 
 
 def intend(run, command, **wishes):

@@ -15,8 +15,8 @@ _built_in_plugins = functools.cache(load_plugins)
 
 
 class World:
-    def __init__(self, seed, plan):
-        self.seed, self.plan = seed, plan
+    def __init__(self, plan):
+        self.plan = plan
         self.settings = Settings(
             platform={"url": "http://platform.invalid/web", "access_token": TOKEN},
             limits={"rate": plan.rate_limit},
@@ -41,7 +41,7 @@ class World:
 
     def dice(self, name):
         """A source of chance for one part, so that a change in one leaves the others' draws alone."""
-        return random.Random(f"{self.seed} {name}")
+        return random.Random(f"{self.plan.seed} {name}")
 
     def _delays(self, name, longest):
         return functools.partial(self.dice(name).uniform, longest / 10, longest)

@@ -1,0 +1,74 @@
+"""The campaign's stories, and those that only the simulation tells."""
+
+import asyncio
+
+from tests.proof.stories import Story
+
+
+class SimulatedStory(Story):
+    def plots(self):
+        plots = [*super().plots(), self._burst, self._timed_pan, self._insist, self._slip, self._clear_out]
+        return self._callers.plan.among(plots, lambda plot: plot.__name__)
+
+    async def play(self):
+        await asyncio.sleep(self._moment(1))
+        await super().play()
+
+    async def _burst(self):
+        """Several commands for one scope in quick succession, while a query passes."""
+        dog, pursuits = f"DOG-{self._steered}", []
+        for _ in range(self._dice.randint(2, 5)):
+            point = {
+                "dogCode": dog,
+                "edgeCode": f"EDGE-{self._steered}-1",
+                "x": self._dice.randint(0, 300),
+                "y": 0,
+            }
+            pursuits.append(self._begin("go_to", "setPosToDog", [dog], point))
+            await asyncio.sleep(self._dice.uniform(0, self._dice.choice([0.002, 0.05, 0.4])))
+        if self._chance(0.3):
+            stop = {"dogCode": dog, "type": 2, "command": 0}
+            pursuits.append(self._begin("cancel_motion", "controlDog", [dog], stop))
+        await self._callers.read(self._caller, "POST", "/remoteApi/time")
+        await asyncio.wait(pursuits)
+
+    async def _timed_pan(self):
+        """Starts with `Stop-After`, of the head or a lens. Some are stopped or replaced before their time."""
+        code, dice = f"CAM-{self._steered}", self._dice
+        for _ in range(dice.randint(1, 2)):
+            unit, command = dice.choice([(3, 3), (3, 4), (3, 3), (4, 1)])
+            motion = {"cameraCode": code, "ctrlType": unit, "command": command}
+            seconds = dice.choice([0.5, 3, 20, 100])
+            await self._begin("camera_start", "cameraCtrl", [code], motion | {"value": 1}, stop_after=seconds)
+            await asyncio.sleep(self._moment(2))
+        if self._chance(0.3):
+            await self._do("camera_stop", "cameraCtrl", [code], **motion, value=0)
+
+    async def _insist(self):
+        """An issue, and then the same again with `Repeat-Of`, whatever the answer was."""
+        template = f"TM-{self._patroller}"
+        issue = ("issue", "issue", [template], {"taskCode": template})
+        if (answer := await self._begin(*issue)) and answer.entry_id:
+            await asyncio.sleep(self._moment(2))
+            await self._begin(*issue, repeat_of=answer.entry_id)
+
+    async def _slip(self):
+        """A caller that uses one key for two commands. The second may be a stop, which must go all the same."""
+        dog, key = f"DOG-{self._steered}", f"slip-{self._name}"
+        robot = {"dogCode": dog, "type": 2}
+        if (
+            answer := await self._begin("stand_up", "controlDog", [dog], robot | {"command": 16}, key=key)
+        ) and (answer.success):
+            action, command = self._dice.choice([("lie_down", 15), ("cancel_motion", 0)])
+            await self._begin(action, "controlDog", [dog], robot | {"command": command}, key=key)
+
+    async def _clear_out(self):
+        """A batch that fails halfway, since the template in its middle has gone already."""
+        codes = []
+        for letter in "abc":
+            name, points = f"Survey {self._name}{letter}", f"P-{self._patroller}-1"
+            codes.append(
+                await self._do("create", "onlySaveTaskModel", [name], taskName=name, pointCodes=points)
+            )
+        for batch in (codes[1:2], codes, codes[2:]) if all(codes) else ():
+            await self._do("delete", "removeTaskModelByCodes", batch, taskCodes=batch)
