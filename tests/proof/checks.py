@@ -158,7 +158,7 @@ def answers(evidence):
             elif this.is_definite and this.code not in ("VERDICT_REFUSED", "IDEMPOTENCY_KEY_REUSED"):
                 evidence.seen["definite answers judged"] += 1
                 if not _is_true(evidence, intent, this, effects):
-                    yield Violation("answer", f"{this.request_id} was misinformed: {this}", intent)
+                    yield Violation("answer", f"{this.request_id} was told what is not true", intent)
 
 
 def _is_true(evidence, intent, this, effects):
@@ -185,7 +185,7 @@ def client_errors(evidence):
         for _, since, until in (error for error in intent.errors if error[0] == "TransportError"):
             for arrival in (each for each in arrivals if each.took_effect and not evidence.is_late(each)):
                 this = evidence.tries[arrival.request_id]
-                if "Idempotency-Key" in this.headers and since <= this.sent_at and arrival.acted_at < until:
+                if not this.by_operator and since <= this.sent_at and arrival.acted_at < until:
                     text = f"{this.request_id} took effect, and the client said that nothing had"
                     yield Violation("client error", text, intent)
 

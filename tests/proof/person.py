@@ -40,6 +40,7 @@ class Operator:
             await self.call("POST", f"/v1/ledger/{entry['id']}/confirm")
         elif not (intent.stop_after and entry["action"] == "camera_stop"):
             this = intent.new_try(self._network.now())
+            this.by_operator = True
             await self._callers.call(this, "operator", "POST", f"/v1/ledger/{entry['id']}/repeat")
 
     async def _answer(self, entry):

@@ -48,6 +48,8 @@ class Try:
     """The gateway process that it went to."""
     direct: bool = True
     """It did not pass through the faulty network."""
+    by_operator: bool = False
+    """It is an operator's "repeat"."""
     received_at: float | None = None
     """When the gateway took it up. Only the simulation sees this and the next."""
     closed_at: float | None = None

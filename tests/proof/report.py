@@ -110,7 +110,7 @@ def _events(evidence, intent):
         else:
             wishes = (f"{key}: {value}" for key, value in this.headers.items() if key != "X-Request-Id")
             what = (intent.action, *intent.body.values()) if this is intent.tries[0] else ("again",)
-            who = intent.caller if "Idempotency-Key" in this.headers or not intent.key else "operator"
+            who = "operator" if this.by_operator else intent.caller
             yield (
                 this.sent_at,
                 name,

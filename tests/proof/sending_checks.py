@@ -63,11 +63,7 @@ def never_sent_late(evidence):
         intent, this = evidence.intent(arrival.request_id), evidence.tries[arrival.request_id]
         if intent.is_stop:
             continue
-        if (
-            intent.not_after
-            and "Not-After" in this.headers
-            and _left_after(evidence, arrival, intent.not_after)
-        ):
+        if intent.not_after and _left_after(evidence, arrival, intent.not_after):
             yield Violation("sent late", f"{this.request_id} left after its Not-After", intent)
         goes_alone = "respond-async" in this.headers.get("Prefer", "")
         if this.closed_at is not None and this.closed_at < arrival.left_at and not goes_alone:

@@ -38,7 +38,8 @@ def never_held_back(evidence):
 def _was_kept(evidence, this, arrival):
     if this.received_at is not None:
         frozen = evidence.during(this.received_at, arrival.dialled_at, "freeze")
-        return arrival.dialled_at - this.received_at > _PATIENCE and not frozen
+        most = _SLOWEST if this.by_operator else _PATIENCE  # Only its entry shows that a repeat is a stop.
+        return arrival.dialled_at - this.received_at > most and not frozen
     return arrival.time - this.sent_at > _SLOWEST and not _machine_was_slow(
         evidence, this.sent_at, arrival.time
     )
