@@ -23,6 +23,7 @@ class Request:
     """As much of an `aiohttp.web.Request` as the handlers use."""
 
     charset = "utf-8"
+    protocol = None
     content = SimpleNamespace(is_eof=lambda: True)
 
     def __init__(self, this, caller, method, path, body):

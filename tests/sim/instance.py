@@ -9,6 +9,7 @@ from gateway.commands.ports import Lane
 from gateway.commands.service import CommandService
 from gateway.platform import client
 from gateway.platform.cameras import Cameras
+from gateway.platform.connections import GatedConnector
 from gateway.platform.monitor import Monitor
 from gateway.platform.site import PlatformSite, Reads
 from gateway.status import Link
@@ -71,8 +72,8 @@ class Instance:
         self.entries = EntryViews(store, world.database.tables)
         self.instance = Lease(self.name, world.lock, store, world.dice(f"{self.name} lease"))
 
-        def open_session(settings, limit, *, for_commands=False):
-            return Session(world.platform, self, for_commands=for_commands)
+        def open_session(settings, limit, connector=object):
+            return Session(world.platform, self, for_commands=issubclass(connector, GatedConnector))
 
         with mock.patch.object(client, "open_session", open_session):
             self.platform = client.Platform(
