@@ -70,7 +70,13 @@ def reached(
     return found(Finding.APPLIED, summary, evidence, current=current)
 
 
-def batch(items: Mapping[str, Finding], summaries: Mapping[Finding, str], evidence: Evidence) -> Judgement:
+def batch(
+    items: Mapping[str, Finding],
+    summaries: Mapping[Finding, str],
+    evidence: Evidence,
+    *,
+    moot_may_be_done: bool = False,
+) -> Judgement:
     """A batch is settled only when each of its items is."""
     kinds = set(items.values())
     if Finding.NOT_YET in kinds:
@@ -78,7 +84,8 @@ def batch(items: Mapping[str, Finding], summaries: Mapping[Finding, str], eviden
     elif Finding.ASK_PERSON in kinds:
         finding = Finding.ASK_PERSON
     elif Finding.NOT_APPLIED in kinds:
-        finding = Finding.PARTIAL if Finding.APPLIED in kinds else Finding.NOT_APPLIED
+        some_done = Finding.APPLIED in kinds or (moot_may_be_done and Finding.MOOT in kinds)
+        finding = Finding.PARTIAL if some_done else Finding.NOT_APPLIED
     else:
         finding = Finding.APPLIED if Finding.APPLIED in kinds else Finding.MOOT
     summary = summaries[Finding.ASK_PERSON if finding is Finding.NOT_YET else finding]

@@ -94,4 +94,5 @@ class DeleteConfirmer:
             before={} if case.baseline is None else {code: code in existed for code in codes},
             after={code: code in present for code in codes},
         )
-        return batch({code: finding(code) for code in codes}, _DELETED, evidence)
+        # One that the baseline did not list may only have been too new to show, and so have been deleted.
+        return batch({code: finding(code) for code in codes}, _DELETED, evidence, moot_may_be_done=True)

@@ -165,8 +165,9 @@ class Sender:
         """Wait for what the caller should be told. A lost reply is confirmed meanwhile."""
         clock = self._clock
         if not await done_within(attempt.ended, call.deadline - clock.now()) and not call.accepts_early:
-            while not attempt.on_wire and not await done_within(attempt.ended, 0.01):
-                pass  # Still connecting, and `connect_by` is near. "Not sent" is worth waiting for.
+            # While it is still connecting, "not sent" is worth waiting for. Only a stop goes after `send_by`.
+            while not (attempt.on_wire or attempt.ended.done()) and clock.now() < call.send_by + 0.1:
+                await done_within(attempt.ended, 0.01)
             if not attempt.delivery:
                 await done_within(self._mark_overdue(attempt.entry), _RECORDING_PATIENCE / 4)
         if not (delivery := attempt.delivery):
