@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
 import orjson
@@ -22,17 +22,21 @@ from gateway.platform.site import PlatformSite, Reads
 from gateway.plugins import Plugin, load_plugins
 from gateway.settings import Settings
 from gateway.status import Link
-from gateway.store.database import Database
+from gateway.store.database import PATIENCE, Database
 from gateway.store.entries import Entries
 from gateway.store.events import EventLog
 from gateway.store.instance import Instance
 from gateway.store.ledger import SqlStore
 from gateway.store.retention import DAY, Retention
 from gateway.store.schema import migrate
-from gateway.store.tokens import TokenCache
+from gateway.store.token_cache import TokenCache
+from gateway.store.token_copy import TokenCopy
 from gateway.store.writer import NewEvent, Writer
 from gateway.tasks import Tasks
 from gateway.telemetry import Metrics, Tracing
+
+_LONGEST_START = PATIENCE + 1
+"""Seconds that the start waits for the ledger, such as for a long migration. No stop gets in meanwhile."""
 
 
 class Gateway:
@@ -50,7 +54,8 @@ class Gateway:
         mask = Mask.of(settings.platform)
         self.database = Database(settings.database, mask)
         exits.push_async_callback(self.database.close)
-        self.tokens = TokenCache(self.database)
+        self.tokens = TokenCache(self.database, TokenCopy(settings))
+        exits.push_async_callback(self.tokens.close)
         self.entries = Entries(self.database)
         self.writer = Writer(self.database, self.clock)
         store = SqlStore(self.database, self.writer)
@@ -115,21 +120,36 @@ class Gateway:
             self.commands.confirmation.look_at_all()
 
 
-@asynccontextmanager
-async def running(settings: Settings, plugins: Mapping[str, Plugin] | None = None) -> AsyncIterator[Gateway]:
-    """A gateway without its HTTP server. On the way out, commands in flight end and are recorded."""
-    async with AsyncExitStack() as exits:
-        gateway = Gateway(settings, load_plugins() if plugins is None else plugins, exits)
+async def _keep_ledger(gateway: Gateway) -> None:
+    """Migrate the ledger once the database is there, then stand by or serve until the gateway stops."""
+
+    async def prepare() -> None:
         await migrate(gateway.database)
         await gateway.tokens.refresh()
+
+    await gateway.instance.prepare(prepare, gateway.commands.ledger.close)
+    await gateway.instance.run(gateway.commands.recover, gateway.commands.ledger.close)
+
+
+@asynccontextmanager
+async def running(settings: Settings, plugins: Mapping[str, Plugin] | None = None) -> AsyncIterator[Gateway]:
+    """A gateway without its HTTP server. It starts without its database too, and then passes stops and queries.
+
+    On the way out, commands in flight end and are recorded.
+    """
+    async with AsyncExitStack() as exits:
+        gateway = Gateway(settings, load_plugins() if plugins is None else plugins, exits)
         gateway.cameras.connect()
 
-        instance = asyncio.create_task(
-            gateway.instance.run(gateway.commands.recover, gateway.commands.ledger.close)
-        )
+        instance = asyncio.create_task(_keep_ledger(gateway))
         exits.push_async_callback(asyncio.wait, [instance])
         exits.callback(gateway.instance.stop)
-        await gateway.instance.decided.wait()
+        instance.add_done_callback(lambda _: gateway.instance.decided.set())
+        with suppress(TimeoutError):
+            await asyncio.wait_for(gateway.instance.decided.wait(), _LONGEST_START)
+        gateway.instance.decided.set()
+        if instance.done():
+            instance.result()
 
         tasks = Tasks()
         exits.push_async_callback(tasks.close)

@@ -32,7 +32,11 @@ def load_settings(path: Path | None, environ: Mapping[str, str] = os.environ) ->
 
 
 def load_database_url(path: Path | None, environ: Mapping[str, str] = os.environ) -> str:
-    """The database alone, so that tokens and backups need no platform credentials."""
+    return load_ledger_settings(path, environ).database
+
+
+def load_ledger_settings(path: Path | None, environ: Mapping[str, str] = os.environ) -> LedgerSettings:
+    """The ledger's settings alone, so that tokens and backups need no platform credentials."""
     values, variables = _gather(path, environ)
     rest = Settings.model_fields.keys() - LedgerSettings.model_fields.keys()
     # A `database` line under a table would otherwise pass unseen, and the token go into another ledger.
@@ -40,7 +44,7 @@ def load_database_url(path: Path | None, environ: Mapping[str, str] = os.environ
         if isinstance(values.get(name), dict) and "database" in values[name]:
             raise BadSettings(f"setting {name}.database: {_unknown([name, 'database'])}")
     own = {name: values[name] for name in values.keys() - rest}
-    return _validate(LedgerSettings, own, variables, path).database
+    return _validate(LedgerSettings, own, variables, path)
 
 
 def _gather(path: Path | None, environ: Mapping[str, str]) -> tuple[dict[str, Any], dict[str, str]]:

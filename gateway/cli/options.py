@@ -1,16 +1,22 @@
 """What several commands share."""
 
 import asyncio
+import contextlib
 import signal
+import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Annotated, TypeVar
 
 import typer
 
-from gateway.settings_file import load_database_url
+from gateway.commands.ports import LedgerUnavailable
+from gateway.logs import configure_logs
+from gateway.settings_file import load_ledger_settings
 from gateway.store.database import Database
 from gateway.store.schema import migrate
+from gateway.store.token_copy import TokenCopy
+from gateway.store.tokens import read_tokens
 
 T = TypeVar("T")
 
@@ -18,13 +24,22 @@ Config = Annotated[Path | None, typer.Option("--config", "-c", metavar="FILE", h
 
 
 def with_database(config: Path | None, work: Callable[[Database], Awaitable[T]]) -> T:
-    """Run `work` on the configured ledger, which is made or migrated first if need be."""
+    """Run `work` on the configured ledger, which is made or migrated first if need be.
+
+    This machine's copy of the tokens then follows, since no gateway may be running to see a revocation.
+    """
+
+    configure_logs("warning", sys.stderr.buffer)  # Standard output is for the token alone.
 
     async def run() -> T:
-        database = Database(load_database_url(config))
+        settings = load_ledger_settings(config)
+        database = Database(settings.database)
         try:
             await migrate(database)
-            return await work(database)
+            result = await work(database)
+            with contextlib.suppress(LedgerUnavailable):  # A new token must still be shown.
+                TokenCopy(settings).write(await read_tokens(database))
+            return result
         finally:
             await database.close()
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from gateway.clock import Clock
-from gateway.store.tokens import Token, TokenCache
+from gateway.store.token_cache import TokenCache
+from gateway.store.tokens import Token
 
 SESSION_LIFE = 24 * 3600
 TICKET_LIFE = 600

@@ -12,7 +12,7 @@ from gateway.commands.ports import LedgerUnavailable
 from gateway.status import Link
 from gateway.store.database import Database
 from gateway.store.locks import lock_for
-from gateway.store.schema import require_current
+from gateway.store.schema import NewerSchema, require_current
 from gateway.store.tables import meta
 from gateway.store.writer import Writer
 from gateway.tasks import Tasks
@@ -20,6 +20,7 @@ from gateway.tasks import Tasks
 log = structlog.get_logger()
 
 _RETRY = 0.25
+_RETRY_PREPARING = 1.0
 STANDING_BY = "this instance is standing by for the active one"
 
 
@@ -35,12 +36,36 @@ class Instance:
         self.restored_at: float | None = None
         """Set while a restore awaits an operator's acknowledgement."""
         self.decided = asyncio.Event()
-        """Set once the first try for the lock has ended, either way."""
+        """Set once the first try for the ledger has ended, either way, or the start no longer waits for it."""
         self.jobs: list[Callable[[], Coroutine[Any, Any, None]]] = []
         """What only the active instance does. Each runs until it is cancelled."""
 
     def is_held(self) -> bool:
         return self._lock.is_held()
+
+    async def prepare(self, work: Callable[[], Awaitable[None]], lost: Callable[[str], None]) -> None:
+        """Do `work`, which must come before `run`, trying until the database allows it or the gateway stops.
+
+        A failure that waiting cannot mend is raised if the start is not yet `decided`. Later it is only
+        reported, since the gateway is by then passing stops.
+        """
+        while not self._stopping.is_set():
+            try:
+                await work()
+                return
+            except Exception as error:
+                may_pass = isinstance(error, LedgerUnavailable) and not isinstance(error, NewerSchema)
+                if not may_pass and not self.decided.is_set():
+                    raise
+                is_ours = isinstance(error, LedgerUnavailable)
+                why = str(error) if is_ours else f"the ledger could not be opened ({type(error).__name__})"
+                if why != self._link.detail:
+                    log.error("waiting for the ledger", cause=why, exc_info=None if is_ours else error)
+                self._link.report("reconnecting" if may_pass else "error", why)
+                lost(why)
+            self.decided.set()
+            self._database.forget_connections()
+            await self._pause(_RETRY_PREPARING)
 
     async def run(self, recover: Callable[[], Awaitable[None]], lost: Callable[[str], None]) -> None:
         while not self._stopping.is_set():
@@ -69,9 +94,9 @@ class Instance:
             await self._pause()
         return False
 
-    async def _pause(self) -> None:
+    async def _pause(self, seconds: float = _RETRY) -> None:
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._stopping.wait(), _RETRY)
+            await asyncio.wait_for(self._stopping.wait(), seconds)
 
     async def _serve(self, recover: Callable[[], Awaitable[None]], lost: Callable[[str], None]) -> None:
         """One epoch. It ends when the lock is lost, a write fails, or the gateway stops."""

@@ -20,6 +20,10 @@ from gateway.store.locks import holding
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
+class NewerSchema(LedgerUnavailable):
+    """A later release has migrated the ledger. No waiting mends that."""
+
+
 async def migrate(database: Database, migrations: Path = MIGRATIONS) -> None:
     """Upgrade under the instance lock, so never beneath a running gateway. A newer schema is refused."""
     give_up = time.monotonic() + PATIENCE
@@ -51,9 +55,7 @@ async def revision(database: Database) -> str | None:
 async def known_revision(database: Database, migrations: Path = MIGRATIONS) -> str | None:
     found = await revision(database)
     if found is not None and found not in _revisions(migrations):
-        raise LedgerUnavailable(
-            f"the ledger's schema ({found}) is newer than this release: upgrade the gateway"
-        )
+        raise NewerSchema(f"the ledger's schema ({found}) is newer than this release: upgrade the gateway")
     return found
 
 

@@ -1,7 +1,5 @@
-"""Callers' tokens. Only a digest is stored, and all are cached, so that stops pass while the database is down."""
+"""Callers' tokens. Only a digest is stored."""
 
-import asyncio
-import contextlib
 import hashlib
 import secrets
 import time
@@ -10,13 +8,8 @@ from enum import StrEnum
 
 from sqlalchemy import insert, select, update
 
-from gateway.commands.ports import LedgerUnavailable
 from gateway.store.database import Database
 from gateway.store.tables import tokens
-
-_REFRESH = 1.0
-_LEAST_PAUSE = 0.05
-_WAIT_FOR_NEW = 0.5
 
 
 class Role(StrEnum):
@@ -38,7 +31,7 @@ class Token:
     revoked_at: float | None
 
 
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
     """A token has 256 random bits, so a plain hash cannot be searched."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
@@ -46,7 +39,7 @@ def _digest(secret: str) -> str:
 async def create_token(database: Database, caller: str, role: Role, *, camera_secrets: bool = False) -> str:
     token_id = secrets.token_hex(4)
     secret = f"sgw_{token_id}_{secrets.token_hex(32)}"
-    row = {"id": token_id, "digest": _digest(secret), "caller": caller, "role": role.value}
+    row = {"id": token_id, "digest": digest_of(secret), "caller": caller, "role": role.value}
     async with database.transaction() as connection:
         await connection.execute(
             insert(tokens), row | {"camera_secrets": camera_secrets, "created_at": time.time()}
@@ -72,43 +65,3 @@ async def read_tokens(database: Database) -> dict[str, Token]:
         )
         for row in rows
     }
-
-
-class TokenCache:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._by_digest: dict[str, Token] = {}
-        self._valid: dict[str, Token] = {}
-        self._wanted = asyncio.Event()
-        self._next_refresh = asyncio.Event()
-
-    def by_id(self, token_id: str) -> Token | None:
-        """That token, unless it has been revoked."""
-        return self._valid.get(token_id)
-
-    async def find(self, secret: str) -> Token | None:
-        """A token made a moment ago works at once; a revoked one stops within a second or so."""
-        digest = _digest(secret)
-        if digest not in self._by_digest and secret.startswith("sgw_"):
-            self._wanted.set()
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._next_refresh.wait(), _WAIT_FOR_NEW)
-        token = self._by_digest.get(digest)
-        return token if token and token.revoked_at is None else None
-
-    async def refresh(self) -> None:
-        refreshed, self._next_refresh = self._next_refresh, asyncio.Event()
-        try:
-            self._by_digest = await read_tokens(self._database)
-            self._valid = {token.id: token for token in self._by_digest.values() if token.revoked_at is None}
-        finally:
-            refreshed.set()
-
-    async def run(self) -> None:
-        while True:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.wait(), _REFRESH)
-            self._wanted.clear()
-            with contextlib.suppress(LedgerUnavailable):
-                await self.refresh()
-            await asyncio.sleep(_LEAST_PAUSE)

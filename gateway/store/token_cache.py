@@ -1,0 +1,75 @@
+"""Every token, in memory and in a copy on this machine, so that stops pass while the database is away."""
+
+import asyncio
+import contextlib
+
+from gateway.commands.ports import LedgerUnavailable
+from gateway.store.database import Database
+from gateway.store.token_copy import TokenCopy
+from gateway.store.tokens import Token, digest_of, read_tokens
+from gateway.tasks import done_within
+
+_REFRESH = 1.0
+_LEAST_PAUSE = 0.05
+_WAIT_FOR_NEW = 0.5
+_WAIT_FOR_COPY = 1.0
+
+
+class TokenCache:
+    def __init__(self, database: Database, copy: TokenCopy) -> None:
+        self._database = database
+        self._copy = copy
+        self._copied: dict[str, Token] | None = None
+        self._copying: asyncio.Task[None] | None = None
+        self._know(copy.read())
+        self._wanted = asyncio.Event()
+        self._next_refresh = asyncio.Event()
+
+    def _know(self, by_digest: dict[str, Token]) -> None:
+        self._by_digest = by_digest
+        self._valid = {token.id: token for token in by_digest.values() if token.revoked_at is None}
+
+    def by_id(self, token_id: str) -> Token | None:
+        """That token, unless it has been revoked."""
+        return self._valid.get(token_id)
+
+    async def find(self, secret: str) -> Token | None:
+        """A token made a moment ago works at once; a revoked one stops within a second or so."""
+        digest = digest_of(secret)
+        if digest not in self._by_digest and secret.startswith("sgw_"):
+            self._wanted.set()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._next_refresh.wait(), _WAIT_FOR_NEW)
+        token = self._by_digest.get(digest)
+        return token if token and token.revoked_at is None else None
+
+    async def refresh(self) -> None:
+        """Read the tokens, and bring the copy up to date. A disk that hangs does not hold up the next read."""
+        refreshed, self._next_refresh = self._next_refresh, asyncio.Event()
+        try:
+            self._know(await read_tokens(self._database))
+        finally:
+            refreshed.set()
+        if self._copied != self._by_digest:
+            if self._copying is None or self._copying.done():
+                self._copying = asyncio.create_task(self._write_copy())
+            await done_within(self._copying, _WAIT_FOR_COPY)
+
+    async def _write_copy(self) -> None:
+        while self._copied != (tokens := self._by_digest) and await asyncio.to_thread(
+            self._copy.write, tokens
+        ):
+            self._copied = tokens
+
+    async def close(self) -> None:
+        if self._copying:
+            await done_within(self._copying, _WAIT_FOR_COPY)
+
+    async def run(self) -> None:
+        while True:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._wanted.wait(), _REFRESH)
+            self._wanted.clear()
+            with contextlib.suppress(LedgerUnavailable):
+                await self.refresh()
+            await asyncio.sleep(_LEAST_PAUSE)
