@@ -904,6 +904,7 @@ paths:
       - $ref: '#/components/parameters/Prefer'
       - $ref: '#/components/parameters/Not-After'
       - $ref: '#/components/parameters/Repeat-Of'
+      - $ref: '#/components/parameters/First-Try-Age'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -973,7 +974,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -982,8 +983,6 @@ paths:
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
           $ref: '#/components/responses/INTERNAL_ERROR'
-        '502':
-          $ref: '#/components/responses/PLATFORM_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE-or-NOT_SENT'
         '504':
@@ -1005,6 +1004,7 @@ paths:
       - $ref: '#/components/parameters/Prefer'
       - $ref: '#/components/parameters/Not-After'
       - $ref: '#/components/parameters/Repeat-Of'
+      - $ref: '#/components/parameters/First-Try-Age'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -1061,7 +1061,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1070,8 +1070,6 @@ paths:
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
           $ref: '#/components/responses/INTERNAL_ERROR'
-        '502':
-          $ref: '#/components/responses/PLATFORM_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE-or-NOT_SENT'
         '504':
@@ -1093,6 +1091,7 @@ paths:
       - $ref: '#/components/parameters/Prefer'
       - $ref: '#/components/parameters/Not-After'
       - $ref: '#/components/parameters/Repeat-Of'
+      - $ref: '#/components/parameters/First-Try-Age'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -1149,7 +1148,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1158,8 +1157,6 @@ paths:
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
           $ref: '#/components/responses/INTERNAL_ERROR'
-        '502':
-          $ref: '#/components/responses/PLATFORM_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE-or-NOT_SENT'
         '504':
@@ -1181,6 +1178,7 @@ paths:
       - $ref: '#/components/parameters/Prefer'
       - $ref: '#/components/parameters/Not-After'
       - $ref: '#/components/parameters/Repeat-Of'
+      - $ref: '#/components/parameters/First-Try-Age'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -1252,7 +1250,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1261,8 +1259,6 @@ paths:
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
           $ref: '#/components/responses/INTERNAL_ERROR'
-        '502':
-          $ref: '#/components/responses/PLATFORM_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE-or-NOT_SENT'
         '504':
@@ -1284,6 +1280,7 @@ paths:
       - $ref: '#/components/parameters/Prefer'
       - $ref: '#/components/parameters/Not-After'
       - $ref: '#/components/parameters/Repeat-Of'
+      - $ref: '#/components/parameters/First-Try-Age'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -1340,7 +1337,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1349,8 +1346,6 @@ paths:
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
           $ref: '#/components/responses/INTERNAL_ERROR'
-        '502':
-          $ref: '#/components/responses/PLATFORM_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE-or-NOT_SENT'
         '504':
@@ -1372,6 +1367,7 @@ paths:
       - $ref: '#/components/parameters/Prefer'
       - $ref: '#/components/parameters/Not-After'
       - $ref: '#/components/parameters/Repeat-Of'
+      - $ref: '#/components/parameters/First-Try-Age'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -1428,7 +1424,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1437,8 +1433,6 @@ paths:
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
           $ref: '#/components/responses/INTERNAL_ERROR'
-        '502':
-          $ref: '#/components/responses/PLATFORM_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE-or-NOT_SENT'
         '504':
@@ -1460,6 +1454,7 @@ paths:
       - $ref: '#/components/parameters/Prefer'
       - $ref: '#/components/parameters/Not-After'
       - $ref: '#/components/parameters/Repeat-Of'
+      - $ref: '#/components/parameters/First-Try-Age'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -1516,7 +1511,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1525,8 +1520,6 @@ paths:
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
           $ref: '#/components/responses/INTERNAL_ERROR'
-        '502':
-          $ref: '#/components/responses/PLATFORM_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE-or-NOT_SENT'
         '504':
@@ -1548,6 +1541,7 @@ paths:
       - $ref: '#/components/parameters/Prefer'
       - $ref: '#/components/parameters/Not-After'
       - $ref: '#/components/parameters/Repeat-Of'
+      - $ref: '#/components/parameters/First-Try-Age'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -1620,7 +1614,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1629,8 +1623,6 @@ paths:
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
           $ref: '#/components/responses/INTERNAL_ERROR'
-        '502':
-          $ref: '#/components/responses/PLATFORM_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE-or-NOT_SENT'
         '504':
@@ -1652,6 +1644,7 @@ paths:
       - $ref: '#/components/parameters/Prefer'
       - $ref: '#/components/parameters/Not-After'
       - $ref: '#/components/parameters/Repeat-Of'
+      - $ref: '#/components/parameters/First-Try-Age'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -1710,7 +1703,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1719,8 +1712,6 @@ paths:
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
           $ref: '#/components/responses/INTERNAL_ERROR'
-        '502':
-          $ref: '#/components/responses/PLATFORM_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE-or-NOT_SENT'
         '504':
@@ -1742,6 +1733,7 @@ paths:
       - $ref: '#/components/parameters/Prefer'
       - $ref: '#/components/parameters/Not-After'
       - $ref: '#/components/parameters/Repeat-Of'
+      - $ref: '#/components/parameters/First-Try-Age'
       - $ref: '#/components/parameters/Stop-After'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
@@ -1801,7 +1793,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1810,8 +1802,6 @@ paths:
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
           $ref: '#/components/responses/INTERNAL_ERROR'
-        '502':
-          $ref: '#/components/responses/PLATFORM_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE-or-NOT_SENT'
         '504':
@@ -1833,6 +1823,7 @@ paths:
       - $ref: '#/components/parameters/Prefer'
       - $ref: '#/components/parameters/Not-After'
       - $ref: '#/components/parameters/Repeat-Of'
+      - $ref: '#/components/parameters/First-Try-Age'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -1888,7 +1879,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1897,8 +1888,6 @@ paths:
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
           $ref: '#/components/responses/INTERNAL_ERROR'
-        '502':
-          $ref: '#/components/responses/PLATFORM_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE-or-NOT_SENT'
         '504':
@@ -2175,6 +2164,38 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE'
+  /v1/ledger/resume-clearing:
+    post:
+      operationId: resumeClearing
+      tags:
+      - ledger
+      summary: Let confirmers say `not_applied` again, after a `clearing_suspended` alert
+      description: Needs the role `operator`.
+      x-role: operator
+      parameters:
+      - $ref: '#/components/parameters/X-Request-Id'
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Count'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE'
   /v1/ledger/{id}/confirm:
     post:
       operationId: confirmEntry
@@ -2221,7 +2242,7 @@ paths:
       tags:
       - ledger
       summary: Settle an entry
-      description: '`not_applied` needs the connection to have ended and `settle` to have passed. Needs the role `operator`.'
+      description: '`not_applied` needs the entry to be quiet. Before then, `moot` keeps its scope held. Needs the role `operator`.'
       x-role: operator
       parameters:
       - name: id
@@ -2333,15 +2354,13 @@ paths:
         '404':
           $ref: '#/components/responses/NOT_FOUND'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-SUPERSEDED-or-VERDICT_REFUSED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED-or-VERDICT_REFUSED'
         '422':
           $ref: '#/components/responses/IDEMPOTENCY_KEY_REUSED'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
           $ref: '#/components/responses/INTERNAL_ERROR'
-        '502':
-          $ref: '#/components/responses/PLATFORM_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE-or-NOT_SENT'
         '504':
@@ -3010,10 +3029,18 @@ components:
     Repeat-Of:
       name: Repeat-Of
       in: header
-      description: 'A ledger id: do that command again, knowingly. It passes `ALREADY_APPLIED`, never `BLOCKED`.'
+      description: 'One of your ledger ids: do that command again, knowingly. It passes `ALREADY_APPLIED`, never `BLOCKED`.'
       schema:
         type: string
         maxLength: 255
+    First-Try-Age:
+      name: First-Try-Age
+      in: header
+      description: 'On a retry: the seconds since your first try, which the gateway may never have seen. A stop or a newer
+        command since then supersedes the retry.'
+      schema:
+        type: string
+        pattern: ^[0-9]+(\.[0-9]+)?$
     Stop-After:
       name: Stop-After
       in: header
@@ -3077,18 +3104,20 @@ components:
       schema:
         type: string
   responses:
-    ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-SUPERSEDED:
+    ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED:
       description: |-
         - `ALREADY_APPLIED`: The same command already took effect.
         - `BLOCKED`: An earlier command is unresolved.
         - `EXPIRED`: The command's Not-After time has passed.
         - `PARTLY_APPLIED`: Part of the batch took effect.
+        - `PLATFORM_REFUSED`: The platform refuses the command.
         - `SUPERSEDED`: The command no longer applies.
       x-problem-codes:
       - ALREADY_APPLIED
       - BLOCKED
       - EXPIRED
       - PARTLY_APPLIED
+      - PLATFORM_REFUSED
       - SUPERSEDED
       headers:
         X-Request-Id:
@@ -3117,12 +3146,13 @@ components:
             requestId: night-round
             operation: issue
             resultUnknown: false
-    ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-SUPERSEDED-or-VERDICT_REFUSED:
+    ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED-or-VERDICT_REFUSED:
       description: |-
         - `ALREADY_APPLIED`: The same command already took effect.
         - `BLOCKED`: An earlier command is unresolved.
         - `EXPIRED`: The command's Not-After time has passed.
         - `PARTLY_APPLIED`: Part of the batch took effect.
+        - `PLATFORM_REFUSED`: The platform refuses the command.
         - `SUPERSEDED`: The command no longer applies.
         - `VERDICT_REFUSED`: That cannot be done to the entry now.
       x-problem-codes:
@@ -3130,6 +3160,7 @@ components:
       - BLOCKED
       - EXPIRED
       - PARTLY_APPLIED
+      - PLATFORM_REFUSED
       - SUPERSEDED
       - VERDICT_REFUSED
       headers:
@@ -3378,37 +3409,6 @@ components:
             detail: The cause, and what to do.
             success: false
             code: PAYLOAD_TOO_LARGE
-            requestId: night-round
-            operation: issue
-            resultUnknown: false
-    PLATFORM_ERROR:
-      description: '- `PLATFORM_ERROR`: The platform answered with an error.'
-      x-problem-codes:
-      - PLATFORM_ERROR
-      headers:
-        X-Request-Id:
-          $ref: '#/components/headers/X-Request-Id'
-        X-Ledger-Id:
-          $ref: '#/components/headers/X-Ledger-Id'
-        X-Outcome:
-          $ref: '#/components/headers/X-Outcome'
-        Location:
-          $ref: '#/components/headers/Location'
-        Preference-Applied:
-          $ref: '#/components/headers/Preference-Applied'
-        Retry-After:
-          $ref: '#/components/headers/Retry-After'
-      content:
-        application/problem+json:
-          schema:
-            $ref: '#/components/schemas/ProblemDetails'
-          example:
-            type: urn:station-gateway:problem:platform-error
-            title: The platform answered with an error
-            status: 502
-            detail: The cause, and what to do.
-            success: false
-            code: PLATFORM_ERROR
             requestId: night-round
             operation: issue
             resultUnknown: false
@@ -3732,6 +3732,8 @@ components:
       - may_follow_stop
       - confirmer
       - stop_after_failed
+      - stop_failed
+      - clearing_suspended
       title: Alert
       type: string
     AlertData:
@@ -4858,6 +4860,11 @@ components:
         heldAfterRestore:
           description: Commands wait for an operator to acknowledge a restore
           type: boolean
+        clearingSuspended:
+          description: The actions that only a person may clear just now
+          items:
+            type: string
+          type: array
         ledger:
           $ref: '#/components/schemas/Component'
         platform:
@@ -4871,6 +4878,7 @@ components:
       - instance
       - healthy
       - heldAfterRestore
+      - clearingSuspended
       - ledger
       - platform
       title: Health
@@ -5600,6 +5608,7 @@ components:
           - ALREADY_APPLIED
           - SUPERSEDED
           - PARTLY_APPLIED
+          - PLATFORM_REFUSED
           - EXPIRED
           - VERDICT_REFUSED
           - WEBHOOK_KEY_UNUSABLE

@@ -39,7 +39,13 @@ class CameraConfirmer:
                 say("Nothing reports this camera's pose. Watch its video, and stop it if it is moving."),
             )
         before = None if case.baseline is None else Sample.model_validate(case.baseline)
-        if case.command.action == "camera_start" and before and first.moving and case.age < _JUST_NOW:
+        if (
+            case.command.action == "camera_start"
+            and before
+            and first.moving
+            and case.age < _JUST_NOW
+            and not case.asks_motion
+        ):
             early = _start(case, unit, before, before, first)
             if early.finding is Finding.APPLIED:  # Someone is waiting to steer, so no second sample.
                 return early
@@ -52,8 +58,10 @@ class CameraConfirmer:
             )
         if case.command.action == "camera_stop":
             return _stop(case, unit, first, second)
-        judge = _start if case.command.action == "camera_start" else _reset
-        return judge(case, unit, before, first, second)
+        if case.command.action != "camera_start":
+            return _reset(case, unit, before, first, second)
+        at_rest, judgement = unit.at_rest(first, second), _start(case, unit, before, first, second)
+        return judgement.model_copy(update={"under_way": None if at_rest is None else not at_rest})
 
 
 def _movers(case: Case, *, later: bool) -> list[Command]:

@@ -27,7 +27,7 @@ def found(
 
 
 def unclear(case: Case) -> Finding:
-    """For what a lagging read or a reply on its way may yet explain: nobody is called before `settle`."""
+    """For what a lagging read or a reply on its way may yet explain: nobody is called before quiet."""
     return Finding.ASK_PERSON if case.quiet else Finding.NOT_YET
 
 
@@ -41,6 +41,16 @@ def has_rival(case: Case) -> bool:
     if case.acknowledged and case.quiet and not removals:
         return False  # Its own row must show by now, so the only new one is that.
     return any(other.command.makes and other.result is None for other in case.neighbours)
+
+
+def surplus(case: Case, new: int, evidence: Evidence) -> Judgement | None:
+    """`APPLIED`, without a code, for a cleared command if more has been made than all others can have made."""
+    others = sum(other.command.makes and other.result is None for other in case.neighbours)
+    if not (case.cleared and 0 < others < new):
+        return None
+    return found(
+        Finding.APPLIED, say("More has been made than its repeats explain. Look for a double."), evidence
+    )
 
 
 def no_effect(case: Case, undone_by: str, summary: str, evidence: Evidence) -> Judgement:
@@ -60,14 +70,17 @@ def reached(
 ) -> Judgement:
     """`APPLIED`, but not early where the goal may have held before: the command could still be on its way.
 
-    Until `settle` it then keeps its scope, and a stop that it may yet undo raises an alert.
+    Until it is quiet it then keeps its scope.
     """
     twin_before = any(other.command == case.command for other in case.neighbours)  # A baseline can lag.
     if (was_so or twin_before) and not case.quiet and not case.command.is_stop:
-        return found(
+        judgement = found(
             Finding.NOT_YET, say("The state matches, but it may have done so before the command."), evidence
         )
-    return found(Finding.APPLIED, summary, evidence, current=current)
+    else:
+        judgement = found(Finding.APPLIED, summary, evidence, current=current)
+    # A run that is running, or a template that is enabled, has undone any stop.
+    return judgement if case.command.moves_equipment else judgement.model_copy(update={"under_way": True})
 
 
 def batch(

@@ -5,7 +5,7 @@ import asyncio
 from pydantic import JsonValue
 
 from confirmers import reads
-from confirmers.findings import found, has_rival, listed, unclear
+from confirmers.findings import found, has_rival, listed, surplus, unclear
 from confirmers.protocol import Case, Site
 from confirmers.reads import PAUSED, RUNNING, WAITING
 from confirmers.runs import IMMEDIATE, Before
@@ -54,7 +54,7 @@ class IssueConfirmer:
             summary = say("There is a new run, but another issue of this template may own it.")
             return found(unclear(case), summary, evidence)
         if new:
-            return _claim(case, new, evidence)
+            return surplus(case, len(new), evidence) or _claim(case, new, evidence)
         if case.quiet and (doubt := await _doubt(case, before, set(runs), site)):
             return found(Finding.ASK_PERSON, doubt, evidence)
         return found(Finding.NOT_APPLIED, say("The template has no new run, queued or otherwise."), evidence)
@@ -80,20 +80,20 @@ async def _unlisted(
 def _claim(case: Case, new: dict[str, Execution], evidence: Evidence) -> Judgement:
     # Where replies have no code, a late run cannot be told from a repeat's. It can be counted.
     owners = sum(other.later and other.command.makes and not other.result for other in case.neighbours)
-    surplus = case.cleared and len(new) > owners
+    too_many = case.cleared and len(new) > owners
     if len(new) > 1:
         return found(
             unclear(case),
             say("The template has several new runs. Check on the platform which, if any, is this one."),
             evidence,
-            alert=surplus or any(row.send_status == DISPATCH_FAILED for row in new.values()),
+            alert=too_many or any(row.send_status == DISPATCH_FAILED for row in new.values()),
         )
     if has_rival(case):
         return found(
             unclear(case),
             say("There is a new run, but another issue of this template may own it."),
             evidence,
-            alert=surplus,
+            alert=too_many,
         )
     [(code, row)] = new.items()
     return _follow(case, code, row)

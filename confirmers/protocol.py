@@ -16,6 +16,9 @@ from policies.states import State
 class NoEvidence(Exception):
     """A read failed or was incomplete. Let it pass: the gateway records its text and looks again."""
 
+    status: int | None = None
+    """The HTTP status of the platform's answer, if it refused the read."""
+
 
 class Incomplete(NoEvidence):
     """The platform answered every read, but a list was too long, or its pages did not add up."""
@@ -23,6 +26,8 @@ class Incomplete(NoEvidence):
 
 class Refused(NoEvidence):
     """The platform answered with a failure envelope. Its codes are not known, so this is not "not found"."""
+
+    status = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +75,7 @@ class Case:
     age: float
     """Seconds since the command was recorded, just before it was sent."""
     quiet: bool
-    """Its connection has ended and `settle` has passed since."""
+    """It is too late for the platform to act on it, or for a read to miss that it did."""
     acknowledged: bool = False
     """The platform said yes. What is wanted is the code, or whether the run was dispatched."""
     result: str | None = None
@@ -82,19 +87,22 @@ class Case:
     Those that name only what other entries made are left out.
     """
     cleared: bool = False
-    """It was found `not_applied`, and is being watched for a late effect."""
+    """It was found `not_applied`, refused or called moot, and is being watched for a late effect."""
+    asks_motion: bool = False
+    """The gateway needs `under_way`: a stop has passed the command, or its reply was a failure."""
 
     @classmethod
-    def of(cls, entry: Entry, neighbours: Iterable[Entry], *, age: float, quiet: bool) -> Self:
+    def of(cls, entry: Entry, neighbours: Iterable[Entry], now: float, *, asks_motion: bool) -> Self:
         return cls(
             command=entry.command,
             baseline=entry.baseline,
-            age=age,
-            quiet=quiet,
+            age=now - entry.created_at,
+            quiet=entry.is_quiet(now),
             acknowledged=entry.acknowledged or entry.took_effect,
             result=entry.result,
             neighbours=tuple(Neighbour(n.command, n.state, n.result, n.id > entry.id) for n in neighbours),
-            cleared=entry.state is State.NOT_APPLIED,
+            cleared=entry.is_presumed_idle,
+            asks_motion=asks_motion,
         )
 
 

@@ -5,6 +5,7 @@ None ever finds `NOT_APPLIED`: a robot that stands still may have accepted the c
 
 import asyncio
 import math
+from abc import ABC, abstractmethod
 from contextlib import suppress
 
 from pydantic import JsonValue
@@ -22,16 +23,29 @@ SILENT = say("The robot's position is not being updated, so it may be offline. L
 _ON_PATROL = say("A run is steering this robot, so its position proves nothing. Look at the robot.")
 
 
-class _FromPosition:
+class _FromPosition(ABC):
+    """A confirmer of a command that sets a robot moving."""
+
     async def baseline(self, command: Command, site: Site) -> JsonValue:
         pose = await telemetry.position(site, command.codes[0])
         return pose.model_dump(mode="json") if pose else None
+
+    async def judge(self, case: Case, site: Site) -> Judgement:
+        if not case.asks_motion:
+            return await self._judge(case, site)
+        judgement, moving = await asyncio.gather(
+            self._judge(case, site), telemetry.is_moving(site, case.command.codes[0])
+        )
+        return judgement.model_copy(update={"under_way": moving})
+
+    @abstractmethod
+    async def _judge(self, case: Case, site: Site) -> Judgement: ...
 
 
 class ChargeConfirmer(_FromPosition):
     covers = ("charge",)
 
-    async def judge(self, case: Case, site: Site) -> Judgement:
+    async def _judge(self, case: Case, site: Site) -> Judgement:
         robot, before = case.command.codes[0], _before(case)
         now, state = await asyncio.gather(telemetry.position(site, robot), telemetry.state(site, robot))
         charging = state.get(CHARGE_KEY)
@@ -59,7 +73,7 @@ class ChargeConfirmer(_FromPosition):
 class GoToConfirmer(_FromPosition):
     covers = ("go_to",)
 
-    async def judge(self, case: Case, site: Site) -> Judgement:
+    async def _judge(self, case: Case, site: Site) -> Judgement:
         robot, before, settings = case.command.codes[0], _before(case), site.settings
         now = await telemetry.position(site, robot)
         goal: dict[str, JsonValue] = {axis: float(case.command.fields[axis]) for axis in "xy"}
@@ -141,7 +155,7 @@ class MoveConfirmer(_FromPosition):
 
     covers = ("move",)
 
-    async def judge(self, case: Case, site: Site) -> Judgement:
+    async def _judge(self, case: Case, site: Site) -> Judgement:
         before, now = _before(case), None
         with suppress(NoEvidence):
             now = await telemetry.position(site, case.command.codes[0])

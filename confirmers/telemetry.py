@@ -11,7 +11,7 @@ from pydantic import BaseModel, JsonValue
 from confirmers import reads
 from confirmers.protocol import NoEvidence, Site
 from confirmers.settings import ConfirmSettings
-from policies.records import Position, RobotState
+from policies.records import Execution, Position, RobotState
 
 CHARGE_KEY = "batteryData.chargeState.title"
 _YAW_NOISE = 0.03
@@ -83,9 +83,24 @@ async def state(site: Site, robot: str, *, alarmed: bool = True) -> dict[str, st
 
 
 async def on_patrol(site: Site, robot: str) -> bool:
-    """Whether a run may be steering it. A joint run's `dogCode` has no known form, so none is asked for."""
+    """Whether a run may be steering it."""
+    return bool(await runs_of(site, robot))
+
+
+async def runs_of(site: Site, robot: str) -> dict[str, Execution]:
+    """The running runs that may be its own. A joint run's `dogCode` has no known form, so none is asked for."""
     running = (await reads.executions(site, status=reads.RUNNING)).whole()
-    return any(
-        not row.dog_code or robot in (piece.strip() for piece in row.dog_code.split(","))
-        for row in running.values()
-    )
+    return {code: row for code, row in running.items() if may_name(row.dog_code, robot)}
+
+
+def may_name(dog_codes: str | None, robot: str) -> bool:
+    return not dog_codes or robot in (piece.strip() for piece in dog_codes.split(","))
+
+
+async def is_moving(site: Site, robot: str) -> bool | None:
+    """Whether it moves, other than on a patrol. None if its position is not being updated."""
+    first = await position(site, robot)
+    second = await next_position(site, robot, first)
+    if first is None or second is None:
+        return None
+    return not second.same_place(first, site.settings) and not await on_patrol(site, robot)

@@ -29,6 +29,7 @@ from gateway.store.instance import Instance
 from gateway.store.ledger import SqlStore
 from gateway.store.retention import DAY, Retention
 from gateway.store.schema import migrate
+from gateway.store.stop_journal import FileJournal
 from gateway.store.token_cache import TokenCache
 from gateway.store.token_copy import TokenCopy
 from gateway.store.writer import NewEvent, Writer
@@ -73,6 +74,7 @@ class Gateway:
         self.commands = CommandService(
             store=store,
             transport=self.platform,
+            journal=FileJournal(settings.state_file("stops")),
             lease=self.instance,
             plugins=plugins,
             sites=self.sites,
@@ -82,7 +84,7 @@ class Gateway:
         )
         exits.push_async_callback(self.commands.close)
         self.ledger_metrics = LedgerMetrics(self.commands.ledger, self.entries, self.metrics, self.clock)
-        self.instance.jobs.append(self.commands.sweep)
+        self.instance.jobs.append(self.commands.run)
         kept_for = max(settings.retention.days * DAY, settings.commands.repeat_window)
         self.retention = Retention(self.database, self.writer, self.clock, kept_for)
         self.instance.jobs.append(self.retention.run)
@@ -107,8 +109,10 @@ class Gateway:
         gauge("active", "1 on the active instance").set_function(lambda: not instance.is_standby)
         held = gauge("held_after_restore", "1 until a restore is acknowledged")
         held.set_function(lambda: instance.restored_at is not None)
-        unrecorded = gauge("unrecorded", "Outcomes that wait in memory for the ledger")
-        unrecorded.set_function(lambda: self.commands.ledger.state.unrecorded)
+        suspended = gauge("clearing_suspended", "1 until automatic clearing is turned on again")
+        suspended.set_function(lambda: bool(self.commands.clearing_suspended))
+        unrecorded = gauge("unrecorded", "Outcomes and stops that wait for the ledger")
+        unrecorded.set_function(lambda: self.commands.unrecorded)
         connected = gauge("connected", "1 while it is connected", "component")
         for name, link in self.links.items():
             connected.labels(name).set_function(partial(lambda link: link.status == "connected", link))
@@ -118,6 +122,8 @@ class Gateway:
         self.writer.write(events=[NewEvent("status.changed", orjson.dumps(data).decode())])
         if link.name == "platform" and link.status == "connected":
             self.commands.confirmation.look_at_all()
+        if link.name == "platform" and link.status == "error":
+            self.commands.ledger.state.platform.is_suspect = True
 
 
 async def _keep_ledger(gateway: Gateway) -> None:
@@ -154,6 +160,7 @@ async def running(settings: Settings, plugins: Mapping[str, Plugin] | None = Non
         tasks = Tasks()
         exits.push_async_callback(tasks.close)
         tasks.spawn(gateway.tokens.run())
+        tasks.spawn(gateway.commands.stops.run())
         tasks.spawn(Monitor(gateway.platform, gateway.links["platform"]).run())
         exits.push_async_callback(gateway.commands.drain)
         yield gateway

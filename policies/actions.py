@@ -12,6 +12,10 @@ class Action:
     """Commands of one family on one target share a scope."""
     replaced_by: frozenset[str]
     """Actions that, once they take effect later on the same target, leave this one pointless."""
+    halted_by: frozenset[str] = frozenset()
+    """The stops that end what it sets going."""
+    superseded_by: frozenset[str] = frozenset()
+    """Actions that give the same equipment another destination, step, posture, mode or aim."""
     stop: bool = False
     """It halts something, so it is never held back and takes no scope."""
     absolute: bool = False
@@ -23,11 +27,40 @@ class Action:
     unlisted: bool = False
     """The platform's documents do not say what it does. Only a person can settle it."""
 
+    @property
+    def is_start(self) -> bool:
+        """Whether it sets equipment going, so that a stop could cut it short."""
+        return bool(self.halted_by) or self.name in ("camera_reset", "autofocus")
+
+
+JOURNEYS = ("go_to", "charge")
+"""A robot makes one at a time, so two must not be on their way to it at once."""
+
+_HALTED_BY = {
+    "issue enable": "disable",
+    "resume task_other": "pause stop cancel",
+    "charge charge_other": "cancel_charge",
+    "go_to move robot_other": "cancel_motion",
+    "camera_start camera_other": "camera_stop",
+}
+_RIVALS = [
+    *("go_to charge move", "lie_down stand_up", "mode", "camera_start camera_reset autofocus"),
+    *("task_other", "charge_other", "robot_other", "camera_other"),
+]
+"""In each group, the newest command is the one in force."""
+
+
+def _action(name: str, target: str, family: str, kind: str, replaced_by: str) -> Action:
+    stops = next((stops for halted, stops in _HALTED_BY.items() if name in halted.split()), "")
+    rivals = next((group for group in _RIVALS if name in group.split()), "")
+    related = [frozenset(names.split()) for names in (replaced_by, stops, rivals)]
+    return Action(name, target, family, related[0], related[1], related[2], **({kind: True} if kind else {}))
+
 
 # fmt: off
 ACTIONS = {
-    name: Action(name, target, family, frozenset(replaced_by.split()), **({kind: True} if kind else {}))
-    for name, target, family, kind, replaced_by in [
+    row[0]: _action(*row)
+    for row in [
         ("issue",         "template",      "",       "makes",    ""),
         ("create",        "template-name", "",       "makes",    ""),
         ("enable",        "template",      "",       "absolute", "enable disable delete"),

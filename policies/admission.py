@@ -6,12 +6,14 @@ Each rule is a row of a table under "Retries" in docs/commands.md. The first tha
 from typing import Any, NamedTuple
 
 from policies import refusals, repeats
-from policies.actions import ACTIONS
-from policies.call import Call, Decision, Send, Supersede, Wait, outcome_of
+from policies.actions import ACTIONS, JOURNEYS
+from policies.call import AskPlatform, Call, Decision, Send, Supersede, Wait, outcome_of
+from policies.command import Command
 from policies.entry import Entry
 from policies.ledger import LedgerState
-from policies.states import IN_DOUBT, TOOK_EFFECT, UNRESOLVED, State
-from policies.timing import JOYSTICK_BASELINE, JOYSTICK_TURN
+from policies.problems import platform_refuses
+from policies.states import UNRESOLVED, State
+from policies.timing import JOYSTICK_BASELINE, JOYSTICK_TURN, MIN_TIME_TO_SEND
 
 
 class Conditions(NamedTuple):
@@ -36,7 +38,7 @@ class Situation(NamedTuple):
 
 
 def decide(state: LedgerState, call: Call, prior: Entry | None, at: Conditions) -> Decision:
-    if call.intent.repeat_of and not repeats.is_named_twin(state, call.intent):
+    if call.intent.repeat_of and not repeats.is_named_twin(state, call):
         return refusals.bad_repeat_of()
     situation = Situation(state, call, prior, at)
     if prior:
@@ -68,22 +70,20 @@ def await_outcome(s: Situation, prior: Entry) -> Decision | None:
     return Wait(s.call.deadline, prior) if s.at.now < s.call.deadline else outcome_of(s.call, prior)
 
 
-def reversed_since(s: Situation, prior: Entry) -> Decision | None:
+def undone_since(s: Situation, prior: Entry) -> Decision | None:
     """A twin without a key may be no retry at all, and then "success" would be false."""
-    command = prior.command
-    if s.call.intent.key or prior.state not in TOOK_EFFECT or not command.is_absolute:
+    if s.call.intent.key or not prior.took_effect or not repeats.is_undone(s.state, prior):
         return None
-    later = [entry for entry in repeats.effects_since(s.state, prior) if entry.command.replaces(command)]
-    return refusals.reversed_since(prior) if later and not later[-1].command.is_twin_of(command) else None
+    return refusals.undone_since(prior)
 
 
 def replay(s: Situation, prior: Entry) -> Decision | None:
-    insists = prior.state is State.REJECTED and s.call.intent.repeat_of == prior.id
+    insists = (prior.is_refused or prior.is_forbidden) and s.call.intent.repeat_of == prior.id
     return None if insists or repeats.may_go_again(prior) else outcome_of(s.call, prior, replayed=True)
 
 
-def superseded(s: Situation) -> Decision | None:
-    stop = _stop_since_first_try(s.state, s.call)
+def stopped(s: Situation) -> Decision | None:
+    stop = _newer_stop(s.state, s.call)
     return stop and Supersede(s.prior, stop)
 
 
@@ -91,16 +91,26 @@ def expired(s: Situation) -> Decision | None:
     return refusals.expired() if _has_passed(_not_after(s.call, s.prior), s.at) else None
 
 
+def all_refused(s: Situation) -> Decision | None:
+    """An expired credential must burn no key and fill no queue."""
+    platform = s.state.platform
+    if platform.is_suspect and not s.call.asked_platform:
+        return AskPlatform()
+    return platform_refuses() if platform.refuses_all else None
+
+
 def blocked(s: Situation) -> Decision | None:
     command = s.call.intent.command
-    holder = next((entry for entry in s.state.holders(command) if entry.state in IN_DOUBT), None)
+    holder = next(
+        (entry for entry in _in_the_way(s.state, command) if entry.state is not State.SENDING), None
+    )
     return holder and refusals.blocked(command, holder)
 
 
 def await_turn(s: Situation) -> Decision | None:
     """Commands leave in their order of arrival. A late step of a joystick is worse than none."""
     call, command = s.call, s.call.intent.command
-    holders = s.state.holders(command)
+    holders = _in_the_way(s.state, command)
     if not holders and s.state.queues.is_first(call, command.scopes):
         return None
     until = min(call.send_by, call.arrived_at + JOYSTICK_TURN) if command.is_joystick else call.send_by
@@ -109,12 +119,37 @@ def await_turn(s: Situation) -> Decision | None:
     return refusals.blocked(command, holders[0]) if holders else refusals.out_of_time()
 
 
+def _in_the_way(state: LedgerState, command: Command) -> list[Entry]:
+    """Its scopes' holders, a journey that could still begin, and a stop of the gateway's that could halt it."""
+    return state.holders(command) + [
+        entry
+        for entry in state.open_on(command)
+        if (command.action in JOURNEYS and entry.command.action in JOURNEYS and entry.is_pending)
+        or (entry.is_gateways_own and entry.state is State.SENDING and entry.command.halts(command))
+    ]
+
+
+def replaced(s: Situation) -> Decision | None:
+    newer = _newer_rival(s.state, s.call)
+    return newer and Supersede(s.prior, newer)
+
+
+def refused_twin(s: Situation) -> Decision | None:
+    """A refused issue or create may have made something that does not show yet."""
+    command = s.call.intent.command
+    for twin in s.state.twins(command) if command.makes else ():
+        if twin.state is State.REJECTED and twin.watch_until is not None and s.at.now < twin.watch_until:
+            soon = twin.watch_until < s.call.send_by - MIN_TIME_TO_SEND
+            return Wait(twin.watch_until) if soon else refusals.blocked(command, twin)
+    return None
+
+
 def unheard_twin(s: Situation) -> Decision | None:
-    """Its caller never got that twin's answer, and is probably asking again under a new key."""
-    if s.call.intent.command.is_absolute:
-        return None
-    unheard = [twin for twin in repeats.recent_effects(s.state, s.call.intent, s.at.now) if not twin.answered]
-    return refusals.already_applied(unheard[-1]) if unheard else None
+    """Its caller never learned what that twin made, and is probably asking again under a new key."""
+    intent = s.call.intent
+    twins = repeats.recent_effects(s.state, intent, s.at.now) if intent.command.makes else []
+    unheard = [twin for twin in twins if not twin.answered]
+    return refusals.already_applied(unheard[-1], intent.caller) if unheard else None
 
 
 def already_made(s: Situation) -> Decision | None:
@@ -124,17 +159,17 @@ def already_made(s: Situation) -> Decision | None:
         return None
     twins = reversed(repeats.recent_effects(s.state, intent, s.at.now))
     made = next((twin for twin in twins if not repeats.is_unmade(s.state, twin)), None)
-    return made and refusals.already_applied(made)
+    return made and refusals.already_applied(made, intent.caller)
 
 
 def redone(s: Situation) -> Decision | None:
-    """An operator's repeat would double what the entry's caller has since done anew."""
+    """An operator's repeat would double what the entry's caller has since made anew."""
     prior = s.prior
-    if not (s.call.operator and prior) or prior.command.is_absolute:
+    if not (s.call.operator and prior and prior.command.makes):
         return None
-    own = (entry for entry in repeats.effects_since(s.state, prior) if entry.caller == prior.caller)
-    twins = [entry for entry in own if entry.command.is_twin_of(prior.command)]
-    return refusals.already_applied(twins[-1]) if twins else None
+    own = (entry for entry in repeats.later_entries(s.state, prior) if entry.caller == prior.caller)
+    twins = [entry for entry in own if entry.took_effect and entry.command.is_twin_of(prior.command)]
+    return refusals.already_applied(twins[-1], prior.caller) if twins else None
 
 
 def held_after_restore(s: Situation) -> Decision | None:
@@ -145,9 +180,9 @@ def too_late(s: Situation) -> Decision | None:
     return refusals.out_of_time() if s.at.now >= s.call.send_by or not s.at.caller_present else None
 
 
-RETRY_RULES = (key_reused, await_commit, await_outcome, reversed_since, replay)
+RETRY_RULES = (key_reused, await_commit, await_outcome, undone_since, replay)
 SENDING_RULES = (
-    *(superseded, expired, blocked, await_turn),
+    *(stopped, expired, all_refused, blocked, await_turn, replaced, refused_twin),
     *(unheard_twin, already_made, redone, held_after_restore, too_late),
 )
 
@@ -159,16 +194,22 @@ def baseline_time(call: Call, now: float) -> float:
     return min(JOYSTICK_BASELINE if steered else (call.send_by - call.arrived_at) / 3, call.send_by - now)
 
 
-def time_limits(call: Call, prior: Entry | None, now: float) -> dict[str, Any]:
-    """A new entry's `Not-After` and `Stop-After`. A repeat inherits both."""
+def inherited(call: Call, prior: Entry | None, now: float) -> dict[str, Any]:
+    """The fields that a new entry takes from its call, or else from the entry that it repeats."""
     stop_after = call.intent.stop_after or (prior.stop_after if prior else None)
     stop_due = stop_after and now + stop_after
-    return {"not_after": _not_after(call, prior), "stop_after": stop_after, "stop_due": stop_due}
+    errors = prior.client_errors + prior.met_client_error if prior else 0
+    return {
+        "not_after": _not_after(call, prior),
+        "stop_after": stop_after,
+        "stop_due": stop_due,
+        "client_errors": errors,
+    }
 
 
 def never_sent(now: float) -> dict[str, Any]:
     """The fields of the entry that a superseded call gets."""
-    return {"state": State.MOOT, "code": "SUPERSEDED", "ended_at": now}
+    return {"state": State.MOOT, "code": "SUPERSEDED", "ended_at": now, "over_at": now}
 
 
 def objection(
@@ -178,7 +219,7 @@ def objection(
 
     It is asked for the last time after the connection stands, and before the first byte.
     """
-    if _stop_since_first_try(state, call):
+    if _newer_stop(state, call) or _newer_rival(state, call):
         return "SUPERSEDED"
     if not is_active:
         return "LEDGER_UNAVAILABLE"
@@ -189,10 +230,20 @@ def objection(
     return None
 
 
-def _stop_since_first_try(state: LedgerState, call: Call) -> Entry | None:
-    """Whether that stop worked does not matter: it was meant."""
+def _newer_stop(state: LedgerState, call: Call) -> Entry | None:
+    """A stop for its target since its first try. Whether that stop worked does not matter: it was meant."""
     stops = state.last_stops(call.intent.command)
-    return next((stop for stop in stops if stop.created_at > call.first_try_at), None)
+    return next((stop for stop in stops if stop.first_try_at > call.first_try_at), None)
+
+
+def _newer_rival(state: LedgerState, call: Call) -> Entry | None:
+    """A command that was first tried later, has been sent, and would be undone by this one."""
+    command = call.intent.command
+    for entry in state.tried_after(command, call.first_try_at):
+        is_sent = entry.state is not State.SENDING or entry.id in state.on_wire.under(command.targets)
+        if is_sent and entry.may_have_acted and entry.command.supersedes(command):
+            return entry
+    return None
 
 
 def _not_after(call: Call, prior: Entry | None) -> float | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from policies.command import Command
-from policies.entry import Entry
+from policies.entry import GATEWAY, Entry
 from policies.problems import Problem, problem_of
 from policies.states import UNRESOLVED
 from policies.timing import MIN_TIME_TO_SEND
@@ -22,6 +22,8 @@ class Intent(NamedTuple):
     """An entry that the caller knows of and wants done again."""
     not_after: float | None = None
     stop_after: float | None = None
+    dropped: tuple[str, ...] = ()
+    """For a stop: the names of the fields and headers that were not valid, and that it goes without."""
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -38,7 +40,13 @@ class Call:
     is_present: Callable[[], bool] = lambda: True
     operator: str | None = None
     """Set when an operator repeats another caller's entry."""
+    reads_all: bool = False
+    """Its token may read every caller's entries, and so name them in `Repeat-Of`."""
+    is_owed: bool = False
+    """It is a stop that the gateway sends by itself."""
     traceparent: str | None = None
+    asked_platform: bool = False
+    """It has asked whether the platform refuses every call."""
     first_try_at: float = field(init=False)
     send_by: float = field(init=False)
     retries: str | None = None
@@ -85,6 +93,7 @@ class Call:
         intent = self.intent
         inherited = prior.key if prior and prior.caller == intent.caller else None
         self.opened, self.own_entry = entry_id, None if self.operator else entry_id
+        by = f"operator:{self.operator}" if self.operator else f"caller:{intent.caller}"
         return Entry(
             id=entry_id,
             command=intent.command,
@@ -95,7 +104,7 @@ class Call:
             first_try_at=self.first_try_at,
             tried_at=now,
             changed_at=now,
-            changed_by=f"operator:{self.operator}" if self.operator else f"caller:{intent.caller}",
+            changed_by=GATEWAY if self.is_owed else by,
             repeat_of=prior.id if prior else intent.repeat_of,
             traceparent=self.traceparent,
             **more,
@@ -130,13 +139,17 @@ class Wait(NamedTuple):
 
 
 class Supersede(NamedTuple):
-    """The decision that a command never goes, because of `stop`. It gets an entry that says so."""
+    """The decision that a command never goes, because of a stop or a newer command. It gets an entry that says so."""
 
     prior: Entry | None
-    stop: Entry
+    by: Entry
 
 
-Decision = Send | Wait | Supersede | Outcome
+class AskPlatform:
+    """The decision to find out first whether the platform refuses every call."""
+
+
+Decision = Send | Wait | Supersede | AskPlatform | Outcome
 
 
 def outcome_of(call: Call, entry: Entry, *, replayed: bool = False) -> Outcome:

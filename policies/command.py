@@ -10,6 +10,9 @@ import orjson
 from policies.actions import ACTIONS
 from policies.classification import COMMANDS, Fields, action_of
 
+_HEAD = 3
+"""The `ctrlType` of a camera's pan/tilt unit."""
+
 
 @dataclass(frozen=True, slots=True)
 class Command:
@@ -59,24 +62,43 @@ class Command:
     def is_absolute(self) -> bool:
         return ACTIONS[self.action].absolute or self.is_stop
 
+    @property
+    def moves_equipment(self) -> bool:
+        """Whether it is for a robot or a camera itself, and not for one of the platform's records."""
+        return ACTIONS[self.action].target in ("robot", "camera")
+
+    def only_for(self, codes: Iterable[str]) -> Self:
+        """A batch cut down to these codes."""
+        if len(self.codes) == 1:
+            return self
+        return self.of(self.operation, {**self.fields, COMMANDS[self.operation].target_field: [*codes]})
+
     def made(self, code: str) -> str:
         """The target that an issue or create brought into being, given its code."""
         return f"{'execution' if self.action == 'issue' else 'template'}:{code}"
 
     def same_unit(self, other: Self) -> bool:
         """Whether both are for a camera's head, or for one lens. Stopping the zoom does not stop a pan."""
-        return self.fields.get("ctrlType") == other.fields.get("ctrlType")
+        return bool(self.fields.get("ctrlType", _HEAD) == other.fields.get("ctrlType", _HEAD))
 
     def is_twin_of(self, other: Self) -> bool:
         return self.fingerprint == other.fingerprint
 
     def replaces(self, earlier: Self) -> bool:
         """Whether this command, once it has taken effect, leaves `earlier` pointless."""
-        return (
-            self.action in ACTIONS[earlier.action].replaced_by
-            and set(earlier.targets) <= set(self.targets)
-            and self.same_unit(earlier)
-        )
+        return self.action in ACTIONS[earlier.action].replaced_by and self._covers(earlier)
+
+    def halts(self, other: Self) -> bool:
+        """Whether this is a stop that ends what `other` sets going."""
+        return self.action in ACTIONS[other.action].halted_by and self._covers(other)
+
+    def supersedes(self, older: Self) -> bool:
+        """Whether sending `older` after this command would undo it. The same goal again undoes nothing."""
+        same_goal = self.is_absolute and self.is_twin_of(older)
+        return self.action in ACTIONS[older.action].superseded_by and self._covers(older) and not same_goal
+
+    def _covers(self, other: Self) -> bool:
+        return set(other.targets) <= set(self.targets) and self.same_unit(other)
 
 
 def _codes(operation: str, fields: Fields) -> tuple[str, ...]:

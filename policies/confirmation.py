@@ -1,26 +1,74 @@
 """What a look makes of an entry. These rules hold for every plugin, whatever it says."""
 
+from dataclasses import replace
 from typing import Any
 
+from policies import follow_ups
 from policies.entry import GATEWAY, Alert, Change, Entry, say
 from policies.judgement import Finding, Judgement, NoLook
-from policies.ledger import PastLooks
-from policies.looks import NEGATIVE, Look, is_overtaken, may_be_news
-from policies.states import IN_DOUBT, TOOK_EFFECT, State
+from policies.ledger import LedgerState, PastLooks
+from policies.looks import NEGATIVE, Look, may_be_news
+from policies.states import IN_DOUBT, State
 from policies.stops import on_stop, yields_to
 from policies.timing import Timing
 
 _STRANGER = say("Something new has appeared long after it was cleared. Check who made it.")
 _CLAIMED = say("The code that was found belongs to another entry.")
+_MISSED = say(
+    "The platform accepted it, yet the search does not find its effect. "
+    "So only a person may clear this kind of command, until automatic clearing is turned on again."
+)
+UNCHECKED_REFUSAL = Change(
+    State.UNKNOWN,
+    GATEWAY,
+    say("The platform answered with a failure, and the gateway could not look for an effect."),
+)
 
 
-def on_look(entry: Entry, look: Look, past: PastLooks, now: float, timing: Timing) -> Change | None:
-    """The step that a look leads to. None if the entry has moved on meanwhile, or there is nothing new."""
-    moved_on = entry.state is not look.entry.state and not {entry.state, look.entry.state} <= IN_DOUBT
-    if moved_on or (change := _weigh(entry, look, now, timing)) is None:
+def on_look(state: LedgerState, entry: Entry, look: Look, past: PastLooks, now: float) -> Change | None:
+    """The change that a look leads to. None if the entry has moved on meanwhile, or there is nothing new."""
+    if entry.state is not look.entry.state and not {entry.state, look.entry.state} <= IN_DOUBT:
         return None
-    said, past.said = past.said, (change.reason, change.detail)
-    return None if change.state is entry.state and not change.updates and said == past.said else change
+    if change := _weigh(state, entry, look, now):
+        said, past.said = past.said, (change.reason, change.detail)
+        change = None if change.state is entry.state and not change.updates and said == past.said else change
+    if ends_watch(entry, look) and (change is None or change.state is entry.state):
+        change = change or Change(entry.state, GATEWAY, None)
+        change = replace(change, updates={**change.updates, "watch_until": None, "watch_over": True})
+    return follow_ups.after_look(state, entry, change, look.seen, look.started_at)
+
+
+def ends_watch(entry: Entry, look: Look) -> bool:
+    """Whether it is a conclusive look after the watch's time. Nothing else ends one that has found nothing."""
+    if entry.watch_until is None or look.started_at < entry.watch_until or entry.is_pending:
+        return False
+    unclear = any(
+        other.is_unresolved and other.command.is_twin_of(entry.command) for other in look.neighbours
+    )
+    return (isinstance(look.seen, Judgement) or look.seen.incomplete) and not unclear
+
+
+def against_refusal(look: Look) -> Change | None:
+    """What speaks against a failure envelope. Only a change from the baseline does."""
+    entry, seen = look.entry, look.seen
+    if isinstance(seen, NoLook) or entry.baseline is None or (_is_lagging(look) and not seen.current):
+        return None
+    if seen.finding is Finding.APPLIED and not _belongs_to_another(seen, look):
+        return _step(State.APPLIED, look, result=_result(entry, seen))
+    is_moving = bool(seen.under_way) and entry.command.moves_equipment
+    if is_moving or (entry.command.makes and seen.result and not _belongs_to_another(seen, look)):
+        return _step(
+            State.UNKNOWN, look, say("The platform answered with a failure, but something has changed.")
+        )
+    return None
+
+
+def shows_goal(look: Look) -> bool:
+    """Whether a look at a refused stop finds nothing left to stop."""
+    seen = look.seen
+    if isinstance(seen, NoLook) or (_is_lagging(look) and not seen.current):
+        return False
+    return seen.finding in (Finding.APPLIED, Finding.MOOT)
 
 
 def on_dispute(entry: Entry) -> Change | None:
@@ -28,43 +76,37 @@ def on_dispute(entry: Entry) -> Change | None:
     return Change(State.NEEDS_REVIEW, GATEWAY, _CLAIMED) if entry.state is State.UNKNOWN else None
 
 
-def _weigh(entry: Entry, look: Look, now: float, timing: Timing) -> Change | None:
+def _weigh(state: LedgerState, entry: Entry, look: Look, now: float) -> Change | None:
+    suspended = any(other.command.action == entry.command.action for other in state.suspending())
     if entry.state in IN_DOUBT:
-        return _in_doubt(entry, look, now, timing)
+        return _in_doubt(entry, look, now, state.timing, suspended)
     if isinstance(look.seen, NoLook):
         return None
     if entry.state is State.NOT_APPLIED:
-        return _cleared(entry, look, look.seen, now)
-    if entry.state in TOOK_EFFECT:
-        return _dispatched(entry, look, look.seen)
-    return None
+        return _cleared(entry, look, look.seen)
+    if entry.is_presumed_idle:
+        return _overruled(entry, look, look.seen, now, state.timing)
+    return _dispatched(entry, look, look.seen, suspended) if entry.took_effect else None
 
 
-def _in_doubt(entry: Entry, look: Look, now: float, timing: Timing) -> Change:
+def _is_lagging(look: Look) -> bool:
+    """Whether a state that matches may be left over from another command."""
+    command = look.entry.command
+    others = (other for other in look.neighbours if not other.command.is_twin_of(command))
+    return not command.makes and any(not other.is_quiet(look.started_at) for other in others)
+
+
+def _in_doubt(entry: Entry, look: Look, now: float, timing: Timing, suspended: bool) -> Change:
     """An `unknown` or `needs_review` entry."""
-    seen = look.seen
-    overdue = now - entry.created_at >= timing.review_after
-    undecided = State.NEEDS_REVIEW if overdue else entry.state
-    others = [other for other in look.neighbours if not other.command.is_twin_of(entry.command)]
-    lagging = not entry.command.makes and any(
-        not other.is_quiet(look.started_at, timing.settle) for other in others
-    )
-    successors = [
-        other for other in look.neighbours if other.id > entry.id and other.command.replaces(entry.command)
-    ]
-    successor = next((other for other in successors if other.state in TOOK_EFFECT), None)
+    seen, lagging = look.seen, _is_lagging(look)
+    undecided = State.NEEDS_REVIEW if now - entry.created_at >= timing.review_after else entry.state
+    later = (other for other in look.neighbours if other.id > entry.id and other.took_effect)
+    successor = next((other for other in later if other.command.replaces(entry.command)), None)
 
-    if successor and yields_to(entry, successor) and (change := on_stop(entry, successor, timing.settle)):
+    if successor and yields_to(entry, successor) and (change := on_stop(entry, successor)):
         return change
     if isinstance(seen, Judgement) and seen.finding is Finding.APPLIED and (seen.current or not lagging):
-        if _belongs_to_another(seen, look):
-            return _step(State.NEEDS_REVIEW, look, _CLAIMED)
-        if _is_past_watch(entry, now):
-            return _step(State.NEEDS_REVIEW, look, _STRANGER)
-        undoes_stop = successor is not None and successor.command.is_stop and not entry.command.is_stop
-        alert = Alert.MAY_FOLLOW_STOP if undoes_stop else Alert.LATE_EFFECT if look.previous else None
-        follow = now + timing.watch_for if entry.command.action == "issue" else None
-        return _step(State.APPLIED, look, alert=alert, result=_result(entry, seen), watch_until=follow)
+        return _applied(entry, look, seen, successor, now, timing)
     if successor and look.quiet and not lagging:
         return Change(State.MOOT, GATEWAY, say("A later command replaced it."), successor.id)
     if isinstance(seen, NoLook):
@@ -72,49 +114,72 @@ def _in_doubt(entry: Entry, look: Look, now: float, timing: Timing) -> Change:
 
     match seen.finding:
         case Finding.MOOT:
-            return _step(State.MOOT, look)
+            return _step(State.MOOT, look, held=entry.is_pending)
         case Finding.ASK_PERSON:
             return _step(State.NEEDS_REVIEW, look)
         case Finding.NOT_YET:
             return _step(undecided, look)
         case Finding.APPLIED:
             return _step(undecided, look, say("The state matches, but it may be left from another command."))
-    if not look.quiet or (lagging and not seen.current):
+    if not look.counts_absence or (lagging and not seen.current):
         return _step(undecided, look, say("The full effect is not seen yet. It could still come."))
     if entry.acknowledged:
         return _step(State.NEEDS_REVIEW, look, say("The platform accepted it, yet no effect is seen."))
-    if any(_may_have_reversed(other, entry, timing.settle) for other in others):
+    if any(_may_have_reversed(other, entry) for other in look.neighbours):
         return _step(undecided, look, say("No effect is seen, but a later command may have reversed it."))
     if not seen.agrees_with(look.previous):
         return _step(undecided, look, say("The full effect is not seen. A second read must agree."))
     if seen.finding is Finding.PARTIAL:
         return _step(State.PARTIAL, look, items=seen.items)
-    if not timing.auto_clear:
+    if suspended or not timing.auto_clear:
         return _step(
             State.NEEDS_REVIEW, look, say("Two reads show no effect. Here only a person may clear it.")
         )
     return _step(State.NOT_APPLIED, look, watch_until=now + timing.watch_for)
 
 
-def _may_have_reversed(other: Entry, entry: Entry, settle: float) -> bool:
+def _applied(
+    entry: Entry, look: Look, seen: Judgement, successor: Entry | None, now: float, timing: Timing
+) -> Change:
+    """An entry in doubt whose effect is seen."""
+    if _belongs_to_another(seen, look):
+        return _step(State.NEEDS_REVIEW, look, _CLAIMED)
+    if entry.command.makes and entry.watch_over:
+        return _step(State.NEEDS_REVIEW, look, _STRANGER)
+    undoes_stop = (
+        successor is not None and successor.command.halts(entry.command) and not entry.command.is_joystick
+    )
+    alert = Alert.MAY_FOLLOW_STOP if undoes_stop else Alert.LATE_EFFECT if look.previous else None
+    follow = now + timing.watch_for if entry.command.action == "issue" else None
+    found = _found(entry, now, timing)
+    return _step(State.APPLIED, look, alert=alert, result=_result(entry, seen), watch_until=follow, **found)
+
+
+def _found(entry: Entry, now: float, timing: Timing) -> dict[str, Any]:
+    """The platform has done with a command whose effect is seen. A stop's goal may have held without it."""
+    if not entry.is_pending or entry.command.is_stop:
+        return {}
+    return {"over_at": now, "quiet_at": now + timing.settle, "held": False}
+
+
+def _may_have_reversed(other: Entry, entry: Entry) -> bool:
     """Whether `other` may have undone it. One that was sent first can still be the later to act."""
-    ended_first = other.is_quiet(entry.created_at, 0 if other.acknowledged else settle)
-    return other.command.replaces(entry.command) and not ended_first
+    opposed = other.command.replaces(entry.command) and not other.command.is_twin_of(entry.command)
+    return opposed and not other.was_over(entry.created_at)
 
 
-def _cleared(entry: Entry, look: Look, seen: Judgement, now: float) -> Change | None:
+def _cleared(entry: Entry, look: Look, seen: Judgement) -> Change | None:
     """A `not_applied` entry, watched for a late effect or about to be repeated."""
-    if is_overtaken(entry, look.neighbours):
-        return None
+    command = entry.command
     later = [other for other in look.neighbours if other.id > entry.id]
-    repeats = [other for other in later if other.command.is_twin_of(entry.command)]
-    warning = _step(entry.state, look, watch_until=None) if seen.alert and entry.watch_until else None
-    if any(other.state not in TOOK_EFFECT for other in repeats):
-        return warning  # Whatever is new may be theirs, but the confirmer can count more than they explain.
+    if not command.makes and later and (_is_lagging(look) or _may_be_theirs(entry, later)):
+        return None
     match seen.finding:
-        case Finding.APPLIED if _is_past_watch(entry, now):
+        case Finding.APPLIED if command.makes and entry.watch_over:
             return _step(State.NEEDS_REVIEW, look, _STRANGER)
-        case Finding.APPLIED if not _belongs_to_another(seen, look):
+        case Finding.APPLIED if not _belongs_to_another(seen, look) and not _may_be_a_twins(
+            entry, seen, later
+        ):
             return _step(
                 State.APPLIED, look, alert=Alert.LATE_EFFECT, result=_result(entry, seen), watch_until=None
             )
@@ -126,16 +191,57 @@ def _cleared(entry: Entry, look: Look, seen: Judgement, now: float) -> Change | 
             return None
     # The confirmer can no longer tell. That overturns its own verdict, and a person's only with news.
     is_news = may_be_news(entry, seen) and seen.summary not in look.said_before
-    if (entry.changed_by == look.by or is_news) and not repeats and (look.before_repeat or not later):
+    is_repeated = any(other.command.is_twin_of(command) for other in later)
+    asked = look.before_repeat and (command.makes or not later)
+    if (entry.changed_by == look.by or is_news) and not is_repeated and (asked or not later):
         asks = seen.finding is Finding.ASK_PERSON
-        return _step(State.NEEDS_REVIEW, look, watch_until=None) if asks or look.before_repeat else None
-    return warning
+        return _step(State.NEEDS_REVIEW, look, watch_until=None) if asks or asked else None
+    return _step(entry.state, look, watch_until=None) if seen.alert and entry.watch_until else None
 
 
-def _dispatched(entry: Entry, look: Look, seen: Judgement) -> Change | None:
+def _may_be_theirs(entry: Entry, later: list[Entry]) -> bool:
+    """Whether later commands would explain a state that matches: it does not say who set it."""
+    command = entry.command
+    if command.moves_equipment and command.action not in ("mode", "lie_down", "stand_up"):
+        return True  # Any motion, and any rest, may be theirs.
+    for other in reversed(later):
+        theirs = other.command
+        if theirs.is_twin_of(command) or (theirs.is_stop and command.is_stop) or theirs.action == "delete":
+            return True
+        if other.acknowledged and theirs.replaces(command):  # It has undone all that was over before it.
+            return any(each.id < other.id and not each.was_over(other.created_at) for each in later)
+    return False
+
+
+def _may_be_a_twins(entry: Entry, seen: Judgement, later: list[Entry]) -> bool:
+    """Whether the one new thing that was found may belong to a repeat whose result is not known."""
+    unsure = (other for other in later if other.command.is_twin_of(entry.command) and not other.took_effect)
+    return seen.result is not None and any(unsure)
+
+
+def _overruled(entry: Entry, look: Look, seen: Judgement, now: float, timing: Timing) -> Change | None:
+    """An issue or create that was refused or called moot. Its caller has not heard that it made something."""
+    later = [other for other in look.neighbours if other.id > entry.id]
+    if (
+        seen.finding is not Finding.APPLIED
+        or _belongs_to_another(seen, look)
+        or _may_be_a_twins(entry, seen, later)
+    ):
+        return _step(entry.state, look) if seen.alert else None
+    updates = {"result": seen.result, "watch_until": None, "answered": False} | _found(entry, now, timing)
+    return _step(State.APPLIED, look, None, Alert.LATE_EFFECT, **updates)
+
+
+def _dispatched(entry: Entry, look: Look, seen: Judgement, suspended: bool) -> Change | None:
     """An issue that took effect, followed until its run is found and dispatched."""
-    if entry.watch_until is None or seen.finding in NEGATIVE:
+    if entry.watch_until is None:
         return None
+    if seen.finding in NEGATIVE:
+        if not (look.counts_absence and entry.acknowledged) or suspended:
+            return None
+        return _step(
+            entry.state, look, _MISSED, Alert.CLEARING_SUSPENDED, suspends_clearing=True, watch_until=None
+        )
     if seen.finding is Finding.NOT_YET:  # A queued run has its code long before it is dispatched.
         learned = seen.result and not entry.result and not _belongs_to_another(seen, look)
         return _step(entry.state, look, result=seen.result) if learned else None
@@ -143,11 +249,6 @@ def _dispatched(entry: Entry, look: Look, seen: Judgement) -> Change | None:
     return _step(
         entry.state, look, result=entry.result or (seen.result if identified else None), watch_until=None
     )
-
-
-def _is_past_watch(entry: Entry, now: float) -> bool:
-    """Whether it was cleared so long ago that a new run or template is more likely someone else's."""
-    return entry.command.makes and entry.watch_until is not None and now > entry.watch_until
 
 
 def _result(entry: Entry, seen: Judgement) -> str | None:

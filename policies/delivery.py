@@ -1,5 +1,6 @@
 """What came of a command's one attempt, and what that makes of its entry."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ NOT_SENT_REASONS = {
     "CALLER_LEFT": say("The caller had left or had been given an error, so nothing was sent."),
     "EXPIRED": say("Its Not-After time had passed, so nothing was sent."),
     "LEDGER_UNAVAILABLE": say("The gateway had lost its ledger, so nothing was sent."),
-    "SUPERSEDED": say("A stop came after its first try, so it was never sent."),
+    "SUPERSEDED": say("A stop or a newer command came after its first try, so it was never sent."),
 }
 LOST_REASONS = {
     "CONNECTION_LOST": say("The connection broke before the platform's reply arrived."),
@@ -20,6 +21,7 @@ LOST_REASONS = {
     "PLATFORM_ERROR": say("The answer was an HTTP error that does not show whether the command ran."),
     "UNREADABLE_REPLY": say("The platform's reply could not be read."),
 }
+_MAX_DROPPED = 20
 
 
 class Delivery(NamedTuple):
@@ -32,13 +34,40 @@ class Delivery(NamedTuple):
     envelope: Envelope | None = None
     body: bytes | None = None
     """The envelope as it came, for the waiting caller alone. It is never stored."""
+    sent_at: float | None = None
+    refuses_all: bool = False
+    """After a failure envelope: the platform refused the `time` query too."""
+    doubt: Change | None = None
+    """After a failure envelope: what the look found, if that speaks against it."""
 
 
-def on_opening(entry: Entry) -> Change:
-    """The first step of an entry's history."""
+def on_opening(entry: Entry, dropped: Sequence[str] = ()) -> Change:
+    """The first step of an entry's history. A stop's names what it goes without."""
     if entry.code:
         return Change(entry.state, GATEWAY, NOT_SENT_REASONS[entry.code])
+    if entry.changed_by == GATEWAY:
+        return Change(entry.state, GATEWAY, say("The gateway owed this stop, and sent it by itself."))
+    if dropped:
+        reason = say("The stop was recorded. It went without these, which were not valid.")
+        return Change(entry.state, entry.changed_by, reason, ", ".join(dropped[:_MAX_DROPPED]))
     return Change(entry.state, entry.changed_by, say("The command was recorded."))
+
+
+def needs_check(entry: Entry, delivery: Delivery) -> bool:
+    """Whether it is a failure envelope that could have followed the work, as after a timeout in the platform."""
+    refused = delivery.envelope is not None and not delivery.envelope["success"]
+    return refused and not entry.command.is_stop and len(entry.command.codes) == 1
+
+
+def is_credential_refusal(status: int | None) -> bool:
+    """Whether the `time` query was refused as for a bad credential. A 200 stands for a failure envelope."""
+    return status in (200, 401, 403)
+
+
+def on_silence(stop: Entry, now: float, timing: Timing) -> Delivery | None:
+    """What came of a stop whose sender has died without saying. None while it could still be listening."""
+    given_up_at = stop.created_at + timing.wait + timing.reply_timeout
+    return Delivery(given_up_at, "CONNECTION_LOST", sent_at=stop.created_at) if now > given_up_at else None
 
 
 def on_recording(entry: Entry, delivery: Delivery, timing: Timing, *, disputed: bool) -> Change | None:
@@ -53,57 +82,91 @@ def on_recording(entry: Entry, delivery: Delivery, timing: Timing, *, disputed: 
 
 
 def is_relayed(entry: Entry, delivery: Delivery) -> bool:
-    """Whether the waiting caller gets the platform's own bytes. A yes without its code is not yet enough."""
-    return delivery.body is not None and not (entry.acknowledged and entry.state in UNRESOLVED)
+    """Whether the waiting caller gets the platform's own bytes, because they still tell the truth."""
+    stands = entry.state is State.SUCCEEDED or entry.is_refused or entry.code == "BATCH_FAILED"
+    return delivery.body is not None and stands
 
 
 def on_delivery(entry: Entry, delivery: Delivery, timing: Timing) -> Change:
-    """The step that records `delivery`. The platform's own word overrides any verdict."""
-    updates: dict[str, Any] = {"ended_at": delivery.ended_at, "platform_status": delivery.status}
-    state, by, reason, code = _read(entry, delivery)
-    if code:
-        updates["code"] = code
+    """The step that records `delivery`. The platform's own word overrides any verdict, but not its effect."""
+    ended_at, change = delivery.ended_at, _read(entry, delivery)
+    state, updates = change.state, dict(change.updates)
+    updates |= {"sent_at": delivery.sent_at, "ended_at": ended_at, "platform_status": delivery.status}
     if delivery.envelope:
         updates["reply"] = delivery.envelope
+    if delivery.envelope or delivery.code in NOT_SENT_REASONS:
+        updates |= {"over_at": ended_at, "quiet_at": ended_at + timing.settle, "held": False}
     if state is State.UNKNOWN:
-        return Change(state if entry.state is State.SENDING else entry.state, by, reason, updates=updates)
+        return replace(change, state=state if entry.state is State.SENDING else entry.state, updates=updates)
 
-    result = None
-    if state is State.SUCCEEDED and entry.command.makes and delivery.envelope:
-        result = delivery.envelope["data"] or entry.result
-    follow = state is State.SUCCEEDED and entry.command.action == "issue"
-    updates |= {"result": result, "watch_until": delivery.ended_at + timing.watch_for if follow else None}
-    if state is not State.SUCCEEDED:
-        updates["stop_due"] = None
+    updates |= _consequences(entry, state, updates.get("result"), ended_at, timing)
     differs = (
         (entry.state in NO_EFFECT and state in TOOK_EFFECT)
         or (entry.state in TOOK_EFFECT and state in NO_EFFECT)
         or entry.state is State.PARTIAL
         or (entry.state is State.MOOT and entry.changed_by.startswith("operator:") and state in TOOK_EFFECT)
-        or entry.result not in (None, result)
+        or entry.result not in (None, updates["result"])
     )
     if state is State.MOOT and entry.state not in UNRESOLVED | {State.MOOT}:
         state = State.NOT_SENT
-    return Change(state, by, reason, alert=Alert.REPLY_DIFFERS if differs else None, updates=updates)
+    return replace(
+        change, state=state, alert=Alert.REPLY_DIFFERS if differs else change.alert, updates=updates
+    )
 
 
-def _read(entry: Entry, delivery: Delivery) -> tuple[State, str, str, str | None]:
+def _consequences(
+    entry: Entry, state: State, result: str | None, at: float, timing: Timing
+) -> dict[str, Any]:
+    """What a known outcome leaves to be watched and owed."""
+    command, updates = entry.command, {"result": result, "watch_until": None}
+    if state in TOOK_EFFECT and command.action == "issue":
+        return updates | {"watch_until": at + timing.watch_for}
+    if state is State.REJECTED and command.makes:
+        return updates | {"watch_until": at + timing.settle}
+    # A refusal cancels no timed stop, and only an acknowledgement ends the pursuit of a stop.
+    owes_none = state is State.SUCCEEDED if command.is_stop else state in (State.NOT_SENT, State.MOOT)
+    return updates | {"stop_due": None} if owes_none else updates
+
+
+def _read(entry: Entry, delivery: Delivery) -> Change:
+    """Only a 2xx with an envelope is the platform's word. Error pages and filters answer after the work too."""
     command, envelope, code = entry.command, delivery.envelope, delivery.code
     if envelope and envelope["success"]:
         if command.action == "create" and not envelope["data"] and entry.state in UNRESOLVED:
-            return State.UNKNOWN, PLATFORM, say("The platform accepted it but gave no code."), "NO_CODE"
-        return State.SUCCEEDED, PLATFORM, say("The platform accepted it."), None
-    if envelope and len(command.codes) > 1:  # A batch halts at its first failure and undoes nothing.
-        reason = say("The platform refused the batch, perhaps after doing part of it.")
-        return State.UNKNOWN, PLATFORM, reason, "BATCH_FAILED"
+            return _coded(
+                State.UNKNOWN, PLATFORM, say("The platform accepted it but gave no code."), "NO_CODE"
+            )
+        result = (envelope["data"] or entry.result) if command.makes else None
+        return Change(State.SUCCEEDED, PLATFORM, say("The platform accepted it."), updates={"result": result})
     if envelope:
-        return State.REJECTED, PLATFORM, say("The platform refused it."), "PLATFORM_REFUSED"
-    if code in NOT_SENT_REASONS:
-        return State.MOOT if code == "SUPERSEDED" else State.NOT_SENT, GATEWAY, NOT_SENT_REASONS[code], code
-    if delivery.status and 400 <= delivery.status < 500 and delivery.status != 408:
-        return State.REJECTED, PLATFORM, say("The platform refused it with an HTTP error."), code
+        return _refusal(entry, delivery)
     assert code is not None
-    return State.UNKNOWN, GATEWAY, LOST_REASONS[code], code
+    if code in NOT_SENT_REASONS:
+        return _coded(
+            State.MOOT if code == "SUPERSEDED" else State.NOT_SENT, GATEWAY, NOT_SENT_REASONS[code], code
+        )
+    return _coded(State.UNKNOWN, GATEWAY, LOST_REASONS[code], code)
+
+
+def _refusal(entry: Entry, delivery: Delivery) -> Change:
+    command = entry.command
+    if len(command.codes) > 1:  # A batch halts at its first failure and undoes nothing.
+        reason = say("The platform refused the batch, perhaps after doing part of it.")
+        return _coded(State.UNKNOWN, PLATFORM, reason, "BATCH_FAILED")
+    if entry.state is State.APPLIED and entry.changed_by.startswith("confirmer:") and not command.is_stop:
+        reason = say("The platform answered with a failure, but the effect had been seen.")
+        return Change(State.APPLIED, PLATFORM, reason, updates={"result": entry.result})
+    if delivery.doubt:
+        return replace(delivery.doubt, updates={**delivery.doubt.updates, "code": "FAILURE_DOUBTED"})
+    if delivery.refuses_all:
+        return _coded(
+            State.REJECTED, PLATFORM, say("The platform refused it, and every other call."), "ALL_REFUSED"
+        )
+    return _coded(State.REJECTED, PLATFORM, say("The platform refused it."), "PLATFORM_REFUSED")
+
+
+def _coded(state: State, by: str, reason: str, code: str) -> Change:
+    return Change(state, by, reason, updates={"code": code})
 
 
 def on_overdue(entry: Entry) -> Change | None:
@@ -111,24 +174,26 @@ def on_overdue(entry: Entry) -> Change | None:
     if entry.state is not State.SENDING:
         return None
     reason = say("The platform has not replied in time. The gateway is still listening.")
-    return Change(State.UNKNOWN, GATEWAY, reason, updates={"code": "REPLY_OVERDUE"})
+    return _coded(State.UNKNOWN, GATEWAY, reason, "REPLY_OVERDUE")
 
 
-def restarted(entry: Entry, now: float) -> Entry:
+def restarted(entry: Entry, now: float, timing: Timing) -> Entry:
     """An entry as read at a takeover. `settle` starts again, because the clock may have been stepped."""
-    if entry.state in IN_DOUBT and entry.ended_at is not None:
-        return entry._replace(ended_at=max(entry.ended_at, now))
+    if entry.state in IN_DOUBT and entry.reply:
+        return entry._replace(quiet_at=now + timing.settle)
     return entry
 
 
 def on_refused_opening(entry: Entry) -> Entry:
     """An entry whose commit failed. Only a stop is sent all the same."""
-    return entry if entry.command.is_stop else entry._replace(state=State.NOT_SENT, stop_due=None)
+    if entry.command.is_stop:
+        return entry
+    return entry._replace(state=State.NOT_SENT, stop_due=None, over_at=entry.created_at)
 
 
 def on_takeover(entry: Entry, now: float, timing: Timing) -> Change | None:
     """The step for an entry whose sender is gone. Its request may be on the way for as long as any could be."""
-    if entry.state not in UNRESOLVED or entry.ended_at is not None:
+    if entry.ended_at is not None or not (entry.is_unresolved or entry.is_pending):
         return None
     return Change(
         State.UNKNOWN if entry.state is State.SENDING else entry.state,

@@ -23,6 +23,8 @@ class Alert(StrEnum):
     MAY_FOLLOW_STOP = "may_follow_stop"
     CONFIRMER = "confirmer"
     STOP_AFTER_FAILED = "stop_after_failed"
+    STOP_FAILED = "stop_failed"
+    CLEARING_SUSPENDED = "clearing_suspended"
 
 
 class Envelope(TypedDict):
@@ -58,8 +60,16 @@ class Entry(NamedTuple):
     """The number of steps in its history."""
     code: str | None = None
     """Why it became unknown or failed."""
+    sent_at: float | None = None
+    """When its first byte left, if that is known."""
     ended_at: float | None = None
     """When the connection to the platform ended, or must have."""
+    over_at: float | None = None
+    """From when the platform could no longer act on it: its reply, its effect being found, or quiet."""
+    quiet_at: float | None = None
+    """From when, besides, no read can miss what it did."""
+    held: bool = False
+    """It was called moot before it was quiet, and keeps its scopes until then."""
     platform_status: int | None = None
     reply: Envelope | None = None
     result: str | None = None
@@ -73,9 +83,17 @@ class Entry(NamedTuple):
     stop_after: float | None = None
     """Seconds after which the caller wants this camera start stopped."""
     stop_due: float | None = None
-    """When that stop is to go out; None once it has, or is not needed."""
+    """When the stop that it owes is to go out; None if it owes none."""
+    owed_key: str | None = None
+    """The key of the last follow-up stop that it came to owe."""
     watch_until: float | None = None
-    """A settled entry is still looked at until then."""
+    """A settled entry is still looked at, until a look after that time is conclusive."""
+    watch_over: bool = False
+    """Its watch has ended, so that anything new is more likely someone else's."""
+    client_errors: int = 0
+    """How many earlier entries of its chain met a 4xx and had no effect."""
+    suspends_clearing: bool = False
+    """Its confirmer missed its accepted effect, so that confirmer may not say `not_applied`."""
     traceparent: str | None = None
 
     @property
@@ -94,13 +112,61 @@ class Entry(NamedTuple):
     def may_have_acted(self) -> bool:
         return self.state not in NO_EFFECT and self.code != "SUPERSEDED"
 
-    def is_quiet(self, now: float, settle: float) -> bool:
+    @property
+    def holds_scopes(self) -> bool:
+        return self.state in UNRESOLVED or self.held
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether the platform may still act on it."""
+        return self.over_at is None
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the gateway has work left with it, however old it is."""
+        awaited = self.stop_due is not None or self.watch_until is not None
+        return self.is_unresolved or self.is_pending or awaited or self.suspends_clearing
+
+    @property
+    def is_presumed_idle(self) -> bool:
+        """Whether it is taken to have done nothing, in a way that a later look could still overturn."""
+        overruled = self.state in (State.REJECTED, State.MOOT) and self.watch_until is not None
+        return overruled or self.state is State.NOT_APPLIED
+
+    @property
+    def is_refused(self) -> bool:
+        """Whether the platform's own no is its key's final answer."""
+        return self.state is State.REJECTED and self.code == "PLATFORM_REFUSED"
+
+    @property
+    def met_client_error(self) -> bool:
+        return self.state is State.NOT_APPLIED and 400 <= (self.platform_status or 0) < 500
+
+    @property
+    def is_forbidden(self) -> bool:
+        """Whether its chain has twice met a 4xx and had no effect. A third try would only meet another."""
+        return self.met_client_error and self.client_errors > 0
+
+    @property
+    def is_gateways_own(self) -> bool:
+        """Whether it is a stop that the gateway owed. Such a one is as old as the stop that was meant."""
+        return self.command.is_stop and self.first_try_at < self.created_at
+
+    def was_over(self, at: float) -> bool:
+        return self.over_at is not None and at >= self.over_at
+
+    def is_quiet(self, at: float) -> bool:
         """Whether it is too late for the platform to act on it, or for a read to miss that it did."""
-        return self.ended_at is not None and now >= self.ended_at + settle
+        return self.quiet_at is not None and at >= self.quiet_at
+
+    def is_just_quiet(self, now: float, settle: float) -> bool:
+        """Whether it was lost, and has been quiet for so short a time that its effect may have gone unseen."""
+        lost = self.quiet_at == self.over_at
+        return lost and self.quiet_at is not None and now < self.quiet_at + settle / 3
 
     def after(self, change: "Change", now: float) -> "Entry":
         check_transition(self.state, change.state)
-        updates = {**change.updates, "version": self.version + 1}
+        updates = {**change.updates, "version": self.version + (change.reason is not None)}
         if change.state is not self.state:
             updates |= {"state": change.state, "changed_at": now, "changed_by": change.by}
         return self._replace(**updates)
@@ -113,7 +179,8 @@ class Change:
     state: State
     by: str
     """`gateway`, `platform`, `caller:NAME`, `confirmer:NAME` or `operator:NAME`."""
-    reason: str
+    reason: str | None
+    """None for bookkeeping that leaves the state as it is, and gets no line of history."""
     detail: str | None = None
     """What goes with the reason untranslated: an operator's note, an error's name, another entry's id."""
     evidence: Mapping[str, Any] | None = None

@@ -46,6 +46,9 @@ class Judgement(BaseModel):
     alert: bool = False
     """A person should hear of this whatever the finding, as of a dispatch that failed."""
 
+    under_way: bool | None = None
+    """Whether the equipment is now doing what the command asks for. If a stop has passed it, that goes again."""
+
     def agrees_with(self, other: "Judgement | None") -> bool:
         return other is not None and (self.finding, self.items) == (other.finding, other.items)
 

@@ -1,47 +1,22 @@
 """`LedgerState`: all that a decision needs, in memory."""
 
+import math
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from dataclasses import dataclass, field
 
-from policies.actions import UNMAKES
+from policies.actions import ACTIONS, UNMAKES
 from policies.call import Call
 from policies.command import Command
 from policies.entry import Entry
+from policies.index import Index
 from policies.judgement import Judgement
-from policies.states import TOOK_EFFECT, UNRESOLVED, State
+from policies.states import TOOK_EFFECT, State
 from policies.timing import MAX_WAIT, Timing
 from policies.tries import FirstTries
-
-T = TypeVar("T")
 
 _MAKER_OF = {unmaker: maker for maker, unmakers in UNMAKES.items() for unmaker in unmakers}
 _STOP_MEMORY = 2 * MAX_WAIT
 """Longer than any call lasts. A call finds older stops in the store when it arrives."""
-
-
-class Index(Generic[T]):
-    """Things filed under names, each name's in the order of filing."""
-
-    def __init__(self) -> None:
-        self._filed: dict[Hashable, dict[T, None]] = {}
-
-    def add(self, thing: T, names: Iterable[Hashable]) -> None:
-        for name in names:
-            self._filed.setdefault(name, {})[thing] = None
-
-    def remove(self, thing: T, names: Iterable[Hashable]) -> None:
-        for name in names:
-            if (filed := self._filed.get(name)) is not None:
-                filed.pop(thing, None)
-                if not filed:
-                    del self._filed[name]
-
-    def under(self, names: Iterable[Hashable]) -> list[T]:
-        return list({thing: None for name in names for thing in self._filed.get(name, ())})
-
-    def is_first(self, thing: T, names: Iterable[Hashable]) -> bool:
-        return all(next(iter(self._filed.get(name, ())), thing) == thing for name in names)
 
 
 @dataclass(slots=True)
@@ -51,8 +26,27 @@ class PastLooks:
     negative: Judgement | None = None
     """The finding of the last quiet look, if that was "no effect" or "partial"."""
     negative_at: float = 0
-    said: tuple[str, str | None] | None = None
+    said: tuple[str | None, str | None] | None = None
     """The last step recorded. History gets a look only when it says something new."""
+    failed_at: float = -math.inf
+    """When a look's reads last failed."""
+    could_see_motion: bool = False
+    """The last look could tell whether the equipment was moving."""
+
+
+@dataclass(slots=True)
+class PlatformState:
+    """What the `time` query has shown of the platform."""
+
+    refuses_all: bool = False
+    is_suspect: bool = False
+    """It has refused something since it last answered that query."""
+    watched_since: float = 0
+    """When this instance last took the ledger over."""
+    answered_at: float | None = None
+    """When the last probe for quiet was answered; None if it was not."""
+    answering: dict[str, float] = field(default_factory=dict)
+    """For each pending entry, the seconds of `settle` that have been counted."""
 
 
 class LedgerState:
@@ -69,6 +63,7 @@ class LedgerState:
         """By scope, the calls that want it, in order of arrival."""
         self.on_wire: Index[str] = Index()
         """By target, the ids of the entries that the platform has been sent and has not answered."""
+        self.platform = PlatformState()
         self.unrecorded = 0
         """How many outcomes are waiting for the store to return."""
         self._stops: dict[str, tuple[Entry, float]] = {}
@@ -86,6 +81,8 @@ class LedgerState:
         self._filed: dict[str, tuple[list[Hashable], int]] = {}
         """For each entry, its names in the index, and the tick at which it was last put."""
         self._index: Index[str] = Index()
+        self._newest: dict[str, float] = {}
+        """By target, the latest first try. It spares most calls a search."""
 
     def put(self, entry: Entry, now: float) -> None:
         """Take in an entry's latest version, whether it is a new step or was read after a restart."""
@@ -94,6 +91,8 @@ class LedgerState:
             self._index.remove(entry.id, before)  # By id: a hold is freed however it came to be taken.
             self._index.add(entry.id, names)
         self._entries[entry.id], self._filed[entry.id] = entry, (names, self._tick)
+        for target in entry.command.targets:
+            self._newest[target] = max(entry.first_try_at, self._newest.get(target, 0))
         if entry.command.is_stop:
             self.note_stop(entry, now)
 
@@ -105,7 +104,7 @@ class LedgerState:
     def note_stop(self, stop: Entry, now: float) -> None:
         for target in stop.command.targets:
             known, _ = self._stops.get(target, (stop, now))
-            self._stops[target] = known if known.id > stop.id else stop, now
+            self._stops[target] = known if known.first_try_at > stop.first_try_at else stop, now
 
     def pin(self) -> int:
         """Keep every entry that is put or recalled from now on, until `unpin` is given the result."""
@@ -114,29 +113,35 @@ class LedgerState:
         return self._tick
 
     def unpin(self, pin: int) -> None:
-        del self._pins[pin]
+        self._pins.pop(pin, None)
 
     def forget(self, now: float) -> None:
         """Drop what no decision can need without recalling it."""
         pinned_from = next(iter(self._pins), self._tick + 1)
+        owing: dict[str, str] = {}  # What follows an entry that may come to owe a stop bears on that stop.
+        for entry in self:
+            for target in entry.command.targets if self._may_owe(entry, now) else ():
+                owing[target] = min(entry.id, owing.get(target, entry.id))
         for entry in self:
             names, tick = self._filed[entry.id]
-            if tick < pinned_from and not self.is_current(entry, now) and not self._follows_owed(entry):
+            follows = any(owing.get(target, entry.id) < entry.id for target in entry.command.targets)
+            if tick < pinned_from and not follows and not self.is_current(entry, now):
                 self._index.remove(entry.id, names)
                 del self._entries[entry.id], self._filed[entry.id]
                 self.looks.pop(entry.id, None)
+        self._newest = {target: at for target, at in self._newest.items() if target in self._index}
         if not self.unrecorded:
             self._stops = {name: stop for name, stop in self._stops.items() if now - stop[1] < _STOP_MEMORY}
 
     def is_current(self, entry: Entry, now: float) -> bool:
-        """Whether it is open, owes a stop, is watched, or could be repeated by mistake."""
-        if entry.state in UNRESOLVED or entry.stop_due is not None or (entry.watch_until or 0) > now:
+        """Whether the gateway has work left with it, or it could be repeated by mistake."""
+        if entry.is_live or entry.is_just_quiet(now, self.timing.settle):
             return True
-        return now - max(entry.changed_at, entry.tried_at) <= self.timing.repeat_window and _guards(entry)
+        recent = now - max(entry.changed_at, entry.tried_at) <= self.timing.repeat_window
+        return recent and (_guards(entry) or entry.command.action == "resume")
 
-    def _follows_owed(self, entry: Entry) -> bool:
-        owed = self._find(("owed", target) for target in entry.command.targets)
-        return any(start.id < entry.id and start.command.same_unit(entry.command) for start in owed)
+    def _may_owe(self, entry: Entry, now: float) -> bool:
+        return entry.stop_due is not None or entry.is_pending or entry.is_just_quiet(now, self.timing.settle)
 
     def __iter__(self) -> Iterator[Entry]:
         return iter(list(self._entries.values()))
@@ -167,8 +172,31 @@ class LedgerState:
     def on_targets(self, targets: Iterable[str]) -> list[Entry]:
         return self._find(targets)
 
-    def unresolved_on(self, command: Command) -> list[Entry]:
+    def tried_after(self, command: Command, at: float) -> list[Entry]:
+        """The entries on its targets that were first tried after that time."""
+        if all(self._newest.get(target, 0) <= at for target in command.targets):
+            return []
+        return [entry for entry in self._find(command.targets) if entry.first_try_at > at]
+
+    def open_on(self, command: Command) -> list[Entry]:
+        """The entries on its targets that are unresolved, or that still hold their scopes."""
         return self._find(("open", target) for target in command.targets)
+
+    def starts_on(self, command: Command) -> list[Entry]:
+        """The entries on its targets that set something going."""
+        return self._find(("start", target) for target in command.targets)
+
+    def pending(self) -> list[Entry]:
+        """The entries that the platform may still act on."""
+        return self._find(["pending"])
+
+    def run_starts(self) -> list[Entry]:
+        """The recent issues and resumes of the whole site."""
+        return self._find(["run start"])
+
+    def suspending(self) -> list[Entry]:
+        """The entries that keep a confirmer from saying `not_applied`."""
+        return self._find(["suspends clearing"])
 
     def holders(self, command: Command) -> list[Entry]:
         return self._find(("hold", scope) for scope in command.scopes)
@@ -188,12 +216,18 @@ class LedgerState:
 def _names_of(entry: Entry) -> list[Hashable]:
     command = entry.command
     names: list[Hashable] = [*command.targets]
-    if entry.state in UNRESOLVED:
+    if entry.holds_scopes:
         names += [("open", target) for target in command.targets]
         names += [("hold", scope) for scope in command.scopes]
-    if entry.stop_due is not None:
-        names += [("owed", target) for target in command.targets]
-    if entry.state in UNRESOLVED or entry.watch_until or _guards(entry):
+    if ACTIONS[command.action].halted_by:
+        names += [("start", target) for target in command.targets]
+    if entry.is_pending:
+        names.append("pending")
+    if command.action in ("issue", "resume"):
+        names.append("run start")
+    if entry.suspends_clearing:
+        names.append("suspends clearing")
+    if entry.is_unresolved or entry.watch_until or _guards(entry):
         names.append(("twin", command.fingerprint))
     if entry.key:
         names.append(("key", entry.caller, entry.key))
@@ -207,6 +241,6 @@ def _names_of(entry: Entry) -> list[Hashable]:
 def _guards(entry: Entry) -> bool:
     """Whether a settled entry bears on its twins for `repeat_window`."""
     refused = entry.state in (State.NOT_SENT, State.REJECTED)
-    if refused and (entry.repeated_by or (entry.key and not entry.reply)):
+    if refused and (entry.repeated_by or (entry.key and not entry.is_refused)):
         return False  # An outage makes these by the thousand, and a retry finds them by their key.
     return not entry.answered or (entry.command.makes and entry.state in TOOK_EFFECT)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from policies.entry import Entry, say
+from policies.follow_ups import may_undo_stop
 from policies.judgement import Finding, Judgement, NoLook
 from policies.ledger import LedgerState, PastLooks
 from policies.states import IN_DOUBT, State
@@ -32,8 +33,7 @@ class Look:
     by: str
     seen: Judgement | NoLook
     started_at: float
-    quiet: bool
-    """The entry was quiet when the look began."""
+    counts_absence: bool = False
     neighbours: Sequence[Entry] = ()
     previous: Judgement | None = None
     """The negative finding of the quiet look before this one, if that is what it found."""
@@ -41,33 +41,55 @@ class Look:
     said_before: Collection[str] = ()
     """For a cleared issue or create: what looks said before the verdict was given."""
 
+    @property
+    def quiet(self) -> bool:
+        return self.entry.is_quiet(self.started_at)
+
 
 def can_be_looked_at(entry: Entry) -> bool:
     """Whether a look that an operator asks for could change its state."""
-    return entry.state in IN_DOUBT or entry.state is State.NOT_APPLIED
+    return entry.state in IN_DOUBT or entry.is_presumed_idle
 
 
-def is_watched(entry: Entry, now: float, timing: Timing, *, has_confirmer: bool) -> bool:
+def is_watched(state: LedgerState, entry: Entry, now: float) -> bool:
     """Whether the gateway goes on looking at it by itself."""
     if entry.state in IN_DOUBT:
-        return entry.state is State.UNKNOWN or now - entry.created_at < timing.look_for
-    return has_confirmer and (entry.watch_until or 0) > now
+        return (
+            entry.state is State.UNKNOWN or entry.is_pending or now - entry.created_at < state.timing.look_for
+        )
+    return entry.watch_until is not None or (
+        entry.state is not State.SENDING and may_undo_stop(state, entry, now)
+    )
 
 
-def pause_after(
-    entry: Entry, past: PastLooks, looks: int, now: float, jitter: float, timing: Timing
-) -> float:
+def pause_after(state: LedgerState, entry: Entry, looks: int, now: float, jitter: float) -> float:
     """Seconds until the next look: backoff, cut short for the moments at which the verdict can change."""
+    timing, past = state.timing, state.looks.get(entry.id) or PastLooks()
     longest = min(max(FIRST_PAUSE, 2 * timing.settle), _LONGEST_PAUSE)
-    pause = min(FIRST_PAUSE * 2.0 ** min(looks, 16), longest) * (0.75 + jitter / 2)
-    if entry.state not in IN_DOUBT:
-        return pause
-    moments = [entry.created_at + timing.review_after]
-    if entry.ended_at is not None:
-        moments += [entry.ended_at + timing.settle, entry.ended_at + 1.1 * timing.settle]
-    if past.negative and entry.state is State.UNKNOWN:
-        pause = min(pause, timing.settle / 10)
-    return min([pause, *(moment - now + 0.002 for moment in moments if moment > now)])
+    if may_undo_stop(state, entry, now):
+        longest = max(FIRST_PAUSE, timing.settle / 15)
+    elif entry.watch_until is not None and now > entry.watch_until + timing.look_for:
+        longest = timing.look_for  # Its reads have been failing for long.
+    pause = min(FIRST_PAUSE * 2.0 ** min(looks, 20), longest) * (0.75 + jitter / 2)
+    moments = [entry.quiet_at, entry.watch_until]
+    if entry.state in IN_DOUBT:
+        moments += [entry.created_at + timing.review_after, past.failed_at + timing.settle]
+        moments.append(past.negative_at + _reads_apart(timing) if past.negative else None)
+    return min([pause, *(moment - now + 0.002 for moment in moments if moment and moment > now)])
+
+
+def _reads_apart(timing: Timing) -> float:
+    return timing.settle / 10
+
+
+def affected_by(state: LedgerState, entry: Entry) -> list[Entry]:
+    """The entries that are worth a look because this one has worked: it may have replaced or stopped them."""
+    stopped = (
+        [other for other in state.starts_on(entry.command) if other.is_pending]
+        if entry.command.is_stop
+        else []
+    )
+    return state.open_on(entry.command) + stopped
 
 
 def neighbours_since(entry: Entry, timing: Timing) -> float:
@@ -78,7 +100,11 @@ def neighbours_since(entry: Entry, timing: Timing) -> float:
 def neighbours(state: LedgerState, entry: Entry) -> list[Entry]:
     """The other entries that may have changed what a confirmer of `entry` sees."""
     since = neighbours_since(entry, state.timing)
-    near = [e for e in state.on_targets(entry.command.targets) if e.created_at >= since or e.is_unresolved]
+    near = [
+        e
+        for e in state.on_targets(entry.command.targets)
+        if e.created_at >= since or e.is_unresolved or not e.is_quiet(entry.created_at)
+    ]
     unmakers = [e for e in _later_unmakers(state, entry) if _unowned(state, e, entry)]
     return [e for e in {e.id: e for e in near + unmakers}.values() if e.id != entry.id and e.may_have_acted]
 
@@ -96,12 +122,6 @@ def _unowned(state: LedgerState, unmaker: Entry, maker: Entry) -> list[str]:
     """On a busy site some run is always being stopped. One that another entry made does not matter."""
     own = maker.result and maker.command.made(maker.result)
     return [target for target in unmaker.command.targets if target == own or not state.makers_of(target)]
-
-
-def is_overtaken(entry: Entry, neighbours: Sequence[Entry]) -> bool:
-    """Whether later commands leave nothing to learn about a cleared one: a state does not say who set it."""
-    cleared = entry.state is State.NOT_APPLIED and not entry.command.makes
-    return cleared and any(other.id > entry.id for other in neighbours)
 
 
 def as_evidence(
@@ -122,14 +142,27 @@ def may_be_news(entry: Entry, seen: Judgement | NoLook) -> bool:
     return asks and entry.command.makes and entry.state is State.NOT_APPLIED
 
 
-def earlier_negative(past: PastLooks, started_at: float) -> Judgement | None:
-    """The negative finding that a look can be the second read of: one that was known before it began."""
-    return past.negative if past.negative_at < started_at else None
+def earlier_negative(past: PastLooks, started_at: float, timing: Timing) -> Judgement | None:
+    """The negative finding that a look can be the second read of: one from some seconds before it began."""
+    return past.negative if started_at >= past.negative_at + _reads_apart(timing) else None
+
+
+def counts_absence(entry: Entry, past: PastLooks, started_at: float, timing: Timing) -> bool:
+    """Whether a look is late enough for "no effect" to mean anything.
+
+    A platform can tell the time while its database is stuck, so its confirmer's own reads count too.
+    """
+    return entry.is_quiet(started_at) and started_at >= past.failed_at + timing.settle
 
 
 def remember(past: PastLooks, look: Look, now: float) -> None:
     last, seen = past.negative, look.seen
-    if look.quiet and isinstance(seen, Judgement):
+    if isinstance(seen, NoLook):
+        if seen is not _DISTURBED and not seen.incomplete:
+            past.failed_at, past.negative, past.could_see_motion = now, None, False
+        return
+    past.could_see_motion = seen.under_way is not None
+    if look.counts_absence:
         past.negative = seen if seen.finding in NEGATIVE else None
         # From the first look that said so, or overlapping looks would each put off the other's verdict.
         if not seen.agrees_with(last):

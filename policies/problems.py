@@ -17,6 +17,7 @@ PROBLEMS = {
     "ALREADY_APPLIED": (409, "The same command already took effect"),
     "SUPERSEDED": (409, "The command no longer applies"),
     "PARTLY_APPLIED": (409, "Part of the batch took effect"),
+    "PLATFORM_REFUSED": (409, "The platform refuses the command"),
     "EXPIRED": (409, "The command's Not-After time has passed"),
     "VERDICT_REFUSED": (409, "That cannot be done to the entry now"),
     "WEBHOOK_KEY_UNUSABLE": (409, "The key of webhooks' secrets is missing or has changed"),
@@ -64,10 +65,15 @@ class Problem(Exception):
         return is_definite(self.status, self.code)
 
 
+def platform_refuses(entry: Entry | None = None) -> Problem:
+    detail = f"The platform refuses every call. Check the gateway's platform credentials. {RETRY}"
+    return Problem("NOT_SENT", detail, entry, retry_after=1)
+
+
 def problem_of(entry: Entry) -> Problem | None:
     """The answer that `entry` calls for, or None where that is a platform envelope."""
     state = entry.state
-    if state in TOOK_EFFECT or (state is State.REJECTED and entry.reply):
+    if state in TOOK_EFFECT or entry.is_refused:
         return None
     if state in UNRESOLVED:
         pause = None if entry.command.is_stop else 1
@@ -83,8 +89,13 @@ def problem_of(entry: Entry) -> Problem | None:
     if state is State.PARTIAL:
         return Problem("PARTLY_APPLIED", "Read `items` in the ledger entry, and send the rest anew.", entry)
     if state is State.REJECTED:
-        detail = f"The platform refused the command with HTTP {entry.platform_status}. {RETRY}"
-        return Problem("PLATFORM_ERROR", detail, entry, platform_status=entry.platform_status)
+        return platform_refuses(entry)
+    if entry.is_forbidden:
+        detail = (
+            f"It twice met an HTTP error ({entry.platform_status}) and had no effect. Check the gateway's rights on"
+            f" the platform, and any proxy in between. Then send Repeat-Of: {entry.id}"
+        )
+        return Problem("PLATFORM_REFUSED", detail, entry, platform_status=entry.platform_status)
     if state is State.NOT_APPLIED:
         return Problem("NOT_SENT", f"The command was found to have had no effect. {RETRY}", entry)
     if entry.code == "EXPIRED":

@@ -12,14 +12,17 @@ def key_reused(prior: Entry) -> Problem:
     return Problem("IDEMPOTENCY_KEY_REUSED", detail, prior)
 
 
-def already_applied(twin: Entry) -> Problem:
+def already_applied(twin: Entry, caller: str) -> Problem:
     made = f", as {twin.result}" if twin.result else ""
-    detail = f"It took effect a moment ago{made}. To do it again on purpose, send Repeat-Of: {twin.id}"
+    if twin.caller != caller:
+        detail = f"Another caller's twin took effect a moment ago{made}. Send it later, with a new key."
+    else:
+        detail = f"It took effect a moment ago{made}. To do it again on purpose, send Repeat-Of: {twin.id}"
     return Problem("ALREADY_APPLIED", detail, twin)
 
 
-def reversed_since(prior: Entry) -> Problem:
-    detail = "Your earlier try took effect, and a later command reversed it. Send it again if you mean to."
+def undone_since(prior: Entry) -> Problem:
+    detail = "Your earlier try took effect, and a later command undid it. Send it again if you mean to."
     return Problem("SUPERSEDED", detail, prior)
 
 
@@ -32,9 +35,14 @@ def ledger_unavailable(cause: str) -> Problem:
 
 
 def blocked(command: Command, holder: Entry) -> Problem:
-    detail = f"Nothing was sent: entry {holder.id} for the same target is still {holder.state}. {RETRY}"
+    standing = (
+        f"is still {holder.state}"
+        if holder.is_unresolved
+        else f"is {holder.state}, but could still take effect"
+    )
+    detail = f"Nothing was sent: entry {holder.id} for the same target {standing}. {RETRY}"
     twin = holder.command.is_twin_of(command)
-    return Problem("BLOCKED", detail, holder, result_unknown=twin, retry_after=1)
+    return Problem("BLOCKED", detail, holder, result_unknown=twin and holder.may_have_acted, retry_after=1)
 
 
 def out_of_time() -> Problem:
@@ -56,5 +64,7 @@ def held_after_restore() -> Problem:
 
 
 def bad_repeat_of() -> Problem:
-    fault = Fault("Repeat-Of", "must be the id of a ledger entry with the same operation and body")
+    fault = Fault(
+        "Repeat-Of", "must be the id of one of your ledger entries, with the same operation and body"
+    )
     return Problem("INVALID_REQUEST", " ".join(fault), faults=[fault])

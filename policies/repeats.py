@@ -7,13 +7,12 @@ from policies.call import Call, Intent
 from policies.entry import Entry
 from policies.ledger import LedgerState
 from policies.problems import Problem
-from policies.states import TOOK_EFFECT, State
+from policies.states import NO_EFFECT, TOOK_EFFECT, State
 
 
 def may_go_again(entry: Entry) -> bool:
-    """Whether it had no effect and the platform never gave its own answer to it."""
-    by_status = entry.state is State.REJECTED and entry.reply is None
-    return by_status or entry.state in (State.NOT_SENT, State.NOT_APPLIED)
+    """Whether it had no effect, and its key has no final answer."""
+    return entry.state in NO_EFFECT and not entry.is_refused and not entry.is_forbidden
 
 
 def retried_chain(state: LedgerState, call: Call) -> list[Entry]:
@@ -23,20 +22,21 @@ def retried_chain(state: LedgerState, call: Call) -> list[Entry]:
     if call.operator:
         return state.chain(named)
     keyed = state.by_key(intent.caller, intent.key) if intent.key else None
-    if keyed or intent.command.is_stop:
+    if keyed:
         return state.chain(keyed)
-    if call.retries:
+    if call.retries or intent.command.is_stop:
         return state.chain(state.get(call.retries))
     if not intent.key and (chain := state.chain(_unanswered_twin(state, call))):
         own = [entry for entry in chain if entry.caller == intent.caller]
         return [] if own[-1].answered else chain
-    return state.chain(named) if named and may_go_again(named) and is_named_twin(state, intent) else []
+    return state.chain(named) if named and may_go_again(named) and is_named_twin(state, call) else []
 
 
-def is_named_twin(state: LedgerState, intent: Intent) -> bool:
-    """Whether `Repeat-Of` names an entry for the same command."""
-    named = state.get(intent.repeat_of)
-    return named is not None and named.command.is_twin_of(intent.command)
+def is_named_twin(state: LedgerState, call: Call) -> bool:
+    """Whether `Repeat-Of` names an entry for the same command, and one that this caller may read."""
+    intent, named = call.intent, state.get(call.intent.repeat_of)
+    may_read = named is not None and (call.reads_all or named.caller == intent.caller)
+    return may_read and named is not None and named.command.is_twin_of(intent.command)
 
 
 def _unanswered_twin(state: LedgerState, call: Call) -> Entry | None:
@@ -67,21 +67,31 @@ def is_unmade(state: LedgerState, maker: Entry) -> bool:
     """Whether the run that an issue made has been stopped, or the template that a create made deleted."""
     command = maker.command
     later = state.on_targets([command.made(maker.result)]) if maker.result else []
-    return any(e.command.action in UNMAKES[command.action] and e.state in TOOK_EFFECT for e in later)
+    return any(e.command.action in UNMAKES[command.action] and e.took_effect for e in later)
 
 
-def effects_since(state: LedgerState, prior: Entry) -> list[Entry]:
-    """The later entries on its targets that took effect, oldest first."""
-    return [e for e in state.on_targets(prior.command.targets) if e.id > prior.id and e.state in TOOK_EFFECT]
+def later_entries(state: LedgerState, prior: Entry) -> list[Entry]:
+    """The later entries on its targets that may have acted, oldest first."""
+    return [e for e in state.on_targets(prior.command.targets) if e.id > prior.id and e.may_have_acted]
 
 
-def cleared_twin(state: LedgerState, call: Call, prior: Entry | None, now: float) -> Entry | None:
-    """The `not_applied` entry that must be looked at once more before this command goes."""
+def is_undone(state: LedgerState, entry: Entry) -> bool:
+    """Whether a later command has reversed, stopped or replaced what an entry did."""
+    command = entry.command
+    if command.makes:
+        return is_unmade(state, entry)
+    later = (other.command for other in reversed(later_entries(state, entry)))
+    last = next((c for c in later if c.replaces(command) or c.halts(command) or c.supersedes(command)), None)
+    return last is not None and not (command.is_absolute and last.is_twin_of(command))
+
+
+def watched_twin(state: LedgerState, call: Call, prior: Entry | None, now: float) -> Entry | None:
+    """The twin that was cleared, refused or called moot, and gets one more look before this command goes."""
     if prior and prior.state is State.NOT_APPLIED:
         return prior
     twins = (twin for twin in state.twins(call.intent.command) if state.is_current(twin, now))
-    last = _newest(twin for twin in twins if twin.may_have_acted or twin.state is State.NOT_APPLIED)
-    return last if last and last.state is State.NOT_APPLIED else None
+    last = _newest(twin for twin in twins if twin.may_have_acted or twin.is_presumed_idle)
+    return last if last and last.is_presumed_idle else None
 
 
 def with_open_question(state: LedgerState, call: Call, refusal: Problem) -> Problem:

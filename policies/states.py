@@ -22,19 +22,19 @@ IN_DOUBT = frozenset({State.UNKNOWN, State.NEEDS_REVIEW})
 TOOK_EFFECT = frozenset({State.SUCCEEDED, State.APPLIED})
 NO_EFFECT = frozenset({State.REJECTED, State.NOT_SENT, State.NOT_APPLIED})
 
-_WITNESSED = frozenset({State.SUCCEEDED, State.REJECTED, State.NOT_SENT})  # Overrides any verdict.
+WITNESSED = frozenset({State.SUCCEEDED, State.REJECTED, State.NOT_SENT})  # Overrides any verdict.
 _VERDICTS = frozenset({State.APPLIED, State.NOT_APPLIED, State.PARTIAL, State.MOOT})
 
 TRANSITIONS: dict[State, frozenset[State]] = {
-    State.SENDING: _WITNESSED | {State.UNKNOWN, State.MOOT},
-    State.UNKNOWN: _WITNESSED | _VERDICTS | {State.NEEDS_REVIEW},
-    State.NEEDS_REVIEW: _WITNESSED | _VERDICTS,
-    State.NOT_APPLIED: _WITNESSED | {State.APPLIED, State.PARTIAL, State.MOOT, State.NEEDS_REVIEW},
-    State.APPLIED: _WITNESSED,
-    State.PARTIAL: _WITNESSED,
-    State.MOOT: _WITNESSED,
+    State.SENDING: WITNESSED | {State.UNKNOWN, State.APPLIED, State.MOOT},
+    State.UNKNOWN: WITNESSED | _VERDICTS | {State.NEEDS_REVIEW},
+    State.NEEDS_REVIEW: WITNESSED | _VERDICTS,
+    State.NOT_APPLIED: WITNESSED | {State.APPLIED, State.PARTIAL, State.MOOT, State.NEEDS_REVIEW},
+    State.APPLIED: WITNESSED,
+    State.PARTIAL: WITNESSED,
+    State.MOOT: WITNESSED | {State.APPLIED},
     State.SUCCEEDED: frozenset(),
-    State.REJECTED: frozenset(),
+    State.REJECTED: frozenset({State.APPLIED}),
     State.NOT_SENT: frozenset(),
 }
 

@@ -4,6 +4,7 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 from policies.command import Command
+from policies.index import Index
 
 KEYED_LIFE = 24 * 3600
 """Seconds for which the first try of a key is remembered."""
@@ -34,6 +35,7 @@ class FirstTries:
         self._tries: OrderedDict[Identity, Try] = OrderedDict()
         self._unrecorded: dict[Identity, tuple[str, ...]] = {}
         """The targets of those that the store does not know of."""
+        self._by_target: Index[Identity] = Index()
 
     def add(self, tried: Try) -> float:
         """Count a try, and return when its intent was first tried."""
@@ -48,16 +50,17 @@ class FirstTries:
 
     def forget(self, identity: Identity) -> None:
         self._tries.pop(identity, None)
-        self._unrecorded.pop(identity, None)
+        self.recorded(identity)
 
-    def unrecorded(self, identity: Identity, command: Command) -> None:
-        if identity in self._tries:
-            self._unrecorded[identity] = command.targets
-
-    def overtaken_by(self, stop: Command) -> list[Try]:
-        """The tries to commit with a stop, so that it outranks them after a restart too."""
-        targets = set(stop.targets)
-        return [self._tries[name] for name, own in self._unrecorded.items() if not targets.isdisjoint(own)]
+    def unrecorded(self, identity: Identity, targets: tuple[str, ...]) -> None:
+        self.recorded(identity)
+        self._unrecorded[identity] = targets
+        self._by_target.add(identity, targets)
 
     def recorded(self, identity: Identity) -> None:
-        self._unrecorded.pop(identity, None)
+        self._by_target.remove(identity, self._unrecorded.pop(identity, ()))
+
+    def overtaken_by(self, command: Command, first_try_at: float) -> list[Try]:
+        """The older tries to commit with a stop or a command, so that it outranks them after a restart too."""
+        tries = (self._tries[identity] for identity in self._by_target.under(command.targets))
+        return [tried for tried in tries if tried.first_at < first_try_at]

@@ -13,6 +13,8 @@ Model = TypeVar("Model", bound=BaseModel)
 # A caller in signature mode adds these. The gateway signs for itself, so they are dropped.
 _SIGNATURE_FIELDS = frozenset({"appKey", "timestamp", "nonce", "sign", "secretKey"})
 _MAX_FAULTS = 20
+_GIVEN_TWICE = object()
+"""The value of a field that has two. `validate` refuses it."""
 
 
 class Fault(NamedTuple):
@@ -26,16 +28,16 @@ class Invalid(Exception):
         self.faults = faults
 
 
-def _printable(name: object) -> str:
+def printable(name: object) -> str:
     return str(name)[:80].encode(errors="replace").decode()
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for typed, value in pairs:
-        name = _printable(typed)
+        name = printable(typed)
         if name in fields and fields[name] != value:
-            raise Invalid(Fault(name, "is given twice, with different values"))
+            value = _GIVEN_TWICE
         fields[name] = value
     return fields
 
@@ -64,6 +66,8 @@ def read_object(text: str) -> dict[str, Any]:
 def validate(model: type[Model], fields: dict[str, Any]) -> Model:
     """Validate `fields`, where null means "not given"."""
     given = {name: value for name, value in fields.items() if value is not None}
+    if twice := [name for name, value in given.items() if value is _GIVEN_TWICE]:
+        raise Invalid(Fault(twice[0], "is given twice, with different values"))
     if len(given) > len(model.model_fields) + _MAX_FAULTS:
         raise Invalid(Fault("body", f"has {len(given)} fields, far more than this call takes"))
     try:
@@ -75,7 +79,7 @@ def validate(model: type[Model], fields: dict[str, Any]) -> Model:
 def _faults(model: type[BaseModel], error: ValidationError) -> Iterator[Fault]:
     known = [field.alias or name for name, field in model.model_fields.items()]
     for detail in error.errors(include_input=False)[:_MAX_FAULTS]:
-        field = _printable(".".join(map(str, detail["loc"])) or "body")
+        field = printable(".".join(map(str, detail["loc"])) or "body")
         match detail["type"]:
             case "missing":
                 yield Fault(field, "is required")

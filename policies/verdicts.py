@@ -14,7 +14,7 @@ class VerdictRefused(Exception):
         self.entry = entry
 
 
-def why_not(entry: Entry, verdict: State, now: float, timing: Timing) -> str | None:
+def why_not(entry: Entry, verdict: State, now: float) -> str | None:
     """The reason that `verdict` cannot be given now, if there is one."""
     if verdict not in VERDICTS:
         raise ValueError(f"{verdict} is not a person's verdict")
@@ -28,14 +28,14 @@ def why_not(entry: Entry, verdict: State, now: float, timing: Timing) -> str | N
         return say("The platform said that it accepted this command.")
     if entry.ended_at is None:
         return say("The gateway is still listening for the platform's reply.")
-    if not entry.is_quiet(now, timing.settle):
+    if not entry.is_quiet(now):
         return say("The command could still take effect: its settling time has not passed.")
     return None
 
 
-def why_not_again(entry: Entry) -> str | None:
-    """The reason that an operator cannot send it again, if there is one."""
-    if entry.state not in (State.NOT_APPLIED, State.NOT_SENT):
+def why_not_again(state: State) -> str | None:
+    """The reason that an operator cannot send an entry in that state again, if there is one."""
+    if state not in (State.NOT_APPLIED, State.NOT_SENT):
         return say("Only a command that is known to have had no effect can be sent again.")
     return None
 
@@ -43,10 +43,29 @@ def why_not_again(entry: Entry) -> str | None:
 def on_verdict(
     entry: Entry, verdict: State, *, operator: str, note: str, result: str | None, now: float, timing: Timing
 ) -> Change:
-    if reason := why_not(entry, verdict, now, timing):
+    if reason := why_not(entry, verdict, now):
         raise VerdictRefused(reason, entry)
     if result and not (entry.command.makes and verdict is State.APPLIED):
         raise VerdictRefused(say("Only an issue or create that was applied has a code."), entry)
-    watch_until = now + timing.watch_for if verdict is State.NOT_APPLIED else None
-    updates = {"result": result, "watch_until": watch_until}
+    watched = verdict is State.NOT_APPLIED or (
+        verdict is State.MOOT and entry.command.makes and not entry.reply
+    )
+    updates = {
+        "result": result,
+        "watch_until": now + timing.watch_for if watched else None,
+        "watch_over": False,
+    }
+    if verdict is State.MOOT:
+        updates["held"] = entry.is_pending
     return Change(verdict, f"operator:{operator}", say("An operator gave a verdict."), note, updates=updates)
+
+
+def on_resumed_clearing(entry: Entry, operator: str) -> Change | None:
+    """The step that lets a confirmer say `not_applied` again, on the entry whose effect it missed."""
+    reason = say("An operator turned automatic clearing on again.")
+    updates = {"suspends_clearing": False}
+    return (
+        Change(entry.state, f"operator:{operator}", reason, updates=updates)
+        if entry.suspends_clearing
+        else None
+    )

@@ -8,18 +8,17 @@ from typing import get_args
 from pydantic import BaseModel, SecretStr
 
 from gateway.settings import Settings
-from policies.states import TRANSITIONS, UNRESOLVED, State
+from policies.states import TRANSITIONS, UNRESOLVED, WITNESSED, State
 
 DOCS = Path(__file__).parents[1] / "docs"
 
 
 def state_diagram():
     """Moves that every state of a group can make are drawn once, from the group."""
-    witnessed = {state for state, onward in TRANSITIONS.items() if not onward}
     groups = {
         "unresolved": UNRESOLVED,
-        "verdict": set(State) - UNRESOLVED - witnessed,
-        "witnessed": witnessed,
+        "verdict": set(State) - UNRESOLVED - WITNESSED,
+        "witnessed": WITNESSED,
     }
     lines = ["```mermaid", "flowchart LR"]
     for name, states in groups.items():

@@ -73,7 +73,7 @@ def command_answer(exchange: Exchange, call: Call, outcome: Outcome) -> web.Resp
 def _envelope(answer: Answer) -> bytes:
     """The platform's answer from the fields that were kept, or the one that it would have given."""
     entry = answer.entry
-    own = entry.reply if entry.reply and (entry.acknowledged or entry.state == "rejected") else None
+    own = entry.reply if entry.reply and (entry.acknowledged or entry.is_refused) else None
     reply = own or {"success": True, "code": 200, "msg": "OK", "data": None}
     return orjson.dumps({**reply, "data": entry.result or reply["data"]})
 

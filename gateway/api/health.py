@@ -27,6 +27,7 @@ class Component(View):
 class Health(Standing):
     healthy: bool
     held_after_restore: bool = Field(description="Commands wait for an operator to acknowledge a restore")
+    clearing_suspended: list[str] = Field(description="The actions that only a person may clear just now")
     ledger: Component
     platform: Component
     broker: Component | None = Field(None, description="Null where no broker is configured")
@@ -50,7 +51,14 @@ async def _health(exchange: Exchange) -> web.Response:
     needed = [link for link in gateway.links.values() if link.name != "broker" or _role(exchange) == "active"]
     healthy = not held and all(link.status == "connected" for link in needed)
     parts = {name: Component(status=link.status, detail=link.detail) for name, link in gateway.links.items()}
-    health = Health(instance=_role(exchange), healthy=healthy, held_after_restore=held, **parts)
+    suspended = gateway.commands.clearing_suspended
+    health = Health(
+        instance=_role(exchange),
+        healthy=healthy,
+        held_after_restore=held,
+        clearing_suspended=suspended,
+        **parts,
+    )
     return json_answer(health, 200 if healthy else 503)
 
 

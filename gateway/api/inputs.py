@@ -27,29 +27,35 @@ MAX_STOP_AFTER = 3600
 
 async def body_of(exchange: Exchange, model: type[Model]) -> Model:
     """JSON, whatever content type it is labelled with."""
+    return validate(model, object_in(exchange.request, await bytes_of(exchange)))
+
+
+async def bytes_of(exchange: Exchange) -> bytes:
     request = exchange.request
-    if request.headers.get("Content-Encoding", "identity").lower() != "identity":
-        raise Invalid(Fault("Content-Encoding", "is not supported: send the body uncompressed"))
     try:
         if (request.content_length or 0) > MAX_BODY:
             raise web.HTTPRequestEntityTooLarge(MAX_BODY, request.content_length or 0)
         if request.content.is_eof():  # The usual case, which needs no timer.
-            raw = await request.read()
-        else:
-            async with asyncio.timeout(exchange.gateway.settings.limits.caller_timeout):
-                raw = await request.read()
+            return await request.read()
+        async with asyncio.timeout(exchange.gateway.settings.limits.caller_timeout):
+            return await request.read()
     except web.HTTPRequestEntityTooLarge:
         fault = Fault("body", f"must be at most {MAX_BODY} bytes")
         raise Problem("PAYLOAD_TOO_LARGE", " ".join(fault), faults=[fault]) from None
     except (OSError, HttpProcessingError, web.RequestPayloadError):
         raise Invalid(Fault("body", "did not arrive whole, or not in time")) from None
+
+
+def object_in(request: web.Request, raw: bytes) -> dict[str, Any]:
+    if request.headers.get("Content-Encoding", "identity").lower() != "identity":
+        raise Invalid(Fault("Content-Encoding", "is not supported: send the body uncompressed"))
     try:
         text = raw.decode(request.charset or json.detect_encoding(raw))
     except (ValueError, LookupError):
         raise Invalid(
             Fault("body", "is not in UTF-8, or in the charset that Content-Type declares")
         ) from None
-    return validate(model, read_object(text))
+    return read_object(text)
 
 
 def query_of(exchange: Exchange, model: type[Model]) -> Model:
@@ -119,6 +125,14 @@ def stop_after(request: web.Request) -> float | None:
         raise Invalid(
             Fault("Stop-After", f"must be a number of seconds, over 0 and at most {MAX_STOP_AFTER}")
         )
+    return seconds
+
+
+def first_try_age(request: web.Request) -> float:
+    if (text := text_header(request, "First-Try-Age")) is None:
+        return 0
+    if not 0 <= (seconds := _seconds(text)) < math.inf:
+        raise Invalid(Fault("First-Try-Age", "must be the number of seconds since the first try"))
     return seconds
 
 

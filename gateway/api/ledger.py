@@ -147,6 +147,10 @@ async def _confirm_all(exchange: Exchange) -> web.Response:
     return json_answer(Count(count=exchange.gateway.commands.confirmation.look_at_all()), 202)
 
 
+async def _resume_clearing(exchange: Exchange) -> web.Response:
+    return json_answer(Count(count=await exchange.gateway.commands.resume_clearing(exchange.caller.caller)))
+
+
 async def _verdict(exchange: Exchange) -> web.Response:
     entry_id, body = _entry_id(exchange), await inputs.body_of(exchange, VerdictBody)
     entry = await exchange.gateway.commands.give_verdict(
@@ -221,6 +225,17 @@ ROUTES = [
     ),
     Route(
         method="POST",
+        path="/v1/ledger/resume-clearing",
+        handler=_resume_clearing,
+        role=Role.OPERATOR,
+        operation_id="resumeClearing",
+        summary="Let confirmers say `not_applied` again, after a `clearing_suspended` alert",
+        tag="ledger",
+        answers={200: Count},
+        problems=_STORE,
+    ),
+    Route(
+        method="POST",
         path="/v1/ledger/{id}/confirm",
         handler=_confirm,
         role=Role.OPERATOR,
@@ -237,7 +252,7 @@ ROUTES = [
         role=Role.OPERATOR,
         operation_id="giveVerdict",
         summary="Settle an entry",
-        description="`not_applied` needs the connection to have ended and `settle` to have passed.",
+        description="`not_applied` needs the entry to be quiet. Before then, `moot` keeps its scope held.",
         tag="ledger",
         body=VerdictBody,
         answers={200: EntryDetail},

@@ -24,6 +24,16 @@ from policies.verdicts import VerdictRefused
 _SURELY_BUFFERED = 32 * 1024
 
 
+def _request_id(exchange: Exchange, route: Route) -> str | None:
+    try:
+        return text_header(exchange.request, "X-Request-Id")
+    except Invalid as invalid:
+        if not route.may_stop:
+            raise
+        exchange.flaws.extend(invalid.faults)
+        return None
+
+
 class Middleware:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
@@ -38,7 +48,7 @@ class Middleware:
             parent = request.headers.get("traceparent")
             with gateway.tracing.span(operation, SpanKind.SERVER, parent=parent) as span:
                 try:
-                    exchange.request_id = text_header(request, "X-Request-Id") or str(uuid.uuid4())
+                    exchange.request_id = _request_id(exchange, route) or str(uuid.uuid4())
                     if route.role:
                         await self._admit(exchange, route, route.role)
                     response = await route.handler(exchange)

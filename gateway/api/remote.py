@@ -1,5 +1,7 @@
 """`/remoteApi/...`: the platform's 28 operations, with its own bodies and envelopes."""
 
+import json
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
@@ -18,10 +20,12 @@ from policies.call import Call, Intent
 from policies.catalogue import ATTEMPTS, OPERATIONS, Kind, Operation
 from policies.classification import Fields
 from policies.command import Command
-from policies.validation import Fault, Invalid
+from policies.flawed_stops import recognise
+from policies.validation import Fault, Invalid, read_object, validate
 from policies.views import EntrySummary
 
 Data = TypeVar("Data")
+T = TypeVar("T")
 
 
 class Envelope(BaseModel, Generic[Data]):
@@ -34,13 +38,17 @@ class Envelope(BaseModel, Generic[Data]):
 
 
 async def _fields(operation: Operation, exchange: Exchange) -> Fields:
-    return (await inputs.body_of(exchange, operation.request)).model_dump(by_alias=True, exclude_none=True)
+    return _dumped(await inputs.body_of(exchange, operation.request))
+
+
+def _dumped(body: BaseModel) -> Fields:
+    return body.model_dump(by_alias=True, exclude_none=True)
 
 
 async def _query(operation: Operation, exchange: Exchange) -> web.Response:
     retry = inputs.may_retry(exchange.request)
     fields = await _fields(operation, exchange)
-    await exchange.gateway.commands.give_way()
+    await exchange.gateway.commands.stops.give_way()
     reply = await exchange.gateway.platform.query(operation.path, fields, exchange.request_id, retry=retry)
     if operation.path == "streamPage" and not exchange.caller.camera_secrets:
         return envelope_answer(without_camera_secrets(reply.body))
@@ -64,26 +72,56 @@ async def _download(operation: Operation, exchange: Exchange) -> web.StreamRespo
 
 
 async def _command(operation: Operation, exchange: Exchange) -> web.Response:
-    request = exchange.request
-    inputs.may_retry(request)
-    command = Command.of(operation.path, await _fields(operation, exchange))
-    key, repeat_of = inputs.idempotency_key(request), inputs.text_header(request, "Repeat-Of")
-    intent = Intent(command=command, caller=exchange.caller.caller, key=key, repeat_of=repeat_of)
-    if not command.is_stop:  # A stop ignores these, and must not be refused over them.
-        intent = _with_times(intent, request)
+    request, flaws = exchange.request, exchange.flaws
+
+    def read(header: Callable[[web.Request], T]) -> T | None:
+        try:
+            return header(request)
+        except Invalid as invalid:
+            flaws.extend(invalid.faults)
+            return None
+
+    command, dropped = _command_in(operation, request, await inputs.bytes_of(exchange))
+    read(inputs.may_retry)
+    key, repeat_of = read(inputs.idempotency_key), read(partial(inputs.text_header, name="Repeat-Of"))
+    intent = Intent(
+        command, exchange.caller.caller, key, repeat_of, dropped=(*dropped, *(f.field for f in flaws))
+    )
     call = Call(intent=intent, request_id=exchange.request_id, arrived_at=exchange.arrived_at, wait=0)
+    if not command.is_stop:  # A stop ignores these.
+        not_after, stop_after = inputs.not_after(request), inputs.stop_after(request)
+        if stop_after and command.action != "camera_start":
+            raise Invalid(
+                Fault("Stop-After", "applies only to a camera start: a listed cameraCtrl with value 1")
+            )
+        call.intent = intent._replace(not_after=not_after, stop_after=stop_after)
+        call.first_try_at = max(0, call.arrived_at - inputs.first_try_age(request))
     return await submit(exchange, call)
 
 
-def _with_times(intent: Intent, request: web.Request) -> Intent:
-    not_after, stop_after = inputs.not_after(request), inputs.stop_after(request)
-    if stop_after and intent.command.action != "camera_start":
-        raise Invalid(Fault("Stop-After", "applies only to a camera start: a listed cameraCtrl with value 1"))
-    return intent._replace(not_after=not_after, stop_after=stop_after)
+def _command_in(operation: Operation, request: web.Request, raw: bytes) -> tuple[Command, list[str]]:
+    """The command, and what it goes without. Only a stop is taken from a body that is not valid."""
+    body, mislabelled = None, []
+    try:
+        body = inputs.object_in(request, raw)
+        return Command.of(operation.path, _dumped(validate(operation.request, body))), []
+    except Invalid as invalid:
+        if body is None:
+            mislabelled = ["Content-Encoding" if "Content-Encoding" in request.headers else "Content-Type"]
+            try:
+                body = read_object(raw.decode(json.detect_encoding(raw), errors="replace"))
+            except Invalid:
+                raise invalid from None
+        if (stop := recognise(operation.path, body)) is None:
+            raise
+        return stop[0], mislabelled + stop[1]
 
 
 async def submit(exchange: Exchange, call: Call) -> web.Response:
     """Put a call through, waiting as its `Prefer` header asks."""
+    if exchange.flaws and not call.intent.command.is_stop:
+        raise Invalid(*exchange.flaws)
+    call.reads_all = exchange.caller.role is Role.OPERATOR
     gateway, prefer = exchange.gateway, inputs.preferences(exchange.request)
     if call.intent.command.is_stop:
         note_stop(exchange.request)
@@ -100,7 +138,7 @@ async def submit(exchange: Exchange, call: Call) -> web.Response:
 
 COMMAND_PROBLEMS = (
     *("BLOCKED", "ALREADY_APPLIED", "SUPERSEDED", "PARTLY_APPLIED", "EXPIRED", "IDEMPOTENCY_KEY_REUSED"),
-    *("PLATFORM_ERROR", "NOT_SENT", "LEDGER_UNAVAILABLE", "RESULT_UNKNOWN"),
+    *("PLATFORM_REFUSED", "NOT_SENT", "LEDGER_UNAVAILABLE", "RESULT_UNKNOWN"),
 )
 _READ_PROBLEMS = ("PLATFORM_ERROR", "PLATFORM_UNREACHABLE", "PLATFORM_TIMEOUT")
 _POLICY = {
@@ -119,7 +157,7 @@ def _route(operation: Operation) -> Route:
     headers = ["X-Retry-Policy"]
     if is_command:
         answers[202] = EntrySummary
-        headers = ["Idempotency-Key", "Prefer", "Not-After", "Repeat-Of"]
+        headers = ["Idempotency-Key", "Prefer", "Not-After", "Repeat-Of", "First-Try-Age"]
         headers += ["Stop-After"] if operation.path == "cameraCtrl" else []
     return Route(
         method="POST",

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from gateway.service import Gateway
 from gateway.store.tokens import Role, Token
 from policies.problems import Problem
+from policies.validation import Fault
 
 
 @dataclass(slots=True)
@@ -24,6 +25,8 @@ class Exchange:
     token: Token | None = None
     over_limit: Problem | None = None
     """For a route that `may_stop`: the rate limit's refusal, which is its own to give."""
+    flaws: list[Fault] = field(default_factory=list)
+    """For a route that `may_stop`: the headers that are not valid. They refuse all but a stop."""
     on_delivery: Callable[[], None] | None = None
     """Called once the answer has been handed to a caller that is still there."""
     routine: bool = False

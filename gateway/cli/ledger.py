@@ -17,7 +17,8 @@ from gateway.cli.ledger_remote import PATIENCE, Exit, ask, download, fail, fail_
 from gateway.cli.ledger_tables import command_of, print_entries, print_entry, print_json, printable
 from gateway.client.wire import Wire
 from policies.fields import MAX_ITEMS
-from policies.states import IN_DOUBT, TOOK_EFFECT, UNRESOLVED, State
+from policies.states import IN_DOUBT, TOOK_EFFECT, UNRESOLVED
+from policies.verdicts import why_not_again
 from policies.views import EntryDetail, EntrySummary
 
 app = typer.Typer(
@@ -173,8 +174,8 @@ def repeat(
     entry = EntrySummary.model_validate(talk(url, token, lambda wire: ask(wire, "GET", path)))
     if entry.repeated_by:
         fail(Exit.REFUSED, f"It was already sent again, as {entry.repeated_by}.")
-    if entry.state not in (State.NOT_APPLIED, State.NOT_SENT):
-        fail(Exit.REFUSED, f"It is {entry.state}. Only a not_applied or not_sent entry can be sent again.")
+    if reason := why_not_again(entry.state):
+        fail(Exit.REFUSED, f"It is {entry.state}. {reason}")
     if not yes:
         age = format_timedelta(datetime.now(UTC) - entry.created_at, threshold=1.5, locale="en")
         asked = f"{entry.caller} asked {age} ago: {command_of(entry)} ({entry.target_kind})."
@@ -236,3 +237,10 @@ def acknowledge_restore(token: Token, url: Url = _LOCAL) -> None:
     """Let commands through again after a restore. Check first what ran since the backup."""
     talk(url, token, lambda wire: ask(wire, "POST", "/v1/restore/acknowledge"))
     typer.echo("Commands are no longer held.")
+
+
+@app.command()
+def resume_clearing(token: Token, url: Url = _LOCAL) -> None:
+    """Let confirmers say not_applied again. Find out first why one of them missed an accepted run."""
+    answer = talk(url, token, lambda wire: ask(wire, "POST", "/v1/ledger/resume-clearing"))
+    typer.echo("Automatic clearing is on again." if answer["count"] else "It was not suspended.")

@@ -19,7 +19,9 @@ from policies.classification import COMMANDS, action_of
 
 Json = dict[str, Any]
 
-_COMMAND_TIMEOUT = 120.0
+_COMMAND_TIMEOUT = 300.0
+"""Longer than it takes the gateway, with its defaults, to clear a command twice."""
+_MAX_UNFINISHED = 10_000
 _MANUAL_TIMEOUT = 3.0
 _CALL_TIMEOUT = 30.0
 _LONGEST_WAIT = 9.0
@@ -48,6 +50,8 @@ class Client:
 
     def __init__(self, url: str, token: str, *, session: aiohttp.ClientSession | None = None) -> None:
         self._wire = Wire(url, token, session)
+        self._first_tries: dict[str, float] = {}
+        """When each key that has no definite answer yet was first tried."""
 
     async def __aenter__(self) -> Self:
         return self
@@ -79,7 +83,7 @@ class Client:
     ) -> Outcome:
         """Send a command, with one key, until the answer is definite or `timeout` has passed.
 
-        That is 120 s unless given, but 3 s for what moves a robot or a camera by hand, which must not
+        That is 300 s unless given, but 3 s for what moves a robot or a camera by hand, which must not
         happen late. Give a `key` that you have stored if the command must outlive this process.
         """
         if operation not in COMMANDS:
@@ -107,13 +111,15 @@ class Client:
     ) -> tuple[Answer, Answer | None]:
         """The last answer, and the one that leaves the result in doubt, if any does."""
         deadline, waits = time.monotonic() + timeout, pauses(0.1, 5)
-        doubt = None
+        doubt, key = None, headers["Idempotency-Key"]
         while True:
             wait = max(0, min(deadline - time.monotonic(), _LONGEST_WAIT))
             prefer = {"Prefer": f"wait={wait:.3f}"}
             answer = await self._wire.send(
-                "POST", f"/remoteApi/{operation}", wait + _GRACE, headers | prefer, json=body
+                "POST", f"/remoteApi/{operation}", wait + _GRACE, headers | prefer | self._age(key), json=body
             )
+            if answer.is_definite and "X-Ledger-Id" in answer.headers:
+                self._first_tries.pop(key, None)
             names_entry = "X-Ledger-Id" in answer.headers
             if answer.may_have_acted or (answer.is_ok and not names_entry):
                 doubt = doubt if doubt and doubt.is_problem and not answer.is_problem else answer
@@ -123,6 +129,16 @@ class Client:
             if answer.is_definite or time.monotonic() + pause >= deadline:
                 return answer, doubt
             await asyncio.sleep(pause)
+
+    def _age(self, key: str) -> dict[str, str]:
+        """The header that tells the gateway of earlier tries, which it may never have seen."""
+        now = time.monotonic()
+        if key in self._first_tries:
+            return {"First-Try-Age": f"{now - self._first_tries[key]:.3f}"}
+        self._first_tries[key] = now
+        if len(self._first_tries) > _MAX_UNFINISHED:
+            del self._first_tries[next(iter(self._first_tries))]
+        return {}
 
     async def entry(self, ledger_id: str, *, wait: float = 0) -> Json:
         """A ledger entry with its history, after waiting up to `wait` for it to be resolved."""

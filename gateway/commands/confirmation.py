@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from confirmers import Case, Site
+from confirmers import Case
+from gateway.commands.health import PlatformHealth
 from gateway.commands.ledger import Ledger, NoSuchEntry
 from gateway.commands.ports import Clock, Conflict, Lane, LedgerUnavailable, Store
 from gateway.plugins import Plugin
@@ -14,8 +15,10 @@ from gateway.tasks import Tasks, done_within
 from gateway.telemetry import Tracing
 from policies import looks
 from policies.command import Command
-from policies.confirmation import on_dispute, on_look
+from policies.confirmation import UNCHECKED_REFUSAL, against_refusal, on_dispute, on_look, shows_goal
+from policies.delivery import Delivery, is_credential_refusal
 from policies.entry import GATEWAY, Change, Entry
+from policies.follow_ups import may_undo_stop
 from policies.judgement import Judgement, NoLook
 from policies.ledger import PastLooks
 from policies.looks import FIRST_PAUSE, Look
@@ -41,7 +44,7 @@ class Confirmation:
         ledger: Ledger,
         store: Store,
         plugins: Mapping[str, Plugin],
-        sites: Mapping[Lane, Site],
+        health: PlatformHealth,
         clock: Clock,
         tracing: Tracing,
     ) -> None:
@@ -50,7 +53,8 @@ class Confirmation:
         self._timing = ledger.state.timing
         self._store = store
         self._plugins = plugins
-        self._sites = sites
+        self._health = health
+        self._sites = health.sites
         self._clock = clock
         self._tracing = tracing
         self._schedules: dict[str, _Schedule] = {}
@@ -69,6 +73,29 @@ class Confirmation:
             return None
         entry, look = looking.result()
         return entry if isinstance(look.seen, Judgement) else None
+
+    async def check_refusal(self, entry: Entry, delivery: Delivery) -> Delivery:
+        """A failure envelope, with what one look and the `time` query say of it."""
+        refusal = self._tasks.spawn(self._health.refusal(self._timing.confirmer_timeout))
+        doubt = None
+        if entry.baseline is not None:
+            try:
+                doubt = against_refusal(await self._glance(entry.id, refused=True))
+            except (LedgerUnavailable, NoSuchEntry):
+                doubt = UNCHECKED_REFUSAL
+        return delivery._replace(doubt=doubt, refuses_all=is_credential_refusal(await refusal))
+
+    async def goal_holds(self, stop: Entry) -> bool:
+        """Whether a refused stop has nothing left to stop."""
+        try:
+            return shows_goal(await self._glance(stop.id))
+        except (LedgerUnavailable, NoSuchEntry):
+            return False
+
+    async def _glance(self, entry_id: str, *, refused: bool = False) -> Look:
+        """A look that is not recorded."""
+        with self._ledger.pinned():
+            return await self._ask(entry_id, PastLooks(), Lane.AWAITED, refused=refused)
 
     async def look_now(self, entry_id: str) -> Entry:
         """An operator's look. It is recorded even if it says nothing new."""
@@ -92,16 +119,21 @@ class Confirmation:
             schedule.due.set()
 
     def _notice(self, old: Entry | None, new: Entry, _: Change) -> None:
-        if old and self._is_watched(new):
-            self._schedule(new.id, due=old.state is State.SENDING or old.ended_at != new.ended_at)
-        if old and new.took_effect and not old.took_effect:  # It may have replaced others.
-            for other in self._state.unresolved_on(new.command):
-                if other.state in IN_DOUBT:
+        if old is None:
+            return
+        if self._is_watched(new):
+            is_news = old.state is State.SENDING or (old.ended_at, old.quiet_at) != (
+                new.ended_at,
+                new.quiet_at,
+            )
+            self._schedule(new.id, due=is_news)
+        if (new.took_effect and not old.took_effect) or (new.command.is_stop and new.reply and not old.reply):
+            for other in looks.affected_by(self._state, new):
+                if other.state is not State.SENDING and self._is_open(other):
                     self._schedule(other.id)
 
     def _is_watched(self, entry: Entry) -> bool:
-        has_confirmer = entry.command.action in self._plugins
-        return looks.is_watched(entry, self._clock.now(), self._timing, has_confirmer=has_confirmer)
+        return looks.is_watched(self._state, entry, self._clock.now())
 
     def _is_open(self, entry: Entry) -> bool:
         return entry.state in IN_DOUBT or self._is_watched(entry)
@@ -125,8 +157,9 @@ class Confirmation:
                 if not schedule.due.is_set():
                     if not self._is_watched(entry):
                         return
-                    past, now = self._past(entry_id), clock.now()
-                    pause = looks.pause_after(entry, past, schedule.pauses, now, clock.jitter(), self._timing)
+                    pause = looks.pause_after(
+                        self._state, entry, schedule.pauses, clock.now(), clock.jitter()
+                    )
                     schedule.pauses += 1
                     with contextlib.suppress(TimeoutError):
                         async with asyncio.timeout(pause):
@@ -156,51 +189,57 @@ class Confirmation:
         self, entry_id: str, past: PastLooks, lane: Lane, *, before_repeat: bool = False
     ) -> tuple[Entry, Look]:
         """One look, and the entry after it."""
-        ledger, epoch = self._ledger, self._ledger.epoch
-        with ledger.pinned():
-            if (entry := await ledger.recall(entry_id)) is None:
-                raise NoSuchEntry(entry_id)
-            with self._tracing.span("confirm", link=entry.traceparent) as span:
-                span.set_attribute("ledger.id", entry.id)
-                look = await self._ask(entry, past, lane, before_repeat)
-                span.set_attribute(
-                    "finding", look.seen.finding if isinstance(look.seen, Judgement) else "none"
-                )
-            ledger.require_open(epoch)
+        with self._ledger.pinned():
+            look = await self._ask(entry_id, past, lane, before_repeat=before_repeat)
             looks.remember(past, look, self._clock.now())
             return await self._record(look, past), look
 
-    async def _ask(self, entry: Entry, past: PastLooks, lane: Lane, before_repeat: bool) -> Look:
+    async def _ask(
+        self,
+        entry_id: str,
+        past: PastLooks,
+        lane: Lane,
+        *,
+        before_repeat: bool = False,
+        refused: bool = False,
+    ) -> Look:
+        ledger, state, timing, epoch = self._ledger, self._state, self._timing, self._ledger.epoch
+        if (entry := await ledger.recall(entry_id)) is None:
+            raise NoSuchEntry(entry_id)
         started_at, plugin = self._clock.now(), self._plugins.get(entry.command.action)
-        quiet = entry.is_quiet(started_at, self._timing.settle)
-        await self._ledger.recall_neighbours(entry)
-        told = looks.neighbours(self._state, entry)
-        seen: Judgement | NoLook = looks.NO_CONFIRMER
-        if plugin and not looks.is_overtaken(entry, told):
-            case = Case.of(entry, told, age=started_at - entry.created_at, quiet=quiet)
-            seen = await plugin.judge(case, self._sites[lane], self._timing.confirmer_timeout)
-            await self._ledger.recall_makers(entry)
-            current = looks.neighbours(self._state, entry)
-            seen = looks.as_evidence(seen, told, current, before_repeat=before_repeat)
+        with self._tracing.span("confirm", link=entry.traceparent) as span:
+            span.set_attribute("ledger.id", entry.id)
+            await ledger.recall_neighbours(entry)
+            told = looks.neighbours(state, entry)
+            seen: Judgement | NoLook = looks.NO_CONFIRMER
+            if plugin:
+                asks_motion = refused or may_undo_stop(state, entry, started_at)
+                case = Case.of(entry, told, started_at, asks_motion=asks_motion)
+                seen = await plugin.judge(case, self._sites[lane], timing.confirmer_timeout)
+                await ledger.recall_makers(entry)
+                seen = looks.as_evidence(
+                    seen, told, looks.neighbours(state, entry), before_repeat=before_repeat
+                )
+            span.set_attribute("finding", seen.finding if isinstance(seen, Judgement) else "none")
+        said_before = await self._store.reasons_in_doubt(entry.id) if looks.may_be_news(entry, seen) else ()
+        ledger.require_open(epoch)
         return Look(
             entry=entry,
             by=f"confirmer:{plugin.name}" if plugin else GATEWAY,
             seen=seen,
             started_at=started_at,
-            quiet=quiet,
+            counts_absence=looks.counts_absence(entry, past, started_at, timing),
             neighbours=told,
-            previous=looks.earlier_negative(past, started_at),
+            previous=looks.earlier_negative(past, started_at, timing),
             before_repeat=before_repeat,
-            said_before=await self._store.reasons_in_doubt(entry.id)
-            if looks.may_be_news(entry, seen)
-            else (),
+            said_before=said_before,
         )
 
     async def _record(self, look: Look, past: PastLooks) -> Entry:
         ledger, entry_id = self._ledger, look.entry.id
         try:
             return await ledger.change(
-                entry_id, lambda e: on_look(e, look, past, self._clock.now(), self._timing)
+                entry_id, lambda e: on_look(self._state, e, look, past, self._clock.now())
             )
         except Conflict:  # Another entry has that code, or the scope that this one would take back.
             entry = await ledger.change(entry_id, on_dispute)

@@ -8,9 +8,10 @@ from gateway.commands.ports import Clock, Conflict, LedgerUnavailable, Note, Rec
 from gateway.tasks import done_within
 from policies import looks, repeats
 from policies.call import Call
-from policies.delivery import on_opening, on_refused_opening, on_takeover, restarted
+from policies.delivery import on_refused_opening, on_takeover, restarted
 from policies.entry import Change, Entry
-from policies.ledger import Index, LedgerState
+from policies.index import Index
+from policies.ledger import LedgerState
 from policies.timing import Timing
 from policies.tries import KEYED_LIFE, MAX_TRIES
 
@@ -36,20 +37,23 @@ class Ledger:
         self.epoch = 0
         """It grows whenever the ledger is lost, so that work under way can tell that its facts are stale."""
         self.listeners: list[Listener] = []
+        self.on_change: list[Callable[[Entry], None]] = []
+        """Hear of every new version of an entry, also of one that is only assumed."""
 
     async def recover(self) -> None:
         """Rebuild the state from the store, and open the ledger."""
         state, store, timing = self.state, self._store, self.state.timing
         self._clock.catch_up(await store.last_change())
         now = self._clock.now()
-        entries = await store.live(now, now - max(timing.repeat_window, timing.watch_for))
-        for start in [entry for entry in entries if entry.stop_due is not None]:
-            entries += await store.on_targets(start.command.codes, start.created_at)
+        entries = await store.live(now - max(timing.repeat_window, timing.watch_for))
+        for entry in [e for e in entries if e.stop_due is not None or (e.is_pending and not e.is_unresolved)]:
+            entries += await store.on_targets(entry.command.codes, entry.created_at)
         for tried in await store.tries(now - KEYED_LIFE, MAX_TRIES):
             state.tries.add(tried)
         state.clear()
-        now = self._clock.now()
-        state.recall((restarted(entry, now) for entry in entries), now)
+        now = state.platform.watched_since = self._clock.now()
+        state.platform.answering.clear()
+        state.recall((restarted(entry, now, timing) for entry in entries), now)
         steps = [(entry, on_takeover(entry, now, timing)) for entry in state]
         await asyncio.gather(*(self._advance(entry, change) for entry, change in steps if change))
         self.is_open.set()
@@ -57,6 +61,7 @@ class Ledger:
     def close(self, why: str) -> None:
         self._why_closed = why
         self.epoch += 1
+        self.state.uncommitted.clear()
         if self.is_open.is_set():
             self.is_open.clear()
             self.wake(name for entry in self.state for name in (entry.id, *entry.command.targets))
@@ -124,10 +129,10 @@ class Ledger:
     async def recall_history(self, call: Call, prior: Entry | None) -> None:
         """Bring in what has happened to a call's targets since its first try, and to what its twins made."""
         store, intent, codes = self._store, call.intent, call.intent.command.codes
-        if call.first_try_at < call.arrived_at and not (prior and prior.took_effect):
+        is_replay = intent.key and prior and prior.took_effect
+        if call.first_try_at < call.arrived_at and not is_replay:
             await self._recall(store.stops_since(codes, call.first_try_at))
-        if prior and (call.operator or not intent.key):
-            await self._recall(store.on_targets(codes, prior.created_at))
+            await self._recall(store.on_targets(codes, call.first_try_at))
         if intent.command.makes and not intent.key:
             twins = self.state.twins(intent.command)
             if made := [twin.result for twin in twins if twin.result]:
@@ -146,15 +151,16 @@ class Ledger:
         if targets := looks.unowned_targets(self.state, entry):
             await self._recall(self._store.makers_of(targets))
 
-    def open(self, entry: Entry, prior: Entry | None = None) -> asyncio.Future[None]:
+    def open(self, entry: Entry, prior: Entry | None, first: Change) -> asyncio.Future[None]:
         """Add an entry. It holds its scopes from this moment, and is durable when the future is done."""
-        state, now, first = self.state, self._clock.now(), on_opening(entry)
-        records: list[Record] = [Step(None, entry, first, now)]
-        if entry.command.is_stop:
-            state.note_stop(entry, now)
-            self.wake(entry.command.targets)
-            records += [Waiting(entry.id, tried, False) for tried in state.tries.overtaken_by(entry.command)]
+        state, now = self.state, self._clock.now()
+        overtaken = state.tries.overtaken_by(entry.command, entry.first_try_at)
+        records: list[Record] = [
+            Step(None, entry, first, now),
+            *(Waiting(entry.id, t, False) for t in overtaken),
+        ]
         if not self.is_open.is_set():
+            self._put(entry)
             refused: asyncio.Future[None] = asyncio.get_running_loop().create_future()
             refused.set_exception(LedgerUnavailable(self._why_closed))
             refused.exception()  # A stop does not ask.
@@ -162,23 +168,33 @@ class Ledger:
         if prior:
             records.append(Note(prior.id, "repeated_by", entry.id))
             self._amend(prior.id, "repeated_by", entry.id)
-        state.put(entry, now)
 
         def finish(error: BaseException | None) -> None:
             if error:
-                state.put(on_refused_opening(entry), now)
+                state.put(on_refused_opening(state.get(entry.id) or entry), now)
                 if isinstance(error, Conflict):
                     self._store.end_epoch("the ledger refused an entry, so it differs from memory")
                 return
             state.recall([entry, prior] if prior else [entry], now)
-            for record in records:
-                if isinstance(record, Waiting):
-                    state.tries.recorded(record.tried.identity)
+            for tried in overtaken:
+                state.tries.recorded(tried.identity)
 
         committed = self._commit(entry, records, finish)
+        self._put(entry)
         for listener in self.listeners:
             listener(None, entry, first)
         return committed
+
+    def _put(self, entry: Entry) -> None:
+        self.state.put(entry, self._clock.now())
+        self.wake([entry.id, *entry.command.targets])
+        for listener in self.on_change:
+            listener(entry)
+
+    def assume(self, entry_id: str, rule: Callable[[Entry], Change | None]) -> None:
+        """Take a step in memory alone, after its write has failed. Owed stops go on from there."""
+        if (entry := self.state.get(entry_id)) and (change := rule(entry)):
+            self._put(entry.after(change, self._clock.now()))
 
     async def change(self, entry_id: str, rule: Callable[[Entry], Change | None]) -> Entry:
         """Take the step that `rule` gives for the entry as it is now, and return the entry after it."""
@@ -200,7 +216,7 @@ class Ledger:
         def finish(error: BaseException | None) -> None:
             if not error:
                 noted = self.state.get(old.id) or old
-                self.state.put(latest := new if noted is old else noted.after(change, now), now)
+                self._put(latest := new if noted is old else noted.after(change, now))
                 for listener in self.listeners:
                     listener(old, latest, change)
 

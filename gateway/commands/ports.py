@@ -46,7 +46,7 @@ class Clock(Protocol):
 
 
 class Step(NamedTuple):
-    """An entry's next version, with its line of history. `old` is None for a new entry."""
+    """An entry's next version, with its line of history if it has a reason. `old` is None for a new entry."""
 
     old: Entry | None
     new: Entry
@@ -63,7 +63,7 @@ class Note(NamedTuple):
 
 
 class Waiting(NamedTuple):
-    """A try without an entry of its own, kept with the entry that blocked it or the stop that overtook it."""
+    """A try without an entry of its own, kept with the entry that blocked or overtook it."""
 
     entry_id: str
     tried: Try
@@ -71,6 +71,16 @@ class Waiting(NamedTuple):
 
 
 Record = Step | Note | Waiting
+
+
+class UnrecordedStop(NamedTuple):
+    """A stop that went through a standby, or while the ledger was away."""
+
+    entry: Entry
+    dropped: tuple[str, ...]
+    tries: list[Try]
+    """The older tries that it outranks, and that the store may not know of."""
+    delivery: Delivery | None = None
 
 
 class Store(Protocol):
@@ -109,11 +119,11 @@ class Store(Protocol):
     async def reasons_in_doubt(self, entry_id: str) -> list[str]:
         """The reason of each step of its history that left it in doubt."""
 
-    async def live(self, now: float, since: float) -> list[Entry]:
+    async def live(self, since: float) -> list[Entry]:
         """What an instance that takes over must know, oldest first.
 
-        That is each entry that is unresolved or owes a stop, and of those changed since then, each that is
-        unanswered, an issue or create, or still watched.
+        That is each entry that `is_live`, and of those changed since then, each that is unanswered, an
+        issue, a create or a resume.
         """
 
     async def last_change(self) -> float:
@@ -121,6 +131,25 @@ class Store(Protocol):
 
     async def tries(self, since: float, limit: int) -> list[Try]:
         """The `limit` newest tries that were written as `Waiting` and last made since then, oldest first."""
+
+    async def post_stop(self, stop: UnrecordedStop) -> None:
+        """Leave a stop for the active instance. It needs no epoch, and replaces one without a delivery."""
+
+    async def posted_stops(self) -> list[UnrecordedStop]: ...
+
+    async def drop_stop(self, entry_id: str) -> None: ...
+
+
+class StopJournal(Protocol):
+    """This machine's unrecorded stops. They outlive the process, and its other processes see them."""
+
+    async def keep(self, stop: UnrecordedStop) -> None:
+        """Add a stop, or its delivery. It does not fail: at worst it keeps the stop in memory."""
+
+    def read(self) -> list[UnrecordedStop]:
+        """Every stop, oldest first. It is asked before each command, so it must not wait."""
+
+    async def drop(self, entry_id: str) -> None: ...
 
 
 class Transport(Protocol):

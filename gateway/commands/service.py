@@ -2,20 +2,44 @@
 
 import asyncio
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from confirmers import Site
 from gateway.commands.confirmation import Confirmation
+from gateway.commands.health import PlatformHealth
 from gateway.commands.ledger import Ledger
-from gateway.commands.ports import Clock, Conflict, Lane, Lease, LedgerUnavailable, Store, Transport
+from gateway.commands.ports import (
+    Clock,
+    Conflict,
+    Lane,
+    Lease,
+    LedgerUnavailable,
+    StopJournal,
+    Store,
+    Transport,
+)
 from gateway.commands.sender import Attempt, Sender
 from gateway.commands.stop_timers import StopTimers
+from gateway.commands.stops import StopService
 from gateway.plugins import Plugin
-from gateway.tasks import Tasks, done_within
+from gateway.tasks import done_within
 from gateway.telemetry import Tracing
-from policies import admission, refusals, repeats, stops, verdicts
+from policies import admission, refusals, repeats, verdicts
 from policies.admission import Conditions
-from policies.call import Answer, Call, Decision, Intent, Outcome, Send, Supersede, Wait, outcome_of
+from policies.call import (
+    Answer,
+    AskPlatform,
+    Call,
+    Decision,
+    Intent,
+    Outcome,
+    Send,
+    Supersede,
+    Wait,
+    outcome_of,
+)
+from policies.delivery import on_opening
 from policies.entry import Change, Entry, say
 from policies.problems import Problem
 from policies.states import State
@@ -23,8 +47,6 @@ from policies.timing import MIN_TIME_TO_SEND, Timing
 from policies.verdicts import VerdictRefused
 
 _SWEEP = 5.0
-_RIGHT_OF_WAY = 0.05
-"""The longest that a query stands back for stops."""
 
 
 class CommandService:
@@ -33,6 +55,7 @@ class CommandService:
         *,
         store: Store,
         transport: Transport,
+        journal: StopJournal,
         lease: Lease,
         clock: Clock,
         plugins: Mapping[str, Plugin],
@@ -45,24 +68,32 @@ class CommandService:
         self._timing = timing
         self.ledger = Ledger(store, clock, timing)
         self._state = self.ledger.state
-        self.confirmation = Confirmation(self.ledger, store, plugins, sites, clock, tracing)
-        self._sender = Sender(self.ledger, transport, clock, timing)
-        self._stop_timers = StopTimers(self.ledger, self.submit, clock)
-        self._lookups = Tasks(LedgerUnavailable)
-        self._stops_under_way: set[asyncio.Future[None]] = set()
+        self.health = PlatformHealth(self.ledger, sites, clock)
+        self.confirmation = Confirmation(self.ledger, store, plugins, self.health, clock, tracing)
+        self._sender = Sender(self.ledger, transport, self.confirmation, clock)
+        self._journal = journal
+        self.stops = StopService(self.ledger, self._sender, store, journal, clock)
+        site = sites[Lane.BASELINE]
+        self._stop_timers = StopTimers(self.ledger, self.stops.submit, self.confirmation, site, clock)
         self._is_draining = False
+
+    @property
+    def unrecorded(self) -> int:
+        """How many outcomes and stops are waiting for the ledger."""
+        return self._state.unrecorded + len(self._journal.read())
+
+    @property
+    def clearing_suspended(self) -> list[str]:
+        """The actions whose confirmers may not say `not_applied` just now."""
+        suspending = self._state.suspending() if self.ledger.is_open.is_set() else []
+        return sorted({entry.command.action for entry in suspending})
 
     async def submit(self, call: Call, refusal: Problem | None = None) -> Outcome:
         """Answer a call. `refusal`, such as the rate limit's, turns away all but a stop, and counts as a try."""
         if call.intent.command.is_stop:
-            self._stops_under_way.add(passed := asyncio.get_running_loop().create_future())
-            try:
-                return await self._stop(call)
-            finally:
-                self._stops_under_way.discard(passed)
-                passed.set_result(None)
+            return await self.stops.submit(call)
         call.first_try_at = self._state.tries.add(call.tried)
-        self._state.tries.unrecorded(call.identity, call.intent.command)
+        self._state.tries.unrecorded(call.identity, call.intent.command.targets)
         try:
             outcome = refusal or await self._command(call)
         except LedgerUnavailable as error:
@@ -104,17 +135,20 @@ class CommandService:
                     if entry:
                         self.confirmation.hurry(entry.id)
                     await self.ledger.changed([entry.id] if entry else call.intent.command.targets, until)
+                case AskPlatform():
+                    call.asked_platform = True
+                    await self.health.refusal(admission.baseline_time(call, clock.now()))
                 case Supersede(prior):
                     now = clock.now()
                     moot = call.open(clock.new_id(now), now, prior, **admission.never_sent(now))
-                    await self._committed(call, self.ledger.open(moot, prior))
+                    await self._committed(call, self.ledger.open(moot, prior, on_opening(moot)))
                     return outcome_of(call, moot)
                 case Send(prior) if prepared:
                     return self._start(call, prior, prepared[0])
                 case Send(prior):
                     seconds = admission.baseline_time(call, clock.now())
                     prepared.append(await self.confirmation.baseline(call.intent.command, seconds))
-                    if cleared := repeats.cleared_twin(self._state, call, prior, clock.now()):
+                    if cleared := repeats.watched_twin(self._state, call, prior, clock.now()):
                         looked = await self.confirmation.look_before_repeat(
                             cleared, call.send_by - clock.now()
                         )
@@ -129,6 +163,8 @@ class CommandService:
         try:
             async with asyncio.timeout(self._patience(call)):
                 call.join(chain := await self.ledger.recall_chain(call))
+                if call.first_try_at < call.arrived_at:  # Before the history, into which such stops move.
+                    await self.stops.notice_posted()
                 await self.ledger.recall_history(call, chain[-1] if chain else None)
         except TimeoutError:
             raise LedgerUnavailable("the database does not answer") from None
@@ -138,14 +174,15 @@ class CommandService:
         return admission.decide(self._state, call, chain[-1] if chain else None, self._conditions(call))
 
     def _conditions(self, call: Call) -> Conditions:
+        self.stops.notice_local()
         clock = self._clock
         return Conditions(clock.now(), clock.wall(), call.is_present(), self._lease.restored_at is not None)
 
     def _start(self, call: Call, prior: Entry | None, baseline: Any) -> Attempt:
         now, epoch = self._clock.now(), self.ledger.epoch
-        limits = admission.time_limits(call, prior, now)
+        limits = admission.inherited(call, prior, now)
         entry = call.open(self._clock.new_id(now), now, prior, baseline=baseline, **limits)
-        attempt = Attempt(entry, self.ledger.open(entry, prior), call.send_by)
+        attempt = Attempt(entry, self.ledger.open(entry, prior, on_opening(entry)), call.send_by)
 
         def objection() -> str | None:
             is_active = epoch == self.ledger.epoch and self._lease.is_held()
@@ -183,48 +220,6 @@ class CommandService:
         """Seconds for the store. A call that has used up its time still gets a true answer if that is quick."""
         return max(call.send_by - self._clock.now(), MIN_TIME_TO_SEND / 2)
 
-    async def _stop(self, call: Call) -> Outcome:
-        """Nothing holds a stop back past `stops.go_at`. It is recorded when that is possible."""
-        clock, go_at = self._clock, stops.go_at(call)
-        with self.ledger.pinned():
-            if call.intent.key or call.operator:
-                await done_within(self._lookups.spawn(self._recall_stop(call)), go_at - clock.now())
-            while isinstance(
-                decision := stops.decide(call, prior := self._stop_retried(call), clock.now()), Wait
-            ):
-                await self.ledger.changed(call.intent.command.targets, decision.until)
-        if isinstance(decision, Answer):
-            call.own_entry = None if call.operator else decision.entry.id
-            return decision
-        if prior and stops.misuses_key(call, prior):
-            call.intent = call.intent._replace(key=None)
-
-        now = clock.now()
-        entry = call.open(clock.new_id(now), now, decision.prior)
-        opened, ahead = self.ledger.open(entry, decision.prior), self._sender.on_wire(entry.command.targets)
-        first = [opened, *(attempt.ended for attempt in ahead if not attempt.entry.command.is_stop)]
-        await asyncio.wait(first, timeout=max(0, go_at - clock.now()))
-        overtakes = [attempt.entry.id for attempt in ahead if not attempt.ended.done()]
-        self._sender.start(call, attempt := Attempt(entry, opened, float("inf"), overtakes=overtakes))
-        if call.accepts_early and (
-            not await done_within(opened, call.send_by - clock.now()) or opened.exception()
-        ):
-            call.accepts_early, call.wait = False, self._timing.wait  # A 202 would have no entry to point to.
-        return await self._sender.outcome(call, attempt)
-
-    async def _recall_stop(self, call: Call) -> None:
-        with self.ledger.pinned():  # Its own pin, because it may outlast the stop's patience.
-            await self.ledger.recall_chain(call)
-
-    def _stop_retried(self, call: Call) -> Entry | None:
-        chain = repeats.retried_chain(self._state, call) if self.ledger.is_open.is_set() else []
-        return chain[-1] if chain and not chain[-1].repeated_by else None
-
-    async def give_way(self) -> None:
-        """Wait a moment for the stops under way. A stop takes many turns of the loop, and a busy one is slow."""
-        if self._stops_under_way:
-            await asyncio.wait(self._stops_under_way, timeout=_RIGHT_OF_WAY)
-
     def delivered(self, call: Call, outcome: Outcome) -> None:
         """Note that the answer has been handed to a caller that is still there."""
         if isinstance(outcome, Answer) or outcome.is_definite:
@@ -252,11 +247,22 @@ class CommandService:
     async def repeat_call(self, entry_id: str, *, operator: str, request_id: str) -> Call:
         """An operator's retry of an entry, in its caller's name and with its key. Pass it to `submit`."""
         entry = await self.ledger.get(entry_id)
-        if reason := verdicts.why_not_again(entry):
+        if reason := verdicts.why_not_again(entry.state):
             raise VerdictRefused(reason, entry)
         intent = Intent(command=entry.command, caller=entry.caller, key=entry.key, repeat_of=entry.id)
         now, wait = self._clock.now(), self._timing.wait
-        return Call(intent=intent, request_id=request_id, arrived_at=now, wait=wait, operator=operator)
+        return Call(
+            intent=intent, request_id=request_id, arrived_at=now, wait=wait, operator=operator, reads_all=True
+        )
+
+    async def resume_clearing(self, operator: str) -> int:
+        """Let confirmers say `not_applied` again. Returns how many entries had suspended that."""
+        self.ledger.require_open()
+        rule, suspending = partial(verdicts.on_resumed_clearing, operator=operator), self._state.suspending()
+        for entry in suspending:
+            await self.ledger.change(entry.id, rule)
+        self.confirmation.look_at_all()
+        return len(suspending)
 
     async def preview(self, call: Call) -> Decision:
         """What `submit` would decide first. It changes nothing, and does not count as a try."""
@@ -269,14 +275,17 @@ class CommandService:
     async def recover(self) -> None:
         """Become the active instance."""
         await self.ledger.recover()
+        self.stops.notice_local()
         self._stop_timers.resume()
         self.confirmation.look_at_all()
 
-    async def sweep(self) -> None:
-        """Keep the state small. It runs until it is cancelled."""
-        while True:
-            await asyncio.sleep(_SWEEP)
-            self._state.forget(self._clock.now())
+    async def run(self) -> None:
+        """What the active instance does by itself: count time towards quiet, and keep the state small."""
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.health.run())
+            while True:
+                await asyncio.sleep(_SWEEP)
+                self._state.forget(self._clock.now())
 
     async def drain(self) -> None:
         """Finish what is under way. From here on only stops are taken."""
@@ -285,5 +294,5 @@ class CommandService:
         await self._sender.drain()
 
     async def close(self) -> None:
-        for part in (self._stop_timers, self.confirmation, self._lookups, self._sender):
+        for part in (self._stop_timers, self.confirmation, self.health, self.stops, self._sender):
             await part.close()

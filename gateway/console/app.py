@@ -57,6 +57,7 @@ _PRIVATE: list[tuple[str, str, Handler]] = [
     ("POST", "/logout", login.log_out),
     ("POST", "/look", queue.look_at_all),
     ("POST", "/moot", queue.mark_moot),
+    ("POST", "/clearing", queue.resume_clearing),
     ("POST", "/restore", queue.acknowledge_restore),
     ("GET", _ENTRY, entry.show),
     ("POST", f"{_ENTRY}/look", entry.look),

@@ -26,6 +26,8 @@ ALERTS = {
     Alert.MAY_FOLLOW_STOP: say("A command may follow a stop"),
     Alert.CONFIRMER: say("Check the equipment"),
     Alert.STOP_AFTER_FAILED: say("A timed stop failed"),
+    Alert.STOP_FAILED: say("A stop did not get through"),
+    Alert.CLEARING_SUSPENDED: say("Automatic clearing is suspended"),
 }
 LINKS = {"platform": say("Platform"), "ledger": say("Ledger"), "broker": say("Message broker")}
 STATUSES = {
@@ -141,3 +143,13 @@ class Wording:
         ways = _STEPS if unit is None else _TURNS if unit == 3 else _LENS
         way = self.language.say(ways[code]) if code in ways else str(code)
         return self.language.say("{way} (infrared)", way=way) if unit == 5 else way
+
+
+IN_OLDER_HISTORIES = (
+    say("A stop came after its first try, so it was never sent."),
+    say("Its timed stop was dropped: a stop or a newer start came first."),
+    say("Its timed stop was not acknowledged. The camera may still be moving."),
+    say("Its timed stop was sent."),
+    say("The platform refused it with an HTTP error."),
+)
+"""Sentences that only ledgers of format 0001 hold. Naming them keeps their translations."""

@@ -81,7 +81,9 @@ class PlatformSite:
             valid = validate(declared.request, fields).model_dump(by_alias=True, exclude_none=True)
             body = await self._reads.read(operation, valid, self._lane)
         except (Invalid, PlatformError) as error:
-            raise NoEvidence(f"{operation}: {error}") from None
+            failure = NoEvidence(f"{operation}: {error}")
+            failure.status = error.status if isinstance(error, PlatformError) else None
+            raise failure from None
         reply = envelopes.parse(without_camera_secrets(body) if operation == "streamPage" else body)
         match envelopes.said(reply):
             case True if REDACTED.encode() in body and _MASKED_NAME.search(body):

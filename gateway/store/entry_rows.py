@@ -1,10 +1,10 @@
 """Entries as rows: what each record writes, and how a row is read back."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import orjson
-from sqlalchemy import RowMapping, Select, bindparam, delete, insert, text, update
+from sqlalchemy import Select, bindparam, delete, insert, text, update
 
 from gateway.commands.ports import Note, Record, Step, Waiting
 from gateway.store import tables
@@ -47,24 +47,36 @@ def _rows_of_step(step: Step) -> Iterator[Row]:
     """State, history and scope holds."""
     old, new, change, at = step
     command = new.command
-    values = _values(new, (*_EVERY_STEP, *change.updates) if old else ENTRY_COLUMNS)
-    if old is None or old.result != new.result:
-        values["claim"] = command.made(new.result) if new.result and change.owns_result else None
     if old:
-        yield _UPDATE_ENTRY, values | {"entry_id": new.id}
+        values = _values(new, (*_EVERY_STEP, *change.updates)) | {"entry_id": new.id}
     else:
-        asked = {"operation": command.operation, "request": _json(command.fields)}
-        yield _ADD_ENTRY, values | asked | {"action": command.action, "scopes": _json(command.scopes)}
+        values = row_of_entry(new)
         for code in command.codes:
             yield _ADD_TARGET, {"entry_id": new.id, "code": code, "is_stop": command.is_stop}
-    line = {"entry_id": new.id, "version": new.version, "at": at, "state": new.state.value, "by": change.by}
-    why = {"reason": change.reason, "detail": change.detail, "evidence": _json(change.evidence)}
-    yield _ADD_STEP, line | why | {"alert": change.alert and change.alert.value}
-    held = old is not None and old.is_unresolved
-    if held and not new.is_unresolved:
+    if old is None or old.result != new.result:
+        values["claim"] = command.made(new.result) if new.result and change.owns_result else None
+    yield _UPDATE_ENTRY if old else _ADD_ENTRY, values
+    if change.reason is not None:
+        line = {
+            "entry_id": new.id,
+            "version": new.version,
+            "at": at,
+            "state": new.state.value,
+            "by": change.by,
+        }
+        why = {"reason": change.reason, "detail": change.detail, "evidence": _json(change.evidence)}
+        yield _ADD_STEP, line | why | {"alert": change.alert and change.alert.value}
+    held = old is not None and old.holds_scopes
+    if held and not new.holds_scopes:
         yield _FREE_SCOPES, {"holder": new.id}
-    for scope in command.scopes if new.is_unresolved and not held else ():
+    for scope in command.scopes if new.holds_scopes and not held else ():
         yield _TAKE_SCOPE, {"scope": scope, "entry_id": new.id}
+
+
+def row_of_entry(entry: Entry) -> dict[str, Any]:
+    command = entry.command
+    asked = {"operation": command.operation, "request": _json(command.fields)}
+    return _values(entry, ENTRY_COLUMNS) | asked | {"action": command.action, "scopes": _json(command.scopes)}
 
 
 def _values(entry: Entry, fields: Iterable[str]) -> dict[str, Any]:
@@ -89,7 +101,7 @@ async def read_entries(database: Database, statement: Select[Any], **values: obj
         return [entry_of(row) for row in (await connection.execute(statement, values)).mappings()]
 
 
-def entry_of(row: RowMapping) -> Entry:
+def entry_of(row: Mapping[Any, Any]) -> Entry:
     fields = {name: row[column] for name, column in ENTRY_COLUMNS.items()}
     fields |= {name: parsed(fields[name]) for name in _AS_JSON} | {"state": State(row["state"])}
     request, scopes = parsed(row["request"]), parsed(row["scopes"])

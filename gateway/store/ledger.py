@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Collection, Sequence
 
-from sqlalchemy import String, bindparam, exists, func, select
+from sqlalchemy import String, bindparam, delete, exists, func, select, text
 
 from gateway.clock import first_id
-from gateway.commands.ports import MAX_RECALLED, Record, Step
+from gateway.commands.ports import MAX_RECALLED, Record, Step, UnrecordedStop
 from gateway.store.database import Database
 from gateway.store.entry_rows import events_of, read_entries, rows_of
-from gateway.store.tables import entries, steps, targets, waiters
+from gateway.store.stop_journal import decoded, encoded
+from gateway.store.tables import HAS_WORK_LEFT, entries, posted_stops, steps, targets, waiters
 from gateway.store.writer import Writer
 from gateway.tasks import Tasks, let_batch_fill
 from policies.actions import UNMAKES
@@ -45,6 +46,12 @@ _LATER_UNMAKERS = {
     .limit(MAX_RECALLED)
     for action, operations in _UNMAKING_OPERATIONS.items()
 }
+_POSTED_STOPS = select(posted_stops.c.stop).order_by(posted_stops.c.id)
+_DROP_STOP = delete(posted_stops).where(posted_stops.c.id == bindparam("stop_id"))
+_POST_STOP = text(
+    "INSERT INTO posted_stops (id, stop) VALUES (:id, :stop)"
+    " ON CONFLICT (id) DO UPDATE SET stop = :stop WHERE :is_delivered"
+)
 
 
 class SqlStore:
@@ -107,11 +114,10 @@ class SqlStore:
         async with self._database.reading() as connection:
             return list(await connection.scalars(statement.order_by(steps.c.version)))
 
-    async def live(self, now: float, since: float) -> list[Entry]:
-        c = entries.c
-        recent = (c.changed_at >= since) & (~c.answered | c.action.in_(UNMAKES) | (c.watch_until > now))
-        found = []
-        for condition in (c.state.in_(UNRESOLVED), c.stop_due.is_not(None), recent):
+    async def live(self, since: float) -> list[Entry]:
+        c, found = entries.c, []
+        recent = (c.changed_at >= since) & (~c.answered | c.action.in_([*UNMAKES, "resume"]))
+        for condition in (c.state.in_(UNRESOLVED), text(HAS_WORK_LEFT), recent):
             found += await read_entries(self._database, select(entries).where(condition))
         return sorted({entry.id: entry for entry in found}.values(), key=lambda entry: entry.id)
 
@@ -125,6 +131,18 @@ class SqlStore:
         async with self._database.reading() as connection:
             rows = await connection.execute(statement.order_by(w.last_at.desc()).limit(limit))
             return [Try(Identity(caller, name), first, last) for caller, name, first, last in rows][::-1]
+
+    async def post_stop(self, stop: UnrecordedStop) -> None:
+        values = {"id": stop.entry.id, "stop": encoded(stop), "is_delivered": stop.delivery is not None}
+        async with self._database.transaction() as connection:
+            await connection.execute(_POST_STOP, values)
+
+    async def posted_stops(self) -> list[UnrecordedStop]:
+        async with self._database.reading() as connection:
+            return list(map(decoded, await connection.scalars(_POSTED_STOPS)))
+
+    async def drop_stop(self, entry_id: str) -> None:
+        await self._writer.write([(_DROP_STOP, {"stop_id": entry_id})])
 
     async def close(self) -> None:
         await self._tasks.close()

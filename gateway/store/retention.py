@@ -6,14 +6,14 @@ from functools import partial
 from typing import TypeVar
 
 import structlog
-from sqlalchemy import ColumnElement, Table, delete, func, select, tuple_, update
+from sqlalchemy import Boolean, ColumnElement, Table, delete, func, literal_column, select, tuple_, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from gateway.clock import Clock, first_id
 from gateway.commands.ports import LedgerUnavailable
 from gateway.store import tables
 from gateway.store.database import Database
-from gateway.store.tables import entries, events, meta, targets, waiters
+from gateway.store.tables import HAS_WORK_LEFT, entries, events, meta, targets, waiters
 from gateway.store.writer import Transaction, Writer
 from policies.states import NO_EFFECT, UNRESOLVED
 
@@ -91,9 +91,9 @@ class Retention:
             return found | {None: await connection.scalar(blocked) or now}
 
 
-def _is_spent(now: float, cutoff: float) -> ColumnElement[bool]:
+def _is_spent(cutoff: float) -> ColumnElement[bool]:
     c = entries.c
-    settled = c.state.not_in(UNRESOLVED) & c.stop_due.is_(None) & (func.coalesce(c.watch_until, 0) < now)
+    settled = c.state.not_in(UNRESOLVED) & literal_column(f"NOT {HAS_WORK_LEFT}", Boolean)
     return settled & (c.changed_at < cutoff) & (c.tried_at < cutoff)
 
 
@@ -105,7 +105,7 @@ async def _remove_entries(
     transaction: Transaction,
 ) -> str:
     """Look at the entries that follow `after`, and return the last one's id. Without `first_tries`, stops stay."""
-    connection, c, spent = transaction.connection, entries.c, _is_spent(now, cutoff)
+    connection, c, spent = transaction.connection, entries.c, _is_spent(cutoff)
     old = select(c.id, c.repeat_of, c.created_at, spent.label("spent")).where(
         c.id > after, c.id < first_id(cutoff)
     )

@@ -16,6 +16,8 @@ metadata = SQLModel.metadata
 Id = String().with_variant(String(collation="C"), "postgresql")
 _MASKED = {"reply": MaskedJson, "baseline": MaskedJson, "result": MaskedText}
 _ALERTED = text("alert IS NOT NULL")
+HAS_WORK_LEFT = "(over_at IS NULL OR stop_due IS NOT NULL OR watch_until IS NOT NULL OR suspends_clearing)"
+"""`Entry.is_live`, but for the state. SQLite uses a partial index only for the very same words."""
 ENTRY_COLUMNS = {
     name: "batch_items" if name == "items" else name for name in Entry._fields if name != "command"
 }
@@ -87,7 +89,9 @@ entries = Table(
     SqlColumn("claim", String),  # What it made. The unique index gives a code to one entry.
     _where_set("entries_by_key", "key", "caller"),
     _where_set("entries_by_claim", "claim", unique=True),
-    _where_set("entries_by_stop_due", "stop_due"),
+    Index(
+        "entries_with_work_left", "id", sqlite_where=text(HAS_WORK_LEFT), postgresql_where=text(HAS_WORK_LEFT)
+    ),
     Index("entries_by_request_id", "request_id"),
     Index("entries_by_state", "state", "id"),
     Index("entries_by_operation", "operation", "id"),
@@ -123,7 +127,7 @@ class TargetRow(SQLModel, table=True):
 
 
 class HoldRow(SQLModel, table=True):
-    """A scope that an unresolved entry holds. Its key allows a scope one holder."""
+    """A scope that an entry holds. Its key allows a scope one holder."""
 
     __tablename__ = "holds"
     __table_args__ = (Index("holds_by_entry", "entry_id"),)
@@ -143,6 +147,15 @@ class WaiterRow(SQLModel, table=True):
     tries: int
     first_at: float = seconds()
     last_at: float = seconds(index=True)
+
+
+class PostedStopRow(SQLModel, table=True):
+    """A stop that a standby has sent, until the active instance has made it an entry."""
+
+    __tablename__ = "posted_stops"
+
+    id: str = Field(sa_column=SqlColumn(Id, primary_key=True))
+    stop: str
 
 
 class EventRow(SQLModel, table=True):
@@ -223,6 +236,7 @@ steps = table(StepRow)
 targets = table(TargetRow)
 holds = table(HoldRow)
 waiters = table(WaiterRow)
+posted_stops = table(PostedStopRow)
 events = table(EventRow)
 webhooks = table(WebhookRow)
 message_ids = table(MessageIdRow)

@@ -32,8 +32,13 @@ REQUEST_HEADERS = {
         "The command is not sent after this RFC 3339 time, such as `2026-03-02T08:00:00Z`.",
     ),
     "Repeat-Of": _header(
-        "A ledger id: do that command again, knowingly. It passes `ALREADY_APPLIED`, never `BLOCKED`.",
+        "One of your ledger ids: do that command again, knowingly. It passes `ALREADY_APPLIED`, never `BLOCKED`.",
         maxLength=MAX_CODE,
+    ),
+    "First-Try-Age": _header(
+        "On a retry: the seconds since your first try, which the gateway may never have seen. "
+        "A stop or a newer command since then supersedes the retry.",
+        pattern=r"^[0-9]+(\.[0-9]+)?$",
     ),
     "Stop-After": _header(
         f"For a camera start: the gateway sends the stop after this many seconds (at most {MAX_STOP_AFTER}).",

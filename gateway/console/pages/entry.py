@@ -53,7 +53,7 @@ async def show(visit: Visit) -> web.Response:
         aim=drawings.aim(latest),
         rows_of=lambda found: evidence.rows(found, command, visit.words),
         ids_in=lambda step: re.findall(ENTRY_ID, step.detail) if step.by == "gateway" else [],
-        verdicts={verdict: why_not(entry, verdict, now, gateway.settings.commands) for verdict in VERDICTS},
+        verdicts={verdict: why_not(entry, verdict, now) for verdict in VERDICTS},
         obstacle=await obstacle_to(visit, entry),
         chain=await _chain(visit, entry),
         following=next(iter(queue[place + 1 :] or queue[:place]), None),

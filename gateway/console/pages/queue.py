@@ -78,3 +78,9 @@ async def acknowledge_restore(visit: Visit) -> web.Response:
     await visit.gateway.instance.acknowledge_restore()
     visit.tell("good", visit.language.say("The restore is acknowledged. Commands are sent again."))
     return go_to(HOME)
+
+
+async def resume_clearing(visit: Visit) -> web.Response:
+    await visit.gateway.commands.resume_clearing(visit.operator)
+    visit.tell("good", visit.language.say("Automatic clearing is on again."))
+    return go_to(HOME)

@@ -8,7 +8,7 @@ from gateway.commands.ports import LedgerUnavailable
 from gateway.console.visit import Visit, go_to, path_of
 from gateway.store.entries import Filter
 from policies import refusals
-from policies.call import Answer, Call, Decision, Send, Supersede, Wait
+from policies.call import Answer, AskPlatform, Call, Decision, Send, Supersede, Wait
 from policies.entry import Entry, say
 from policies.problems import Problem
 from policies.verdicts import VerdictRefused
@@ -16,6 +16,7 @@ from policies.verdicts import VerdictRefused
 _LATER_SHOWN = 5
 _HELD = say("Another command for the same equipment is unresolved. Settle that one first.")
 _STOPPED = say("A stop came after it, and sending it again would undo that stop.")
+_REPLACED = say("A newer command came after it, and sending it again would undo that command.")
 _APPLIED = say("Nothing was sent: a last look found that it took effect after all.")
 _REFUSALS = {
     "BLOCKED": _HELD,
@@ -56,10 +57,10 @@ async def _repeat_call(visit: Visit, entry: Entry) -> Call:
 def _in_words(visit: Visit, decision: Decision) -> Obstacle | None:
     language = visit.language
     match decision:
-        case Send() | Wait():
+        case Send() | Wait() | AskPlatform():
             return None
-        case Supersede(stop=stop):
-            return Obstacle(language.say(_STOPPED), stop.id)
+        case Supersede(by=newer):
+            return Obstacle(language.say(_STOPPED if newer.command.is_stop else _REPLACED), newer.id)
         case Answer():
             return Obstacle(language.say(_APPLIED))
         case Problem(code=code, entry=other) if code in _REFUSALS:

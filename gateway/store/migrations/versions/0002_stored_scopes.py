@@ -1,4 +1,4 @@
-"""An entry stores its action and scopes, and holds are found by their entry.
+"""An entry stores its action and scopes, and when the platform had done with it. Standbys post their stops.
 
 Entries of format 0001 get what the release that wrote them decided. That classification is frozen here,
 because the one in `policies` may change.
@@ -13,6 +13,20 @@ from alembic import op
 revision = "0002"
 down_revision = "0001"
 
+ID = sa.String().with_variant(sa.String(collation="C"), "postgresql")
+_WORK_LEFT = sa.text(
+    "(over_at IS NULL OR stop_due IS NOT NULL OR watch_until IS NOT NULL OR suspends_clearing)"
+)
+# An entry in doubt without a reply is left pending, so that it waits for quiet from the next start.
+_END_ATTEMPTS = """
+    UPDATE entries SET over_at = coalesce(ended_at, changed_at), quiet_at = coalesce(ended_at, changed_at) + 30
+    WHERE reply IS NOT NULL OR state NOT IN ('sending', 'unknown', 'needs_review')
+"""
+# Format 0001 let a watch run out without a trace.
+_END_WATCHES = """
+    UPDATE entries SET watch_until = NULL, watch_over = TRUE
+    WHERE watch_until < (SELECT max(changed_at) FROM entries)
+"""
 _PAGE = 2000
 _SCOPES = {
     "issue enable": ("/template", "taskCode"),
@@ -40,8 +54,27 @@ _ROBOT |= {(2, command): "move" for command in (1, 2, 3, 4, 11, 12)}
 def upgrade() -> None:
     for name in ("action", "scopes"):
         op.add_column("entries", sa.Column(name, sa.String(), nullable=False, server_default=""))
+    for name in ("sent_at", "over_at", "quiet_at"):
+        op.add_column("entries", sa.Column(name, sa.Double()))
+    for name in ("held", "watch_over", "suspends_clearing"):
+        op.add_column("entries", sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("entries", sa.Column("client_errors", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("entries", sa.Column("owed_key", sa.String()))
+    op.create_table(
+        "posted_stops", sa.Column("id", ID, primary_key=True), sa.Column("stop", sa.String(), nullable=False)
+    )
     op.create_index("holds_by_entry", "holds", ["entry_id"])
+    op.drop_index("entries_by_stop_due", "entries")
 
+    _classify()
+    op.execute(_END_ATTEMPTS)
+    op.execute(_END_WATCHES)
+    op.create_index(
+        "entries_with_work_left", "entries", ["id"], sqlite_where=_WORK_LEFT, postgresql_where=_WORK_LEFT
+    )
+
+
+def _classify() -> None:
     read = sa.text(f"SELECT id, operation, request FROM entries WHERE id > :after ORDER BY id LIMIT {_PAGE}")
     write = sa.text("UPDATE entries SET action = :action, scopes = :scopes WHERE id = :id")
     connection, after = op.get_bind(), ""

@@ -1,0 +1,92 @@
+"""Asking the platform for its time: to learn whether it refuses every call, and to count time towards quiet."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from confirmers import CameraStatus, NoEvidence, Site
+from confirmers.settings import ConfirmSettings
+from gateway.commands.ledger import Ledger, NoSuchEntry
+from gateway.commands.ports import Clock, Lane, LedgerUnavailable
+from gateway.tasks import Tasks, done_within
+from policies import follow_ups, quiet
+from policies.entry import Change, Entry
+from policies.ledger import PlatformState
+
+
+@dataclass(frozen=True, slots=True)
+class _ObservedSite:
+    """A site that notes when the platform refuses a confirmer's read."""
+
+    _site: Site
+    _platform: PlatformState
+
+    @property
+    def settings(self) -> ConfirmSettings:
+        return self._site.settings
+
+    async def query(self, operation: str, **fields: Any) -> Any:
+        try:
+            return await self._site.query(operation, **fields)
+        except NoEvidence as error:
+            self._platform.is_suspect |= error.status is not None
+            raise
+
+    async def camera(self, code: str) -> CameraStatus | None:
+        return await self._site.camera(code)
+
+
+class PlatformHealth:
+    def __init__(self, ledger: Ledger, sites: Mapping[Lane, Site], clock: Clock) -> None:
+        self._ledger = ledger
+        self._state = ledger.state
+        self._clock = clock
+        self._site = sites[Lane.BASELINE]
+        self.sites = {lane: _ObservedSite(site, ledger.state.platform) for lane, site in sites.items()}
+        self._lost = asyncio.Event()
+        self._tasks = Tasks(LedgerUnavailable, NoSuchEntry)
+        ledger.listeners.append(self._notice)
+
+    def _notice(self, _: Entry | None, new: Entry, __: Change) -> None:
+        if new.is_pending and new.ended_at is not None:
+            self._lost.set()
+
+    async def refusal(self, seconds: float) -> int | None:
+        """Ask for the time. Returns the HTTP status of a refusal that comes within `seconds`."""
+        asking = self._tasks.spawn(self._ask())
+        return asking.result()[1] if await done_within(asking, seconds) else None
+
+    async def _ask(self) -> tuple[bool, int | None]:
+        """Whether the platform told the time, and the status with which it refused to."""
+        answered, status = True, None
+        try:
+            await self._site.query("time")
+        except NoEvidence as error:
+            answered, status = False, error.status
+        quiet.note_probe(self._state.platform, answered, status)
+        return answered, status
+
+    async def run(self) -> None:
+        """Probe for as long as some entry is waiting to be quiet. It runs until it is cancelled."""
+        while True:
+            self._lost.clear()
+            at, now = quiet.next_probe_at(self._state), self._clock.now()
+            if at is None or at > now:
+                quiet.count_probe(self._state, False, now)
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(at and at - now):
+                        await self._lost.wait()
+                continue
+            answered, _ = await self._ask()
+            for entry in quiet.count_probe(self._state, answered, now := self._clock.now()):
+                self._tasks.spawn(self._ledger.change(entry.id, partial(self._on_quiet, now)))
+            await asyncio.sleep(quiet.probe_pause(self._state.timing))
+
+    def _on_quiet(self, now: float, entry: Entry) -> Change | None:
+        return follow_ups.at_quiet(self._state, entry, quiet.on_quiet(entry, now), now)
+
+    async def close(self) -> None:
+        await self._tasks.close()

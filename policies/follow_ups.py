@@ -1,0 +1,69 @@
+"""When a command is found to have acted after a stop, so that the gateway owes that stop again."""
+
+from dataclasses import replace
+
+from policies.entry import GATEWAY, Change, Entry
+from policies.judgement import Judgement, NoLook
+from policies.ledger import LedgerState
+from policies.states import State
+from policies.stops import may_follow
+
+
+def passing_stops(state: LedgerState, entry: Entry) -> list[Entry]:
+    """The stops that went while the platform could still act on `entry`, oldest first."""
+    on_wire = state.on_wire.under(entry.command.targets)
+    later = state.tried_after(entry.command, entry.first_try_at)
+    return [stop for stop in later if (stop.sent_at or stop.id in on_wire) and may_follow(entry, stop)]
+
+
+def stop_to_repeat(state: LedgerState, entry: Entry) -> Entry | None:
+    """The latest of those that the platform answered. A caller who was told "unknown" decides for itself."""
+    stops = passing_stops(state, entry)
+    return next((s for s in reversed(stops) if s.reply or (s.took_effect and s.answered)), None)
+
+
+def may_undo_stop(state: LedgerState, entry: Entry, now: float) -> bool:
+    """Whether a lost command must be watched for motion: until it is quiet, and for a last look or two."""
+    if entry.reply or not (entry.is_pending or entry.is_just_quiet(now, state.timing.settle)):
+        return False
+    return stop_to_repeat(state, entry) is not None
+
+
+def after_reply(
+    state: LedgerState, entry: Entry, change: Change | None, now: float, stop: Entry | None = None
+) -> Change | None:
+    """`change`, and a follow-up if the platform's reply to the entry came after `stop`, or any, had gone."""
+    new = entry.after(change, now) if change else entry
+    if new.reply is None or new.ended_at is None:
+        return change
+    passed = may_follow(new, stop) if stop else passing_stops(state, new)
+    return _owing(entry, change, new.ended_at) if passed else change
+
+
+def after_look(
+    state: LedgerState, entry: Entry, change: Change | None, seen: Judgement | NoLook, started_at: float
+) -> Change | None:
+    """`change`, and a follow-up if a look that began after a stop sees the command at work."""
+    if isinstance(seen, NoLook) or not may_undo_stop(state, entry, started_at):
+        return change
+    stop = stop_to_repeat(state, entry)
+    found = change is not None and change.state is State.APPLIED and entry.state is not State.APPLIED
+    at_work = found if seen.under_way is None else seen.under_way
+    if at_work and stop and stop.ended_at is not None and stop.ended_at < started_at:
+        return _owing(entry, change, started_at)
+    return change
+
+
+def at_quiet(state: LedgerState, entry: Entry, change: Change | None, now: float) -> Change | None:
+    """`change`, and a follow-up if nothing could have shown that the equipment began to move after a stop."""
+    past = state.looks.get(entry.id)
+    unseen = entry.command.moves_equipment and not (past and past.could_see_motion)
+    return _owing(entry, change, now) if change and unseen and stop_to_repeat(state, entry) else change
+
+
+def _owing(entry: Entry, change: Change | None, since: float) -> Change | None:
+    if entry.owed_key and entry.stop_due is not None:
+        return change
+    change = change or Change(entry.state, GATEWAY, None)
+    debt = {"stop_due": since, "owed_key": f"follow-up:{entry.id}:{round(since * 1e6):x}"}
+    return replace(change, updates={**change.updates, **debt})

@@ -1,0 +1,72 @@
+"""Commands and readings that the tests of the five rules share. All run with the default settings."""
+
+import asyncio
+
+from tests.site import eventually
+
+QUIET = 90
+"""Seconds after a command is sent: `reply_timeout` and then `settle`."""
+CHARGE = ("chargeCtrl", {"dogCode": "DOG-001", "command": 1})
+CANCEL_CHARGE = ("chargeCtrl", {"dogCode": "DOG-001", "command": 2})
+CREATE = ("onlySaveTaskModel", {"taskName": "Survey", "pointCodes": "P-001-1"})
+
+
+def go_to(x):
+    return "setPosToDog", {"dogCode": "DOG-001", "edgeCode": "EDGE-001-1", "x": x, "y": 0}
+
+
+FAR = go_to(900_000)
+"""A trip that outlasts any test."""
+
+
+def control(command, kind=2, value="0"):
+    return "controlDog", {"dogCode": "DOG-001", "type": kind, "command": command, "value": value}
+
+
+def camera(command, value=1, unit=3):
+    return "cameraCtrl", {"cameraCode": "CAM-001", "ctrlType": unit, "command": command, "value": value}
+
+
+def on_run(run, command):
+    return "taskCtrl", {"taskExecuteCode": run, "command": command}
+
+
+def activity(site):
+    return site.sim.station.robots["DOG-001"].activity
+
+
+def turning(site):
+    return site.sim.station.cameras["CAM-001"].turning
+
+
+def patrols(site, template="TM-001"):
+    return [run.code for run in site.sim.patrols(template)]
+
+
+def sent(site, command):
+    """How often exactly this command has reached the platform."""
+    path, body = command
+    fields = (arrival.fields for arrival in site.sim.arrivals(path))
+    return sum(all(str(each.get(name)) == str(value) for name, value in body.items()) for each in fields)
+
+
+async def definite(site, command, **options):
+    """Retry until the answer is definite, for longer than two quiets."""
+
+    async def try_once():
+        reply = await site.call(*command, **options)
+        return reply.is_definite and reply
+
+    return await eventually(try_once, 280)
+
+
+async def not_sent(site, command, **options):
+    """Have a call turned away by an outage that is over when this returns."""
+    site.fault("outage")
+    await asyncio.sleep(0.01)
+    assert (await site.call(*command, **options)).code == "NOT_SENT"
+    site.sim.end_outage()
+
+
+async def all_alerts(site):
+    return [alert for entry in await site.entries() for alert in await site.alerts(entry["id"])]

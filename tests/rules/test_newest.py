@@ -1,0 +1,111 @@
+"""The newest command wins."""
+
+import asyncio
+
+import pytest
+
+from gateway.client import BusinessError, Client
+from tests.events.support import closed_port
+from tests.rules.support import CHARGE, FAR, QUIET, camera, control, definite, go_to, not_sent, sent
+from tests.site import FORWARD, HALT, ISSUE, PAN
+
+RESET = ("ptzReset", {"cameraCode": "CAM-001"})
+REPLACED = [
+    (go_to(100), go_to(200)),
+    (go_to(100), CHARGE),
+    (CHARGE, go_to(100)),
+    (go_to(100), FORWARD),
+    (FORWARD, control(2, value="0.3")),
+    (FORWARD, FORWARD),
+    (control(15), control(16)),
+    (control(6, kind=1, value="1"), control(6, kind=1, value="0")),
+    (PAN, camera(3)),
+    (PAN, RESET),
+    (RESET, PAN),
+]
+KEPT = [
+    (go_to(100), go_to(100)),
+    (go_to(100), control(6, kind=1)),
+    (PAN, camera(1, unit=4)),
+    (ISSUE, ISSUE),
+    (go_to(100), ("setPosToDog", {"dogCode": "DOG-002", "edgeCode": "EDGE-002-1", "x": 1, "y": 0})),
+]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize(("older", "newer"), REPLACED)
+async def test_a_retry_yields_to_a_newer_command_that_replaces_it(site, older, newer, restart):
+    await not_sent(site, older, key="a")
+    assert (await site.call(*newer, key="b")).outcome == "succeeded"
+    await (site.restart() if restart else asyncio.sleep(600))
+    assert [(await site.call(*older, key="a")).code for _ in range(2)] == ["SUPERSEDED"] * 2
+    assert sent(site, older) == (older == newer)
+
+
+@pytest.mark.parametrize(("older", "newer"), KEPT)
+async def test_a_retry_goes_after_a_newer_command_that_does_not(site, older, newer):
+    await not_sent(site, older, key="a")
+    assert (await site.call(*newer, key="b")).outcome == "succeeded"
+    assert (await site.call(*older, key="a")).outcome == "succeeded"
+
+
+async def test_a_newer_command_that_was_refused_replaces_nothing(site):
+    await not_sent(site, go_to(100), key="a")
+    site.fault("refuse", "setPosToDog")
+    assert (await site.call(*go_to(200), key="b")).outcome == "rejected"
+    assert (await site.call(*go_to(100), key="a")).outcome == "succeeded"
+
+
+async def test_a_command_is_as_old_as_its_first_try_however_late_it_is_sent(site):
+    await not_sent(site, go_to(100), key="a")
+    await not_sent(site, go_to(200), key="b")
+    assert [(await site.call(*go_to(x), key=key)).status for x, key in ((100, "a"), (200, "b"))] == [200, 200]
+
+
+async def test_a_try_without_an_entry_yields_to_a_newer_command_after_a_restart(start_site):
+    site = await start_site(limits={"rate": 0.001})
+    while (await site.call("time")).status != 429:
+        pass
+    assert (await site.call(*go_to(100), key="a")).code == "RATE_LIMITED"
+    await site.call(*go_to(200), caller="other")
+    await site.restart()
+    assert (await site.call(*go_to(100), key="a")).code == "SUPERSEDED"
+
+
+@pytest.mark.parametrize(("fault", "seconds"), [("act_late", 20), ("hold", 2), ("hold", 20)])
+@pytest.mark.parametrize(("first", "second"), [(FAR, CHARGE), (CHARGE, FAR)])
+async def test_the_newer_of_two_journeys_is_the_last_to_act(site, first, second, fault, seconds):
+    site.fault(fault, first[0], seconds=seconds)
+    older = asyncio.create_task(site.call(*first, key="a"))
+    await asyncio.sleep(1)
+    assert (await definite(site, second, key="b")).outcome == "succeeded"
+    await asyncio.gather(older, asyncio.sleep(QUIET))
+    [earlier], [later] = site.sim.arrivals(first[0]), site.sim.arrivals(second[0])
+    assert earlier.acted_at < later.acted_at
+
+
+async def test_first_try_age_tells_of_tries_that_the_gateway_never_saw(site):
+    await site.call(*HALT)
+    await asyncio.sleep(10)
+    older, newer = ({"First-Try-Age": age} for age in ("10.5", "9.5"))
+    assert (await site.call(*FAR, key="a", headers=older)).code == "SUPERSEDED"
+    assert (await site.call(*FAR, key="b", headers=newer)).outcome == "succeeded"
+
+
+@pytest.mark.parametrize("age", ["-1", "soon", "nan", "inf"])
+async def test_a_first_try_age_that_is_no_span_of_time_is_refused_by_name(site, age):
+    reply = await site.call(*FAR, headers={"First-Try-Age": age})
+    assert reply.json["errors"][0]["field"] == "First-Try-Age"
+
+
+async def test_the_clients_retry_does_not_undo_a_stop_that_came_while_it_could_not_get_through(site):
+    await site.stop()
+    with closed_port() as port:
+        site.settings = site.settings.model_copy(update={"listen": f"127.0.0.1:{port}"})
+    async with Client(f"http://127.0.0.1:{port}", site.tokens["service"]) as client:
+        trip = asyncio.create_task(client.command(*FAR))
+        await asyncio.sleep(60)
+        await site.start()
+        await site.call(*HALT)
+        with pytest.raises(BusinessError, match="SUPERSEDED"):
+            await trip

@@ -1,0 +1,126 @@
+"""Only the platform's own "no" is a no."""
+
+import asyncio
+
+import pytest
+
+from tests.rules.support import CREATE, QUIET, definite, on_run, patrols, sent, turning
+from tests.site import DISABLE, ENABLE, FORWARD, ISSUE, PAN, PAN_STOP
+
+
+@pytest.mark.parametrize("status", [400, 401, 403, 404, 405, 413, 429])
+async def test_an_http_error_after_the_work_is_healed(site, status):
+    site.fault("502_after", "issue", status=status, count=3)
+    reply = await site.call(*ISSUE, key="k")
+    assert ([reply.data], reply.outcome) == (patrols(site), "applied")
+
+
+async def test_a_step_that_meets_an_http_error_is_unknown_and_not_sent_again(site):
+    site.fault("502_after", "controlDog", status=403)
+    assert [(await site.call(*FORWARD, key="k")).code for _ in range(2)] == ["RESULT_UNKNOWN"] * 2
+    assert sent(site, FORWARD) == 1
+
+
+async def test_a_forbidden_command_is_refused_for_good_once_it_has_twice_had_no_effect(site):
+    site.fault("502_before", "issue", status=403, count=2)
+    refused = await definite(site, ISSUE, key="k")
+    assert (refused.status, refused.code, refused.json["platformStatus"]) == (409, "PLATFORM_REFUSED", 403)
+    await site.restart()
+    assert ((await site.call(*ISSUE, key="k")).code, sent(site, ISSUE)) == ("PLATFORM_REFUSED", 2)
+    assert [(await site.call(*ISSUE, key="k", headers={"Repeat-Of": refused.id})).data] == patrols(site)
+
+
+async def test_errors_that_are_no_4xx_never_end_a_chain(site):
+    site.fault("502_before", "issue", status=403)
+    site.fault("502_before", "issue", status=503)
+    assert [(await definite(site, ISSUE, key="k")).data] == patrols(site)
+
+
+@pytest.mark.parametrize("key", ["k", None])
+@pytest.mark.parametrize("command", [ISSUE, CREATE])
+async def test_a_failure_envelope_after_the_work_is_found_out(site, command, key):
+    site.fault("fail_after", command[0])
+    reply = await site.call(*command, key=key)
+    assert (reply.data, reply.outcome) == (site.sim.arrivals(command[0])[0].made, "applied")
+    again = await site.call(*command, key=key)
+    assert again.data == reply.data if key else again.code == "ALREADY_APPLIED"
+    assert sent(site, command) == 1
+
+
+async def test_only_a_change_from_the_baseline_overrides_a_failure_envelope(site):
+    site.fault("refuse", ENABLE[0])
+    assert (await site.call(*ENABLE)).outcome == "rejected"  # It is enabled, but was so before.
+    site.sim.station.enable_template("TM-001", enabled=False)
+    site.fault("fail_after", ENABLE[0])
+    assert (await site.call(*ENABLE)).outcome == "applied"
+
+
+async def test_a_stops_failure_envelope_is_relayed_whatever_a_look_would_show(site):
+    site.fault("fail_after", "taskCtrl")
+    assert (await site.call(*on_run(site.sim.station.issue("TM-001")[0], 2))).outcome == "rejected"
+
+
+async def test_a_failure_envelope_cancels_no_timed_stop(site):
+    site.fault("fail_after", "cameraCtrl")
+    assert (await site.call(*PAN, headers={"Stop-After": "5"})).outcome == "rejected"
+    assert turning(site)
+    await asyncio.sleep(6)
+    assert not turning(site)
+
+
+async def test_only_the_twins_of_a_refused_issue_wait_for_settle(site):
+    site.fault("refuse", "issue")
+    refused = await site.call(*ISSUE, key="a")
+    assert (await site.call(*ISSUE, key="a")).json == refused.json
+    assert (await site.call(*ISSUE, key="b")).code == "BLOCKED"
+    assert (await site.call(*ENABLE)).outcome == "succeeded"
+    await asyncio.sleep(30)
+    assert [(await site.call(*ISSUE, key="b")).data] == patrols(site)
+
+
+@pytest.mark.parametrize("restart", [False, True])
+async def test_a_refused_issue_whose_run_shows_late_is_corrected_and_not_doubled(site, restart):
+    site.fault("fail_after", "issue")
+    site.fault("502_before", "taskPage", skip=1, count=None)
+    refused = await site.call(*ISSUE)
+    assert refused.outcome == "rejected"
+    if restart:
+        await site.restart()
+    await asyncio.sleep(40)
+    assert (await site.call(*ISSUE)).code == "NOT_SENT"
+    site.sim.clear_faults()
+    assert [(await site.call(*ISSUE)).data] == patrols(site)
+    assert await site.alerts(refused.id) == ["late_effect"]
+
+
+@pytest.mark.parametrize("answer", ["http_401", "envelope"])
+@pytest.mark.parametrize("command", [ISSUE, FORWARD, CREATE])
+async def test_an_expired_credential_burns_no_key_and_fills_no_queue(start_site, command, answer):
+    site = await start_site(sim={"bad_credential": answer})
+    good, site.sim.options.access_token = site.sim.options.access_token, "renewed elsewhere"
+    assert [(await site.call(*command, key="k")).code for _ in range(3)] == ["NOT_SENT"] * 3
+    assert (await site.entries(), sent(site, command)) == ([], 0)
+    await site.call(*PAN_STOP)
+    assert sent(site, PAN_STOP) == 1
+
+    site.sim.options.access_token = good
+    assert (await site.call(*command, key="k")).outcome == "succeeded"
+    assert sent(site, command) == 1
+
+
+async def test_a_refusal_is_not_final_if_the_platform_refuses_everything(start_site):
+    site = await start_site(sim={"bad_credential": "envelope"})
+    good, site.sim.options.access_token = site.sim.options.access_token, "renewed elsewhere"
+    assert (await site.call(*PAN, key="k")).code == "NOT_SENT"  # No baseline was read, so it was sent.
+    await asyncio.sleep(QUIET)
+    site.sim.options.access_token = good
+    assert (await site.call(*PAN, key="k")).outcome == "succeeded"
+    assert [arrival.accepted for arrival in site.sim.arrivals("cameraCtrl")] == [False, True]
+
+
+async def test_a_real_refusal_is_final_for_its_key(site):
+    await site.call(*DISABLE)
+    refused = await site.call(*ISSUE, key="k")
+    await site.call(*ENABLE)
+    await asyncio.sleep(QUIET)
+    assert ((await site.call(*ISSUE, key="k")).json, patrols(site)) == (refused.json, [])

@@ -1,0 +1,94 @@
+"""A stop wins: also one that went through a standby, or while the ledger was away."""
+
+import asyncio
+import contextlib
+
+import pytest
+
+from gateway.commands.ports import LedgerUnavailable
+from tests.databases import postgres_only
+from tests.rules.support import FAR, activity, not_sent, sent
+from tests.site import HALT, Site, eventually
+
+
+@contextlib.asynccontextmanager
+async def standby_of(site, **settings):
+    standby = Site(site.sim, site.settings.database, settings)
+    standby.tokens = site.tokens
+    await standby.start()
+    assert standby.gateway.instance.is_standby
+    try:
+        yield standby
+    finally:
+        await standby.http.close()
+        await standby.stop()
+
+
+@contextlib.asynccontextmanager
+async def ledger_away(site):
+    async def fail(*_):
+        raise LedgerUnavailable("it is down")
+
+    with pytest.MonkeyPatch.context() as outage:
+        outage.setattr(site.gateway.writer, "begin_epoch", fail)
+        site.gateway.writer.end_epoch("it is down")
+        await eventually(lambda: not site.gateway.commands.ledger.is_open.is_set())
+        yield
+
+
+@pytest.mark.parametrize("machine", ["same", pytest.param("another", marks=postgres_only)])
+async def test_a_stop_through_a_standby_outranks_a_retry_and_is_recorded(site, machine, tmp_path):
+    await not_sent(site, FAR, key="k")
+    async with standby_of(site, **({} if machine == "same" else {"state_dir": tmp_path / "b"})) as standby:
+        stop = await standby.call(*HALT, key="s")
+        assert (await site.call(*FAR, key="k")).code == "SUPERSEDED"
+        await eventually(lambda: site.entries(idempotencyKey="s", state="succeeded"), 5)
+    assert ((await site.call(*HALT, key="s")).id, sent(site, HALT), sent(site, FAR)) == (stop.id, 1, 0)
+
+
+async def test_a_stop_through_a_standby_holds_back_a_command_that_is_about_to_go(site):
+    async with standby_of(site) as standby:
+        site.fault("hold", "dogPos")
+        trip = asyncio.create_task(site.call(*FAR))
+        await site.sim.arrived("dogPos")
+        await standby.call(*HALT)
+        site.sim.release()
+        assert ((await trip).code, sent(site, FAR)) == ("SUPERSEDED", 0)
+
+
+async def test_a_stop_through_a_standby_is_followed_up(site):
+    async with standby_of(site) as standby:
+        site.fault("hold", FAR[0], seconds=0.1)
+        trip = asyncio.create_task(site.call(*FAR))
+        await site.sim.arrived(FAR[0])
+        await standby.call(*HALT)
+        await asyncio.gather(trip, asyncio.sleep(3))
+    assert (activity(site), sent(site, HALT)) == ("rest", 2)
+
+
+@pytest.mark.parametrize("first_try", ["before the outage", "during it"])
+async def test_a_stop_while_the_ledger_is_away_outranks_a_retry_after_a_restart(site, first_try):
+    if first_try == "before the outage":
+        await not_sent(site, FAR, key="k")
+    async with ledger_away(site):
+        if first_try == "during it":
+            assert (await site.call(*FAR, key="k")).code == "LEDGER_UNAVAILABLE"
+        stop = await site.call(*HALT)
+        await site.stop()
+    await site.restart()
+    await eventually(lambda: site.entries(state="succeeded"))
+    await site.restart()
+    assert ((await site.call(*FAR, key="k")).code, sent(site, FAR)) == ("SUPERSEDED", 0)
+    assert (await site.entry(stop.id))["state"] == "succeeded"
+
+
+async def test_a_follow_up_stop_needs_no_ledger(site):
+    site.fault("hold", FAR[0], seconds=3)
+    trip = asyncio.create_task(site.call(*FAR))
+    await site.sim.arrived(FAR[0])
+    async with ledger_away(site):
+        await site.call(*HALT)
+        await asyncio.gather(trip, asyncio.sleep(5))
+        assert activity(site) == "rest"
+    await eventually(lambda: site.gateway.commands.unrecorded == 0)
+    assert len(await site.entries(state="succeeded", operation="controlDog")) == sent(site, HALT)
