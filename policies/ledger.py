@@ -123,15 +123,18 @@ class LedgerState:
             for target in entry.command.targets if self._may_owe(entry, now) else ():
                 owing[target] = min(entry.id, owing.get(target, entry.id))
         for entry in self:
-            names, tick = self._filed[entry.id]
+            _, tick = self._filed[entry.id]
             follows = any(owing.get(target, entry.id) < entry.id for target in entry.command.targets)
             if tick < pinned_from and not follows and not self.is_current(entry, now):
-                self._index.remove(entry.id, names)
-                del self._entries[entry.id], self._filed[entry.id]
-                self.looks.pop(entry.id, None)
+                self.drop(entry.id)
         self._newest = {target: at for target, at in self._newest.items() if target in self._index}
         if not self.unrecorded:
             self._stops = {name: stop for name, stop in self._stops.items() if now - stop[1] < _STOP_MEMORY}
+
+    def drop(self, entry_id: str) -> None:
+        self._index.remove(entry_id, self._filed.pop(entry_id)[0])
+        del self._entries[entry_id]
+        self.looks.pop(entry_id, None)
 
     def is_current(self, entry: Entry, now: float) -> bool:
         """Whether the gateway has work left with it, or it could be repeated by mistake."""

@@ -21,9 +21,7 @@ class Timing(BaseModel):
     reply_timeout: float = Field(
         60, gt=0, description="How long the gateway listens for the platform's reply"
     )
-    settle: float = Field(
-        30, gt=0, description='Quiet time after the connection ends, before "no effect" counts'
-    )
+    settle: float = Field(30, gt=0, description='Time after `reply_timeout` before "no effect" counts')
     review_after: float = Field(300, ge=0, description="Then an undecided entry goes to a person")
     repeat_window: float = Field(300, ge=0, description="How long a twin without a key counts as a retry")
     auto_clear: bool = Field(True, description="If false, only a person may say `not_applied`")

@@ -1,3 +1,6 @@
+import importlib
+import inspect
+import operator
 import re
 
 import pytest
@@ -22,3 +25,14 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
             ]
+
+
+@pytest.mark.parametrize("page", ["commands.md", "stops.md"])
+def test_each_row_of_a_table_of_rules_names_one_function(page):
+    text = (DOCS / page).read_text().partition("## Scopes")[0]
+    rows = [row for table in re.findall(r"(?m)^\|---.*\n((?:\|.*\n)+)", text) for row in table.splitlines()]
+    assert len(rows) > 10
+    for row in rows:
+        module, _, name = re.fullmatch(r".*\| `([\w.]+)` \|", row)[1].partition(".")
+        rule = operator.attrgetter(name)(importlib.import_module(f"policies.{module}"))
+        assert inspect.isfunction(rule) or isinstance(rule, property)

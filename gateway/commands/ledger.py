@@ -196,6 +196,11 @@ class Ledger:
         if (entry := self.state.get(entry_id)) and (change := rule(entry)):
             self._put(entry.after(change, self._clock.now()))
 
+    def drop_assumed(self, entry_id: str) -> None:
+        """Forget a stop that the active instance has recorded, so that a standby's state does not grow."""
+        if not self.is_open.is_set() and self.state.get(entry_id):
+            self.state.drop(entry_id)
+
     async def change(self, entry_id: str, rule: Callable[[Entry], Change | None]) -> Entry:
         """Take the step that `rule` gives for the entry as it is now, and return the entry after it."""
         with self.pinned():

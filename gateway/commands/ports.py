@@ -174,6 +174,10 @@ class Lease(Protocol):
         """Whether no other instance can have taken over yet. It does no I/O."""
 
     @property
+    def is_standby(self) -> bool:
+        """Whether another instance is known to be active. A database that is down does not change this."""
+
+    @property
     def restored_at(self) -> float | None:
         """Set while a restore awaits an operator's acknowledgement."""
 

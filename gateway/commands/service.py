@@ -74,7 +74,7 @@ class CommandService:
         self._journal = journal
         self.stops = StopService(self.ledger, self._sender, store, journal, clock)
         site = sites[Lane.BASELINE]
-        self._stop_timers = StopTimers(self.ledger, self.stops.submit, self.confirmation, site, clock)
+        self._stop_timers = StopTimers(self.ledger, self.stops.submit, self.confirmation, site, lease, clock)
         self._is_draining = False
 
     @property

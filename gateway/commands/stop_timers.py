@@ -7,7 +7,7 @@ from functools import partial
 from confirmers import NoEvidence, Site, patrols
 from gateway.commands.confirmation import Confirmation
 from gateway.commands.ledger import Ledger, NoSuchEntry
-from gateway.commands.ports import Clock, LedgerUnavailable
+from gateway.commands.ports import Clock, Lease, LedgerUnavailable
 from gateway.tasks import Tasks
 from policies import owed_stops
 from policies.call import Call, Outcome
@@ -24,6 +24,7 @@ class StopTimers:
         send_stop: Callable[[Call], Awaitable[Outcome]],
         confirmation: Confirmation,
         site: Site,
+        lease: Lease,
         clock: Clock,
     ) -> None:
         self._ledger = ledger
@@ -31,6 +32,7 @@ class StopTimers:
         self._send_stop = send_stop
         self._confirmation = confirmation
         self._site = site
+        self._lease = lease
         self._clock = clock
         self._pursuits: dict[tuple[str, str | None], asyncio.Task[Discharge | None]] = {}
         self._is_draining = False
@@ -47,6 +49,8 @@ class StopTimers:
             self._tasks.spawn(self._record(*debt))
 
     def _owing(self, entry_id: str, owed_key: str | None) -> Entry | None:
+        if self._lease.is_standby and not self._ledger.is_open.is_set():
+            return None  # The active instance owes it now, and knows what has been sent since.
         entry = self._state.get(entry_id)
         return entry if entry and entry.stop_due is not None and entry.owed_key == owed_key else None
 

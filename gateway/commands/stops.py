@@ -126,10 +126,10 @@ class StopService:
         return posted
 
     def _notice(self, stop: UnrecordedStop) -> None:
+        self._state.note_stop(stop.entry, self._clock.now())
         if self._noticed.get(stop.entry.id) != stop:
             self._noticed[stop.entry.id] = stop
             self._clock.catch_up(stop.entry.created_at)
-            self._state.note_stop(stop.entry, self._clock.now())
             for tried in stop.tries:
                 self._state.tries.add(tried)
                 self._state.tries.unrecorded(tried.identity, stop.entry.command.targets)
@@ -150,6 +150,7 @@ class StopService:
             recorded = await self._store.get(stop.entry.id)
             if recorded and stop.delivery and recorded.ended_at == stop.delivery.ended_at:
                 await self._forget(stop.entry.id)
+                self._ledger.drop_assumed(stop.entry.id)
             else:
                 await self._post(stop)
 
