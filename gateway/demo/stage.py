@@ -15,7 +15,10 @@ from gateway.settings import Settings
 from gateway.simulator import Options, Simulator
 from gateway.store.tokens import Role, create_token
 
-SETTLE = 2
+REPLY_TIMEOUT = 1
+SETTLE = 1
+QUIET = REPLY_TIMEOUT + SETTLE
+"""Seconds until a lost command is quiet. A real site's 90 would be a dull show."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +58,7 @@ async def staged(port: int) -> AsyncIterator[Stage]:
                 "listen": f"127.0.0.1:{port}",
                 "database": f"sqlite:///{folder}/ledger.db",
                 "platform": {"url": sim.url, "access_token": sim.options.access_token},
-                "commands": {"settle": SETTLE, "review_after": 20},
+                "commands": {"reply_timeout": REPLY_TIMEOUT, "settle": SETTLE, "review_after": 20},
                 "confirm": {"position_unit": 1, "position_tolerance": 30},
                 "cameras": {"CAM-001": {"onvif_url": sim.onvif_url("CAM-001"), **login}} if onvif else {},
             }

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 import aiohttp
 
-from gateway.demo.stage import SETTLE, Heard, Stage
+from gateway.demo.stage import QUIET, Heard, Stage
 from gateway.simulator import Fault
 
 
@@ -33,7 +33,7 @@ async def never_arrived(stage: Stage) -> AsyncIterator[str]:
     """A command that never arrives"""
     stage.sim.order(Fault("drop_before", path="issue"))
     heard = await stage.command("issue", {"taskCode": "TM-003"}, "bay-round")
-    yield _line("issue TM-003", f"{_told(heard)}: no run in two reads, after {SETTLE} s of quiet")
+    yield _line("issue TM-003", f"{_told(heard)}: no run in two reads, after {QUIET} s of quiet")
     yield _line("retry, same key", _told(await stage.command("issue", {"taskCode": "TM-003"}, "bay-round")))
     yield _patrols(stage, "TM-003")
 
