@@ -4,16 +4,20 @@ import asyncio
 import gzip
 import io
 import math
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from gateway.commands.ports import UnrecordedStop
 from gateway.logs import configure_logs
 from gateway.simulator import Options, Simulator
 from gateway.store.backup import back_up
+from gateway.store.ledger import SqlStore
 from gateway.store.schema import revision
 from gateway.store.tokens import revoke_tokens
 from tests.events.support import ALARM, RESULT, STATUS, closed_port, message
 from tests.site import FORWARD, HALT, ISSUE, QUICK, Site, eventually
+from tests.store.rows import entry
 
 LEDGERS = Path(__file__).with_name("ledgers")
 
@@ -55,16 +59,23 @@ async def fill(site):
         await site.post("/v1/webhooks", {"url": f"http://127.0.0.1:{port}/", "types": ["robot.alarm"]})
 
 
+async def post_a_stop(site):
+    """A standby's stop that is not adopted yet, because its sender may still hear the reply."""
+    stop = entry(("controlDog", HALT[1] | {"dogCode": "DOG-003"}), at=time.time())
+    await SqlStore(site.gateway.database, site.gateway.writer).post_stop(UnrecordedStop(stop, (), []))
+
+
 async def is_unreachable(site):
     return (await site.call("time")).status == 502
 
 
 async def make(folder):
     async with Simulator(Options(patrol_seconds=math.inf)) as sim:
-        site = Site(sim, f"sqlite:///{folder}/ledger.db", {"commands": QUICK})
+        site = Site(sim, f"sqlite:///{folder}/ledger.db", {"commands": QUICK | {"reply_timeout": 2}})
         try:
             await site.start()
             await fill(site)
+            await post_a_stop(site)
             await back_up(site.gateway.database, folder / "backup.db")
             return await revision(site.gateway.database)
         finally:

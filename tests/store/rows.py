@@ -8,13 +8,15 @@ from gateway.store import tables
 from gateway.store.entry_rows import rows_of
 from policies.command import Command
 from policies.entry import Change, Entry
-from policies.states import State
+from policies.states import UNRESOLVED, State
 from tests.site import ISSUE
 
 
 def entry(call=ISSUE, *, at=1_700_000_000.0, state="sending", **fields):
     times = dict.fromkeys(("created_at", "first_try_at", "tried_at", "changed_at"), at)
     usual = {"id": new_id(at), "caller": "service", "key": None, "request_id": "r", "changed_by": "gateway"}
+    if state not in UNRESOLVED:
+        times |= {"over_at": at, "quiet_at": at}
     return Entry(command=Command.of(*call), state=State(state), **(usual | times | fields))
 
 

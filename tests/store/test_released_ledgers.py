@@ -11,7 +11,8 @@ from gateway.store.backup import restore
 from gateway.store.schema import migrate, revision
 from gateway.store.tables import holds, metadata
 from policies.states import State
-from tests.site import ISSUE, PATIENCE
+from tests.rules.support import QUIET
+from tests.site import ISSUE, PATIENCE, UNRESOLVED
 from tests.store.make_ledger import LEDGERS
 from tests.store.rows import column, contents
 
@@ -28,6 +29,17 @@ def rows_in(file):
         return {name: connection.execute(f"SELECT * FROM {name}").fetchall() for (name,) in names}
 
 
+async def upgraded(database, ledger, file):
+    """Bring a kept ledger into an empty database, and return the rows that it had."""
+    old = rows_in(unpacked(ledger, file))
+    if database.file:
+        unpacked(ledger, database.file)
+        await migrate(database)
+    else:
+        await restore(database, file)
+    return old
+
+
 async def test_this_format_has_a_ledger_with_every_state_and_table(database, tmp_path):
     """After a change of schema, run `python -m tests.store.make_ledger`."""
     rows = rows_in(unpacked(LEDGERS / f"{await revision(database)}.sqlite.gz", tmp_path / "kept.db"))
@@ -38,13 +50,7 @@ async def test_this_format_has_a_ledger_with_every_state_and_table(database, tmp
 
 @pytest.mark.parametrize("ledger", sorted(LEDGERS.iterdir()), ids=lambda ledger: ledger.name)
 async def test_it_opens_whole(empty_database, start_site, tmp_path, ledger):
-    file = unpacked(ledger, tmp_path / "kept.db")
-    old = rows_in(file)
-    if empty_database.file:
-        unpacked(ledger, empty_database.file)
-        await migrate(empty_database)
-    else:
-        await restore(empty_database, file)
+    old = await upgraded(empty_database, ledger, tmp_path / "kept.db")
     new = await contents(empty_database)
     assert [name for name in new.keys() & old.keys() if len(new[name]) < len(old[name])] == []
 
@@ -69,3 +75,21 @@ async def test_it_opens_whole(empty_database, start_site, tmp_path, ledger):
     await asyncio.sleep(PATIENCE)
     assert (await site.call(*ISSUE, key="new")).outcome == "succeeded"
     assert await column(site.gateway.database, holds.c.scope) == []
+
+
+async def test_entries_in_doubt_from_format_0001_wait_for_quiet_after_the_upgrade(
+    empty_database, start_site, tmp_path
+):
+    """However old they are: that format did not record whether the platform was answering meanwhile."""
+    await upgraded(empty_database, LEDGERS / "0001.sqlite.gz", tmp_path / "kept.db")
+    site = await start_site(plugins={})
+    doubts = [entry["id"] for entry in await site.entries() if entry["state"] in UNRESOLVED]
+    assert len(doubts) >= 3
+
+    async def verdicts():
+        return {(await site.verdict(entry_id, "not_applied")).status for entry_id in doubts}
+
+    await asyncio.sleep(QUIET - 2)
+    assert await verdicts() == {409}
+    await asyncio.sleep(6)
+    assert await verdicts() == {200}

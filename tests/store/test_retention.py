@@ -59,10 +59,17 @@ async def test_old_settled_entries_go_with_their_history_and_unresolved_ones_sta
 
 @pytest.mark.parametrize(
     "tie",
-    [{"changed_at": RECENT}, {"tried_at": RECENT}, {"watch_until": NOW + 60}, {"stop_due": OLD}],
+    [
+        {"changed_at": RECENT},
+        {"tried_at": RECENT},
+        {"watch_until": NOW + 60},
+        {"stop_due": OLD},
+        {"over_at": None},
+        {"suspends_clearing": True},
+    ],
     ids=min,
 )
-async def test_an_old_entry_stays_if_lately_settled_or_tried_or_watched_or_owed_a_stop(left_of, tie):
+async def test_an_old_entry_stays_if_lately_settled_or_tried_or_if_work_is_left_with_it(left_of, tie):
     kept = entry(PAN, at=OLD, state="applied", **tie)
     assert await left_of(kept, entry(PAN, at=OLD, state="applied")) == [kept]
 
