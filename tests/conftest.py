@@ -61,7 +61,19 @@ def blank_ledger(tmp_path_factory):
 
 
 @pytest.fixture
-async def start_site(database_url, blank_ledger, tmp_path):
+def slow_polling(request, monkeypatch):
+    """In virtual time, poll seldom for what only another process would change: that is most of what waiting costs.
+
+    No setting of the rules changes. A test of what the polling finds is marked `real_polling`.
+    """
+    if not any(map(request.node.get_closest_marker, ("real_time", "real_polling"))):
+        monkeypatch.setattr("gateway.store.token_cache._REFRESH", 30)
+        monkeypatch.setattr("gateway.commands.stops._POLL", 30)
+        monkeypatch.setattr("gateway.simulator.server.TICK_SECONDS", 0.5)
+
+
+@pytest.fixture
+async def start_site(database_url, blank_ledger, tmp_path, slow_polling):
     """`await start_site(sim={...}, commands={...}, ...)`: simulator options, then tables of settings.
 
     A table may be a function of the simulator. `plugins` replaces the installed confirmers.

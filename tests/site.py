@@ -17,6 +17,7 @@ from gateway.simulator import Fault
 from gateway.store.database import Database
 from gateway.store.schema import migrate
 from gateway.store.tokens import Role, create_token
+from policies.command import Command
 from tests.virtual_time import is_virtual
 
 QUICK = {"wait": 5, "reply_timeout": 8, "settle": 0.3, "review_after": 30}
@@ -76,6 +77,11 @@ async def eventually(probe, seconds=PATIENCE):
             if value := await value if asyncio.iscoroutine(value) else value:
                 return value
             await asyncio.sleep(pause := min(2 * pause, longest))
+
+
+def without_pursuit(operation, body):
+    """The headers that get the earliest answer and no more tries: a stop that is given a 202 would be pursued."""
+    return {} if Command.of(operation, body).is_stop else {"Prefer": "respond-async"}
 
 
 async def prepare_ledger(database_url, callers=CALLERS):
@@ -223,8 +229,8 @@ class Site(Client):
     async def lose(self, kind, operation, body, **options):
         """Send a command into a fault, without waiting for a verdict. Returns its entry's id."""
         self.fault(kind, operation)
-        prefer = {"Prefer": "respond-async", **options.pop("headers", {})}
-        reply = await self.call(operation, body, headers=prefer, **options)
+        headers = without_pursuit(operation, body) | options.pop("headers", {})
+        reply = await self.call(operation, body, headers=headers, **options)
         assert "X-Ledger-Id" in reply.headers, reply.body
 
         async def has_left_sending():

@@ -23,23 +23,20 @@ BODIES = {
     "removeTaskModelByCodes": {"taskCodes": ["TM-003"]},
     "chargeCtrl": {**ROBOT, "command": 1},
     "controlDog": {**ROBOT, "type": 2, "command": 1, "value": 0.2},
-    "setPosToDog": {**ROBOT, "edgeCode": "EDGE-001-1", "x": 100, "y": 0},
+    "setPosToDog": {"dogCode": "DOG-002", "edgeCode": "EDGE-002-1", "x": 100, "y": 0},
     "cameraCtrl": {"cameraCode": "CAM-001", "ctrlType": 3, "command": 1, "value": 1},
     "ptzReset": {"cameraCode": "CAM-002"},
 }
-# The fault, how often a query then arrives, its problem, and the state that a command is first given.
+# The fault, how often a query then arrives, and its problem. A command is unknown after each.
 FAILURES = [
-    ("drop_before", {}, 2, "PLATFORM_UNREACHABLE", "unknown"),
-    ("drop_after", {}, 2, "PLATFORM_UNREACHABLE", "unknown"),
-    ("cut_reply", {}, 2, "PLATFORM_UNREACHABLE", "unknown"),
-    ("hang_before", {}, 2, "PLATFORM_TIMEOUT", "unknown"),
-    ("slow_reply", {}, 2, "PLATFORM_TIMEOUT", "unknown"),
-    ("garbled", {}, 1, "PLATFORM_ERROR", "unknown"),
-    *(
-        ("502_after", {"status": status}, 1, "PLATFORM_ERROR", "unknown")
-        for status in (302, 307, 308, 408, 500, 503)
-    ),
-    *(("502_before", {"status": status}, 1, "PLATFORM_ERROR", "rejected") for status in (401, 404, 421, 429)),
+    ("drop_before", {}, 2, "PLATFORM_UNREACHABLE"),
+    ("drop_after", {}, 2, "PLATFORM_UNREACHABLE"),
+    ("cut_reply", {}, 2, "PLATFORM_UNREACHABLE"),
+    ("hang_before", {}, 2, "PLATFORM_TIMEOUT"),
+    ("slow_reply", {}, 2, "PLATFORM_TIMEOUT"),
+    ("garbled", {}, 1, "PLATFORM_ERROR"),
+    *(("502_after", {"status": status}, 1, "PLATFORM_ERROR") for status in (302, 307, 308, 408, 500, 503)),
+    *(("502_before", {"status": status}, 1, "PLATFORM_ERROR") for status in (401, 404, 421, 429)),
 ]
 
 
@@ -47,8 +44,8 @@ def arrivals(site, request_id):
     return [arrival for arrival in site.sim.log if arrival.request_id == request_id]
 
 
-@pytest.mark.parametrize(("kind", "options", "twice", "problem", "state"), FAILURES)
-async def test_every_operation_under_every_failure(start_site, kind, options, twice, problem, state):
+@pytest.mark.parametrize(("kind", "options", "twice", "problem"), FAILURES)
+async def test_every_operation_under_every_failure(start_site, kind, options, twice, problem):
     site = await start_site(plugins={})
 
     async def try_one(operation):
@@ -56,7 +53,7 @@ async def test_every_operation_under_every_failure(start_site, kind, options, tw
         body, headers = BODIES.get(operation.path), {"X-Request-Id": operation.path}
         if operation.kind is Kind.COMMAND:
             entry = await site.entry((await site.call(operation.path, body, headers=headers)).id)
-            assert entry["history"][1]["state"] == state
+            assert entry["history"][1]["state"] == "unknown"
         elif operation.kind is Kind.DOWNLOAD and kind == "cut_reply":
             with pytest.raises(aiohttp.ClientError):
                 await site.call(operation.path, body, headers=headers)

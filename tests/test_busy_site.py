@@ -54,4 +54,5 @@ async def test_a_late_run_raises_an_alert_where_replies_have_no_code(start_site)
 
     assert (await repeat).data is None
     assert len(site.sim.patrols("TM-001")) == 2
-    assert await eventually(lambda: site.alerts(entry_id)) == ["confirmer"]
+    assert await eventually(lambda: site.alerts(entry_id)) == ["late_effect"]
+    assert [(await site.entry(entry_id))[field] for field in ("state", "result")] == ["applied", None]

@@ -9,7 +9,7 @@ from sqlalchemy import text
 from typer.testing import CliRunner
 
 from gateway.cli import app
-from tests.console.support import CHARGE, FOR_A_PERSON, add_history, in_doubt
+from tests.console.support import CHARGE, FOR_A_PERSON, add_history, in_doubt, suspend_clearing
 from tests.site import FORWARD, HALT, ISSUE
 
 
@@ -133,3 +133,15 @@ async def test_each_kind_of_failure_has_its_exit_code_and_names_its_cause(site, 
     await site.stop()
     result = await ledger("list")
     assert result.exit_code == 3 and "cannot be reached" in result.stderr
+
+
+async def test_resume_clearing_says_whether_it_was_suspended(site, ledger):
+    assert (await ledger("resume-clearing")).stdout == "It was not suspended.\n"
+    proof = await suspend_clearing(site)
+    assert (await ledger("resume-clearing", "--token", site.tokens["service"])).exit_code == 2
+    assert (await site.get("/health")).json["clearingSuspended"] == ["issue"]
+
+    resumed = await ledger("resume-clearing")
+    assert (resumed.exit_code, resumed.stdout) == (0, "Automatic clearing is on again.\n")
+    assert (await site.get("/health")).json["clearingSuspended"] == []
+    assert (await site.entry(proof))["history"][-1]["by"] == "operator:operator"

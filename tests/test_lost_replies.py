@@ -2,14 +2,17 @@
 
 import asyncio
 import itertools
+import os
 import uuid
 
 import pytest
 
-from tests.site import ISSUE, eventually
+from tests.site import ISSUE, PATIENCE, eventually
 
 ACTS = ["drop_after", "502_after", "garbled", "cut_reply"]
 DOES_NOT_ACT = ["drop_before", "502_before"]
+PATROLS = 200 if os.getenv("CI") else 24
+"""A third of them are looked at for 90 s each, which is too dear to do 200 times in every run."""
 
 
 @pytest.mark.parametrize("fault", ACTS)
@@ -28,7 +31,7 @@ async def test_a_lost_reply_is_healed_while_the_caller_waits(site, fault):
 @pytest.mark.parametrize("fault", DOES_NOT_ACT)
 async def test_a_command_that_never_arrived_is_cleared_but_only_its_caller_sends_it_again(site, fault):
     site.fault(fault, "issue")
-    first = await site.call(*ISSUE, key="k", wait=60)
+    first = await site.call(*ISSUE, key="k", wait=PATIENCE)
     assert (first.status, first.code, first.outcome) == (503, "NOT_SENT", "not_applied")
     assert len(site.sim.arrivals("issue")) == 1
 
@@ -49,7 +52,7 @@ async def test_an_unknown_result_is_a_504_that_says_where_to_look(site):
 
 
 @pytest.mark.parametrize("keys", ["one", "none", "new each try"])
-async def test_200_patrols_under_faults_from_blind_retriers_run_exactly_once_each(site, keys):
+async def test_patrols_under_faults_from_blind_retriers_run_exactly_once_each(site, keys):
     faults = itertools.cycle(
         [(kind, {}) for kind in ACTS + DOES_NOT_ACT]
         + [("slow_reply", {"seconds": 7}), ("hang_before", {"seconds": 7}), ("act_late", {"seconds": 7})]
@@ -59,7 +62,7 @@ async def test_200_patrols_under_faults_from_blind_retriers_run_exactly_once_eac
             ("502_before", {"status": 400}),
         ]
     )
-    templates = [site.sim.station.add_template(f"Round <{number}>") for number in range(200)]
+    templates = [site.sim.station.add_template(f"Round <{number}>") for number in range(PATROLS)]
     room = asyncio.Semaphore(40)
 
     async def patrol(template):

@@ -42,16 +42,20 @@ async def test_a_refusal_is_replayed_until_the_caller_insists(site):
     site.fault("refuse", "issue", count=2)
     refused = await site.call(*ISSUE, key="k")
     assert (await site.call(*ISSUE, key="k")).json == refused.json
+    assert (await site.call(*ISSUE, key="k", headers={"Repeat-Of": refused.id})).code == "BLOCKED"
+    await asyncio.sleep(site.settings.commands.settle)  # A refused issue may yet show a run.
     for _ in range(2):  # The second is a blind retry of the first.
         second = await site.call(*ISSUE, key="k", headers={"Repeat-Of": refused.id})
     assert (second.outcome, len(site.sim.arrivals("issue"))) == ("rejected", 2)
+    await asyncio.sleep(site.settings.commands.settle)
     assert (await site.call(*ISSUE, key="k", headers={"Repeat-Of": second.id})).outcome == "succeeded"
 
 
-async def test_an_http_refusal_is_not_definite_and_its_retry_goes(site):
+async def test_an_http_refusal_is_not_definite_and_its_retry_goes_once_it_is_cleared(site):
     site.fault("502_before", "issue", status=401)
     first = await site.call(*ISSUE, key="k")
-    assert (first.status, first.json["platformStatus"], first.outcome) == (502, 401, "rejected")
+    assert (first.code, first.outcome) == ("RESULT_UNKNOWN", "unknown")
+    assert "401" in (await site.reaches(first.id, "not_applied"))["history"][1]["detail"]
     second = await site.call(*ISSUE, key="k")
     assert (second.outcome, (await site.entry(second.id))["repeatOf"]) == ("succeeded", first.id)
 
@@ -129,14 +133,14 @@ async def test_twins_are_strangers_after_the_repeat_window(site):
     assert (await site.call(*ISSUE)).data != first.data
 
 
-async def test_a_move_whose_caller_never_heard_is_not_repeated_under_a_new_key(site):
+async def test_a_move_whose_caller_never_heard_is_replayed_by_its_key_and_new_under_another(site):
     site.fault("drop_after", "controlDog")
     lost = await site.call(*FORWARD, key="a", wait=0)
     await site.reaches(lost.id, "needs_review")
     await site.verdict(lost.id, "applied")
-    assert (await site.call(*FORWARD, key="b")).code == "ALREADY_APPLIED"
-    assert (await site.call(*FORWARD, key="a")).outcome == "applied"
     assert (await site.call(*FORWARD, key="b")).outcome == "succeeded"
+    assert (await site.call(*FORWARD, key="a")).outcome == "applied"
+    assert len(site.sim.arrivals("controlDog")) == 2
 
 
 async def test_repeat_of_must_name_a_twin(site):
@@ -150,7 +154,7 @@ async def test_repeat_of_must_name_a_twin(site):
 async def test_a_retry_meets_the_repeat_that_another_caller_made(site):
     lost = await site.lose("drop_before", *ISSUE, key="k")
     await site.reaches(lost, "not_applied")
-    theirs = await site.call(*ISSUE, key="theirs", caller="other", headers={"Repeat-Of": lost})
+    theirs = await site.call(*ISSUE, key="theirs", caller="operator", headers={"Repeat-Of": lost})
     assert (await site.call(*ISSUE, key="k")).data == theirs.data
     assert len(site.sim.patrols("TM-001")) == 1
 

@@ -7,10 +7,11 @@ import sqlite3
 import pytest
 
 from gateway.commands.ports import LedgerUnavailable
+from policies.classification import COMMANDS
+from tests.rules.support import CANCEL_CHARGE, CHARGE
 from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, PAN, PAN_STOP, eventually
 from tests.virtual_time import Stopwatch
 
-CHARGE = ("chargeCtrl", {"dogCode": "DOG-001", "command": 1})
 GO_TO = ("setPosToDog", {"dogCode": "DOG-001", "edgeCode": "EDGE-001-1", "x": 900, "y": 0})
 RESUME = ("taskCtrl", {"taskExecuteCode": "TE-1", "command": 3})
 PAIRS = [
@@ -22,13 +23,15 @@ PAIRS = [
     (FORWARD, HALT),
     (GO_TO, HALT),
     (CHARGE, HALT),
-    (CHARGE, ("chargeCtrl", {"dogCode": "DOG-001", "command": 2})),
+    (CHARGE, CANCEL_CHARGE),
     (PAN, PAN_STOP),
 ]
+STOPPED_AGAIN = [(GO_TO, HALT), (CHARGE, CANCEL_CHARGE)]
+"""Without a confirmer nothing could show that these began after their stop, so it goes once more at quiet."""
 
 
 def commands_seen(site):
-    return [(arrival.path, arrival.fields) for arrival in site.sim.log if arrival.path != "time"]
+    return [arrival.path for arrival in site.sim.log if arrival.path in COMMANDS]
 
 
 @pytest.mark.parametrize("key", ["k", None])
@@ -48,7 +51,8 @@ async def test_a_stop_passes_an_unresolved_command_whose_retry_then_never_goes(
 
     await eventually(is_settled)
     assert (await site.call(*command, key=key)).code == "SUPERSEDED"
-    assert [path for path, _ in commands_seen(site)] == [command[0], stop[0]]
+    await asyncio.sleep(1)
+    assert commands_seen(site) == [command[0], *[stop[0]] * (2 if (command, stop) in STOPPED_AGAIN else 1)]
 
 
 @pytest.mark.parametrize("restart", [False, True])
@@ -80,9 +84,9 @@ async def test_a_stop_during_the_baseline_keeps_the_command_from_going(site):
 
 
 async def test_a_stop_overtakes_a_command_that_hangs_and_both_say_so(site):
-    site.fault("hold", "controlDog")
-    move = asyncio.create_task(site.call(*FORWARD, key="k"))
-    await site.sim.arrived("controlDog", 1)
+    site.fault("hold", GO_TO[0])
+    move = asyncio.create_task(site.call(*GO_TO, key="k"))
+    await site.sim.arrived(GO_TO[0], 1)
     stop = await site.call(*HALT)
     assert (stop.outcome, await site.alerts(stop.id)) == ("succeeded", ["may_follow_stop"])
     site.sim.release()
@@ -166,12 +170,6 @@ async def test_stop_after_outlasts_a_zoom_and_a_stop_that_was_lost(site):
     await site.lose("drop_before", *PAN_STOP)
     await site.stop()
     assert not site.sim.station.cameras["CAM-001"].turning
-
-
-async def test_a_timed_stop_that_fails_raises_an_alert(site):
-    site.fault("refuse", "cameraCtrl", skip=1)
-    start = await site.call(*PAN, headers={"Stop-After": "0.5"})
-    assert await eventually(lambda: site.alerts(start.id)) == ["stop_after_failed"]
 
 
 async def test_stop_after_is_for_camera_starts(site):

@@ -8,6 +8,7 @@ import pytest
 
 from gateway.api.openapi.examples import REQUESTS
 from policies.catalogue import OPERATIONS
+from policies.classification import COMMANDS, action_of
 
 MIB = 1024 * 1024
 MOVE = '{"dogCode": "DOG-001", "type": 2, "command": 1, %s}'
@@ -226,7 +227,11 @@ async def test_a_number_and_its_text_go_out_in_the_endpoints_type(site, spell):
         assert json.dumps(sent[0], sort_keys=True) == json.dumps(wanted, sort_keys=True), path
 
 
-async def test_every_operation_refuses_an_unknown_field(site, refused):
-    for path, operation in OPERATIONS.items():
-        body = REQUESTS[operation.operation_id] | {"colour": "red"}
-        await refused(site.call(path, body), "colour", "is not a known field")
+async def test_every_call_but_a_stop_refuses_an_unknown_field(site, refused):
+    valid = {path: REQUESTS[operation.operation_id] for path, operation in OPERATIONS.items()}
+    stops = [path for path in COMMANDS if action_of(path, valid[path]).stop]
+    for path in valid.keys() - stops:
+        await refused(site.call(path, valid[path] | {"colour": "red"}), "colour", "is not a known field")
+    for path in stops:
+        await site.call(path, valid[path] | {"colour": "red"})
+        assert [arrival.fields.keys() for arrival in site.sim.arrivals(path)] == [valid[path].keys()]

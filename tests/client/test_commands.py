@@ -14,7 +14,9 @@ from gateway.client.client import COMMANDS
 from gateway.store.tokens import revoke_tokens
 from policies.catalogue import OPERATIONS, Kind
 from tests.events.support import RESULT, Cutter, closed_port, message, web_server
+from tests.rules.support import QUIET, patrols
 from tests.site import FORWARD, HALT, ISSUE
+from tests.virtual_time import Stopwatch
 
 pytestmark = pytest.mark.virtual_time
 
@@ -73,6 +75,33 @@ async def test_a_command_that_had_no_effect_is_sent_again(site):
     async with client_of(site) as client:
         outcome = await client.command(*ISSUE)
     assert [run.code for run in site.sim.patrols("TM-001")] == [outcome.data]
+
+
+async def test_the_default_timeout_outlasts_two_quiets(site):
+    site.fault("drop_before", "issue", count=2)
+    async with client_of(site) as client:
+        with Stopwatch() as took:
+            outcome = await client.command(*ISSUE)
+    assert took.seconds > 2 * QUIET
+    assert ([outcome.data], len(site.sim.arrivals("issue"))) == (patrols(site), 3)
+
+
+async def test_only_retries_tell_the_age_of_the_first_try():
+    def busy():
+        return web.Response(status=429, headers={"Retry-After": "7"})
+
+    def done():
+        headers = {"X-Ledger-Id": "0" * 20, "X-Outcome": "succeeded"}
+        return web.json_response({"success": True, "code": 200, "data": "TE-1"}, headers=headers)
+
+    async with scripted(busy, busy, busy, done) as (client, calls):
+        with pytest.raises(TransportError):
+            await client.command(*ISSUE, key="k", timeout=10)
+        await asyncio.sleep(100)
+        for key in ("k", "k", "another"):  # The first of these goes on with the key, and ends it.
+            await client.command(*ISSUE, key=key)
+    ages = [call.get("First-Try-Age") for call in calls]
+    assert [age and round(float(age)) for age in ages] == [None, 7, 107, 114, None, None]
 
 
 async def test_an_unknown_result_carries_the_key_that_goes_on_with_it(site):

@@ -91,6 +91,7 @@ async def test_its_cursor_keeps_up_while_its_own_events_are_rare(site):
         await asyncio.wait([taking])
 
 
+@pytest.mark.real_polling
 async def test_a_revoked_token_ends_it(site):
     errors = []
     async with client_of(site) as client:

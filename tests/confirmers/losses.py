@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 
-from tests.site import eventually
+from tests.site import eventually, without_pursuit
 
 REPLY_LOST, NEVER_ARRIVED = "drop_after", "drop_before"
 BOTH_LOSSES = [(REPLY_LOST, "applied"), (NEVER_ARRIVED, "not_applied")]
@@ -15,13 +15,13 @@ async def lose(site, loss, operation, body, meanwhile=None):
     """Send a command into `loss`, and run `meanwhile` before any confirmer can look. Returns the entry's id."""
     sim, before = site.sim, len(site.sim.arrivals(operation))
     fault = site.fault(loss, operation, hold="before" if loss == NEVER_ARRIVED else "after")
-    reply = await site.call(operation, body, headers={"Prefer": "respond-async"})
-    assert reply.status == 202, reply.body
+    call = asyncio.create_task(site.call(operation, body, headers=without_pursuit(operation, body)))
     await sim.arrived(operation, before + 1)
     await eventually(lambda: loss == NEVER_ARRIVED or sim.arrivals(operation)[before].acted)
     if meanwhile and inspect.isawaitable(doing := meanwhile()):
         await doing
     sim.release(fault)
+    reply = await call
 
     async def has_left_sending():
         return (await site.entry(reply.id))["state"] != "sending"
@@ -31,9 +31,11 @@ async def lose(site, loss, operation, body, meanwhile=None):
 
 
 async def judged(site, entry_id):
-    """The entry after `settle`, and more looks than any verdict needs."""
-    await asyncio.sleep(1.2 * site.settings.commands.settle)
+    """The entry after quiet, and more looks, far enough apart, than any verdict needs."""
+    timing = site.settings.commands
+    await asyncio.sleep(timing.reply_timeout + 1.1 * timing.settle)
     for _ in range(3):
+        await asyncio.sleep(timing.settle / 9)
         assert (await site.post(f"/v1/ledger/{entry_id}/confirm")).status == 200
     return await site.entry(entry_id)
 

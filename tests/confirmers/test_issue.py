@@ -125,13 +125,14 @@ async def test_an_earlier_issue_that_the_baseline_missed_keeps_its_run(site, los
 async def test_the_run_of_an_earlier_issue_without_a_code_is_not_taken(start_site):
     site = await start_site({"null_issue_data": True})
     lag = site.fault("lagging_reads", "issue", reply="answer")
-    await site.call(*ISSUE, key="first")
+    first = await site.call(*ISSUE, key="first")
     site.fault(NEVER_ARRIVED, "issue", hold="before")
     second = await site.call(*ISSUE, key="second", headers={"Prefer": "respond-async"})
     await site.sim.arrived("issue", 2)
     site.sim.release(lag)
     site.sim.release()
-    assert told(await site.decided(second.id), "another issue of this template may own it")
+    entry = await site.decided(second.id)  # The first is quiet sooner, and its run is then known.
+    assert (entry["state"], [(await site.entry(first.id))["result"]]) == ("not_applied", ours(site))
 
 
 async def test_a_failed_dispatch_with_a_lost_reply_is_never_cleared(site):

@@ -115,8 +115,8 @@ async def test_a_patrol_that_stands_at_the_point_proves_nothing(site, command):
 @pytest.mark.parametrize("command", [HALT, CANCEL_CHARGE], ids=["motion", "return"])
 @pytest.mark.parametrize(("loss", "state"), [(REPLY_LOST, "applied"), (NEVER_ARRIVED, PERSON)])
 async def test_a_cancel_is_confirmed_by_rest(start_site, command, loss, state):
-    site = await start_site({"charge_seconds": 100})
-    site.sim.station.move_robot(DOG, 10_000, 0, walk=command is HALT)
+    site = await start_site({"charge_seconds": 300})
+    site.sim.station.move_robot(DOG, 30_000, 0, walk=command is HALT)
     if command is CANCEL_CHARGE:
         site.sim.station.send_to_charge(DOG)
     assert (await outcome(site, loss, *command))["state"] == state

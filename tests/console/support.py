@@ -1,6 +1,5 @@
 """The console over plain HTTP, as a browser without scripts sees it, and entries to look at."""
 
-import asyncio
 import html
 import re
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from sqlalchemy import insert
 
 from gateway.clock import new_id
 from gateway.store import tables
-from tests.site import FORWARD
+from tests.site import FORWARD, ISSUE, eventually
 
 CHARGE = ("chargeCtrl", {"dogCode": "DOG-001", "command": 1})
 NIGHTLY = ("issue", {"taskCode": "TM-PERIODIC"})
@@ -69,8 +68,16 @@ async def in_doubt(site, command=FORWARD, fault="drop_before", **options):
     """The id of a lost command's entry, once a confirmer has looked and any verdict may be given."""
     entry_id = await site.lose(fault, *command, **options)
     await site.reaches(entry_id, "needs_review")
-    await asyncio.sleep(site.settings.commands.settle)  # The connection had ended by then.
+    await eventually(lambda: site.gateway.commands.ledger.current(entry_id).quiet_at)
     return entry_id
+
+
+async def suspend_clearing(site):
+    """The id of an accepted issue whose run the task list does not show, once that has been noticed."""
+    site.sim.options.hidden_runs = True
+    proof = await site.call(*ISSUE)
+    assert await eventually(lambda: site.alerts(proof.id)) == ["clearing_suspended"]
+    return proof.id
 
 
 async def add_history(database, times, *, robot="DOG-001", caller="service", state="succeeded"):
@@ -85,7 +92,9 @@ async def add_history(database, times, *, robot="DOG-001", caller="service", sta
             "caller": caller,
             "key": f"key-{at}",
             "request_id": f"request-{at}",
-            **dict.fromkeys(("created_at", "first_try_at", "tried_at", "changed_at"), at),
+            **dict.fromkeys(
+                ("created_at", "first_try_at", "tried_at", "changed_at", "over_at", "quiet_at"), at
+            ),
             "changed_by": "platform",
             "state": state,
             "version": 1,

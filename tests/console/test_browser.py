@@ -10,7 +10,7 @@ from gateway.demo.stage import staged
 from gateway.store.entries import Filter
 from gateway.store.tokens import Role, create_token, revoke_tokens
 from policies.states import IN_DOUBT
-from tests.console.support import CHARGE, FOR_A_PERSON, MARKUP, RESET, in_doubt
+from tests.console.support import CHARGE, FOR_A_PERSON, MARKUP, RESET, in_doubt, suspend_clearing
 from tests.site import Client
 
 pytestmark = pytest.mark.real_time
@@ -19,7 +19,9 @@ pytestmark = pytest.mark.real_time
 @pytest.fixture
 async def site(start_site):
     """A browser keeps real time, so its entries must be ready for a verdict soon."""
-    return await start_site(commands=FOR_A_PERSON | {"settle": 0.3}, confirm={"sample_gap": 0.05})
+    return await start_site(
+        commands=FOR_A_PERSON | {"reply_timeout": 1, "settle": 0.3}, confirm={"sample_gap": 0.05}
+    )
 
 
 @pytest.mark.parametrize("locale", ["en-GB", "zh-CN"])
@@ -56,6 +58,35 @@ async def test_from_login_through_a_verdict_to_a_repeat_with_markup_in_a_name(si
     assert await tab.locator("main img").count() == 0
     [run] = site.sim.patrols(template)
     assert (await site.entry((await site.entry(entry_id))["repeatedBy"]))["result"] == run.code
+
+
+@pytest.mark.parametrize("locale", ["en-GB", "zh-CN"])
+async def test_suspended_clearing_has_a_banner_whose_button_turns_it_on_again(site, open_tab, locale):
+    def say(sentence):
+        return chinese()[sentence] if locale == "zh-CN" else sentence
+
+    tab = await open_tab(site, locale=locale)
+    banner = tab.locator("#clearing")
+    await expect(banner).to_have_count(0)
+    proof = await suspend_clearing(site)
+    await tab.evaluate("refresh()")
+    await expect(banner).to_contain_text(
+        say(
+            "The gateway could not find a run that the platform had accepted, so it no longer clears "
+            "lost commands of that kind. Find out why the task list misses it."
+        )
+    )
+    await expect(tab.locator("main")).to_contain_text(say("Automatic clearing is suspended"))
+
+    await tab.goto(f"/console/entries/{proof}")
+    await banner.get_by_role("button", name=say("Turn clearing on again")).click()
+    await expect(tab.locator("#notices")).to_have_text(say("Automatic clearing is on again."))
+    await expect(banner).to_have_count(0)
+    assert (await site.get("/health")).json["clearingSuspended"] == []
+    await tab.goto(f"/console/entries/{proof}")
+    await expect(tab.locator("#timeline")).to_contain_text(
+        say("An operator turned automatic clearing on again.")
+    )
 
 
 async def test_of_two_racing_operators_the_second_is_told_who_was_first_and_keeps_the_note(site, open_tab):

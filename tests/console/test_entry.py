@@ -128,8 +128,17 @@ async def test_a_command_is_not_repeated_after_a_stop(site, console):
     await assert_not_offered(site, console, entry_id, "A stop came after it")
 
 
+async def test_a_command_is_not_repeated_after_a_newer_one_which_is_named(site, console):
+    entry_id = await cleared(site, FORWARD)
+    assert "Send it now" in (await console.get(f"/entries/{entry_id}/repeat")).text
+    newer = await site.call("controlDog", FORWARD[1] | {"command": 2}, caller="other")
+    await assert_not_offered(site, console, entry_id, "A newer command came after it")
+    question = await console.get(f"/entries/{entry_id}/repeat")
+    assert question.url.path == f"/console/entries/{entry_id}" and newer.id in question.ids
+
+
 async def test_a_command_is_not_repeated_after_its_not_after(site, console):
-    later = time.time() + 60
+    later = time.time() + 200
     entry_id = await cleared(
         site, FORWARD, headers={"Not-After": datetime.fromtimestamp(later, UTC).isoformat()}
     )
@@ -155,7 +164,7 @@ async def test_a_repeat_is_not_sent_when_the_last_look_fails(site, console):
 
 async def test_the_question_lists_what_the_equipment_was_told_since(site, console):
     entry_id = await cleared(site, CHARGE)
-    await site.call(*FORWARD)
+    await site.call("controlDog", {"dogCode": "DOG-001", "type": 1, "command": 6, "value": "1"})
     page = await console.get(f"/entries/{entry_id}/repeat")
-    assert "North yard (DOG-001) will move" in page.text and "Steer North yard: forward" in page.text
+    assert "North yard (DOG-001) will move" in page.text and "Switch North yard to mode 1" in page.text
     assert len(site.sim.arrivals("chargeCtrl")) == 1

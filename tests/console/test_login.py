@@ -35,6 +35,7 @@ async def test_the_cookie_is_private_and_holds_no_token(site, visit, logs):
     assert token not in cookie and token.encode() not in logs.getvalue()
 
 
+@pytest.mark.real_polling
 async def test_a_session_ends_with_its_token(site, console):
     assert (await console.get()).url.path == "/console"
     await revoke_tokens(site.gateway.database, "operator")

@@ -106,6 +106,7 @@ async def test_a_long_poll_ends_at_shutdown(site, reads):
     assert (await poll)["items"] == []
 
 
+@pytest.mark.real_polling
 async def test_a_long_poll_ends_when_its_token_is_revoked(site, reads):
     poll = asyncio.create_task(site.get("/v1/events?after=now", caller="reader", headers=WAIT))
     await eventually(lambda: reads)

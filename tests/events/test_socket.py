@@ -43,6 +43,7 @@ async def test_a_plain_request_is_told_where_to_go(site):
     assert (reply.status, reply.json["errors"][0]["field"]) == (400, "Upgrade")
 
 
+@pytest.mark.real_polling
 async def test_it_closes_when_its_token_is_revoked(site):
     async with connect(site) as ws:
         await revoke_tokens(site.gateway.database, "reader")

@@ -11,7 +11,7 @@ from tests.databases import postgres_only
 from tests.operations.support import metric
 from tests.site import ENABLE, HALT, ISSUE, Site, eventually
 
-pytestmark = postgres_only
+pytestmark = [postgres_only, pytest.mark.real_polling]
 
 
 class Proxy:

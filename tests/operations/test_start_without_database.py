@@ -107,6 +107,7 @@ async def test_a_database_that_comes_late_is_migrated(database_url):
         assert (await site.call(*ISSUE)).outcome == "succeeded"
 
 
+@pytest.mark.real_polling
 async def test_a_revocation_is_remembered(site, database_url):
     await revoke_tokens(site.gateway.database, "other")
     await asyncio.sleep(2)

@@ -12,13 +12,13 @@ import pytest
 
 from tests.databases import sqlite_only
 from tests.proof.conftest import assert_whole
-from tests.site import DISABLE, ENABLE, ISSUE
+from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, eventually
 
 BASELINE = "gateway.commands.confirmation:Confirmation.baseline"
 OPEN = "gateway.commands.ledger:Ledger.open"
 CONNECT = "gateway.platform.connections:GatedConnector.connect"
 SEND = "gateway.platform.client:Platform.send"
-RECORD = "gateway.commands.sender:Sender._write"
+RECORD = "gateway.commands.sender:Sender.write"
 JUDGE = "gateway.plugins:Plugin.judge"
 WEIGH = "gateway.commands.confirmation:Confirmation._record"
 ANSWERED = "gateway.commands.service:CommandService.delivered"
@@ -147,14 +147,47 @@ async def test_a_second_kill_at_any_step_of_recovery_changes_nothing(deployment,
     assert len(await deployment.sim.arrivals("issue")) == 1
 
 
+async def not_sent(deployment, gateway, command):
+    """Have the first try of the key `k` turned away by an outage that is over when this returns."""
+
+    async def gives(status):
+        return (await gateway.call("time")).status == status
+
+    await deployment.sim.fault("outage", seconds=1)
+    await eventually(lambda: gives(502))
+    assert (await gateway.call(*command, key="k")).code == "NOT_SENT"
+    await eventually(lambda: gives(200))
+
+
 async def test_a_retry_after_a_kill_does_not_undo_a_stop_from_before_it(deployment):
     gateway = deployment.gateway()
     await gateway.start()
-    await deployment.sim.fault("502_before", ENABLE[0], status=429)
-    assert not (await gateway.call(*ENABLE, key="k")).is_definite
+    await not_sent(deployment, gateway, ENABLE)
     assert (await gateway.call(*DISABLE)).outcome == "succeeded"
     await gateway.kill()
 
     await gateway.start()
     assert (await gateway.until_definite(*ENABLE, key="k")).code == "SUPERSEDED"
-    assert [arrival["fields"]["isEnable"] for arrival in await deployment.sim.arrivals(ENABLE[0])] == [1, 0]
+    assert [arrival["fields"]["isEnable"] for arrival in await deployment.sim.arrivals(ENABLE[0])] == [0]
+
+
+@sqlite_only
+async def test_a_retry_after_a_kill_does_not_undo_a_stop_that_went_while_the_ledger_was_locked(deployment):
+    gateway = deployment.gateway()
+    await gateway.start()
+    await not_sent(deployment, gateway, FORWARD)
+    with contextlib.closing(sqlite3.connect(deployment.folder / "ledger.db", timeout=30)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        stop = await gateway.call(*HALT)
+        assert stop.outcome == "succeeded"
+        await gateway.kill()
+        assert rival.execute("SELECT id FROM entries WHERE id = ?", [stop.id]).fetchall() == []
+
+    await gateway.start()
+    assert (await gateway.until_definite(*FORWARD, key="k")).code == "SUPERSEDED"
+    arrivals = await deployment.sim.arrivals("controlDog")
+    assert [arrival["fields"]["command"] for arrival in arrivals] == [0]
+    assert [entry["id"] for entry in await eventually(lambda: gateway.entries(state="succeeded"))] == [
+        stop.id
+    ]
+    await assert_whole(deployment.database_url, arrivals)

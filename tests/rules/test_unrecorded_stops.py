@@ -10,6 +10,8 @@ from tests.databases import postgres_only
 from tests.rules.support import FAR, activity, not_sent, sent
 from tests.site import HALT, Site, eventually
 
+pytestmark = pytest.mark.real_polling
+
 
 @contextlib.asynccontextmanager
 async def standby_of(site, **settings):
