@@ -12,8 +12,8 @@ from policies.states import UNRESOLVED
 
 _JUST_NOW = 1.0
 """Seconds in which no camera makes half a turn, so that the baseline can show which way it goes."""
-_LONG_AGO = 60.0
-"""Seconds after which a movement is more likely a patrol's than this start's."""
+_LONG_AGO = 120.0
+"""Seconds after which, once it is quiet, a movement is more likely a patrol's than this start's."""
 _TOO_LITTLE = say("The camera reports too little to tell. Watch its video, and stop it if it is moving.")
 
 
@@ -61,7 +61,13 @@ class CameraConfirmer:
         if case.command.action != "camera_start":
             return _reset(case, unit, before, first, second)
         at_rest, judgement = unit.at_rest(first, second), _start(case, unit, before, first, second)
-        return judgement.model_copy(update={"under_way": None if at_rest is None else not at_rest})
+        if not case.asks_motion:
+            return judgement
+        turning, wanted = unit.heading(first, second), heading_of(case.command)
+        is_opposed = bool(turning and wanted and any(way * wanted[axis] < 0 for axis, way in turning.items()))
+        return judgement.model_copy(
+            update={"under_way": None if at_rest is None else not (at_rest or is_opposed)}
+        )
 
 
 def _movers(case: Case, *, later: bool) -> list[Command]:
@@ -88,7 +94,7 @@ def _start(case: Case, unit: Unit, before: Sample | None, first: Sample, second:
     if wanted is None or moved is None or not second.newer_than(before):
         return found(Finding.ASK_PERSON, _TOO_LITTLE, evidence)
     # A start runs until it is stopped. A turn that has ended by itself may be a patrol's.
-    turning, recent = unit.heading(first, second) == wanted, case.age < _LONG_AGO
+    turning, recent = unit.heading(first, second) == wanted, case.age < _LONG_AGO or not case.quiet
     if turning and recent and not _movers(case, later=True):
         return found(
             Finding.APPLIED,

@@ -30,6 +30,8 @@ class IssueConfirmer:
             before = Before.model_validate(case.baseline)
         elif case.acknowledged and case.result:
             before = await Before.describe(case.command.codes[0], site)
+        elif case.refused and await reads.template(site, case.command.codes[0]) is None:
+            return found(Finding.NOT_APPLIED, say("The template is not in the list."))
         else:
             return found(Finding.ASK_PERSON, _NO_BASELINE)
         if case.acknowledged and before.plan != IMMEDIATE:

@@ -3,34 +3,32 @@
 import asyncio
 from collections.abc import Sequence
 from datetime import timedelta
-from enum import Enum, auto
 
 from confirmers import reads, telemetry
 from confirmers.protocol import Site
+from confirmers.reads import PAUSED, RUNNING
 from policies.entry import Entry
+from policies.owed_stops import Run
 
 
-class Run(Enum):
-    UNDER_WAY = auto()
-    ABOUT_TO_BEGIN = auto()
-    """An issue or resume that may be for this robot need not show yet."""
+async def run_since(site: Site, robot: str, since: float, starts: Sequence[Entry], now: float) -> Run:
+    """`starts` are the gateway's own issues and resumes since then, which may be another robot's.
 
-
-async def run_since(
-    site: Site, robot: str, seconds: float, starts: Sequence[Entry], now: float
-) -> Run | None:
-    """`starts` are the gateway's own issues and resumes of the last `seconds`, for any robot."""
-    running, platform_now = await asyncio.gather(telemetry.runs_of(site, robot), reads.platform_time(site))
-    since = (platform_now - timedelta(seconds=seconds)).replace(microsecond=0)
-    started = {code for entry in starts for code in (*entry.command.codes, entry.result)}
-    if any(
-        code in started or (reads.moment(row.start_time) or since) >= since for code, row in running.items()
-    ):
-        return Run.UNDER_WAY
+    It takes one round of reads, because a robot may be walking meanwhile.
+    """
     unseen = [entry.command for entry in starts if not entry.is_quiet(now)]
     issued = dict.fromkeys(command.codes[0] for command in unseen if command.makes)
-    resumed = {command.codes[0] for command in unseen if not command.makes}
-    templates = await asyncio.gather(*(reads.template(site, code) for code in issued))
-    runs = (await reads.find_executions(site, resumed)).values() if resumed else ()
-    robots = [*(row.dog_code for row in templates if row), *(row.dog_code for row in runs)]
-    return Run.ABOUT_TO_BEGIN if any(telemetry.may_name(codes, robot) for codes in robots) else None
+    active, platform_now, templates = await asyncio.gather(
+        reads.executions(site, statusArr=f"{RUNNING},{PAUSED}"),
+        reads.platform_time(site),
+        asyncio.gather(*(reads.template(site, code) for code in issued)),
+    )
+    own = {code: row for code, row in active.whole().items() if telemetry.may_name(row.dog_code, robot)}
+    then = (platform_now - timedelta(seconds=now - since)).replace(microsecond=0)
+    started = {code for entry in starts for code in (*entry.command.codes, entry.result)}
+    for code, row in own.items():
+        if row.status == RUNNING and (code in started or (reads.moment(row.start_time) or then) >= then):
+            return Run.UNDER_WAY
+    is_resumed = any(command.codes[0] in own for command in unseen)
+    is_issued = any(row and telemetry.may_name(row.dog_code, robot) for row in templates)
+    return Run.ABOUT_TO_BEGIN if is_resumed or is_issued else Run.NONE

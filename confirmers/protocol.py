@@ -89,10 +89,14 @@ class Case:
     cleared: bool = False
     """It was found `not_applied`, refused or called moot, and is being watched for a late effect."""
     asks_motion: bool = False
-    """The gateway needs `under_way`: a stop has passed the command, or its reply was a failure."""
+    """The gateway needs `under_way`: a stop has passed the command."""
+    refused: bool = False
+    """The platform has just answered it with a failure envelope, which this look may override."""
 
     @classmethod
-    def of(cls, entry: Entry, neighbours: Iterable[Entry], now: float, *, asks_motion: bool) -> Self:
+    def of(
+        cls, entry: Entry, neighbours: Iterable[Entry], now: float, *, asks_motion: bool, refused: bool
+    ) -> Self:
         return cls(
             command=entry.command,
             baseline=entry.baseline,
@@ -103,6 +107,7 @@ class Case:
             neighbours=tuple(Neighbour(n.command, n.state, n.result, n.id > entry.id) for n in neighbours),
             cleared=entry.is_presumed_idle,
             asks_motion=asks_motion,
+            refused=refused,
         )
 
 

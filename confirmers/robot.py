@@ -31,7 +31,9 @@ class _FromPosition(ABC):
         return pose.model_dump(mode="json") if pose else None
 
     async def judge(self, case: Case, site: Site) -> Judgement:
-        if not case.asks_motion:
+        # After a refusal, motion tells only if no earlier command is still moving the robot.
+        was_at_rest = all(other.command.is_stop for other in case.neighbours[-1:])
+        if not (case.asks_motion or (case.refused and was_at_rest)):
             return await self._judge(case, site)
         judgement, moving = await asyncio.gather(
             self._judge(case, site), telemetry.is_moving(site, case.command.codes[0])
@@ -72,6 +74,12 @@ class ChargeConfirmer(_FromPosition):
 
 class GoToConfirmer(_FromPosition):
     covers = ("go_to",)
+
+    async def judge(self, case: Case, site: Site) -> Judgement:
+        judgement = await super().judge(case, site)
+        if not case.refused or judgement.finding is Finding.APPLIED or not site.settings.position_unit:
+            return judgement
+        return judgement.model_copy(update={"under_way": await _heads_for_target(case, site)})
 
     async def _judge(self, case: Case, site: Site) -> Judgement:
         robot, before, settings = case.command.codes[0], _before(case), site.settings
@@ -169,6 +177,18 @@ class MoveConfirmer(_FromPosition):
             summary = say("The robot has moved. Compare the poses, and check that nobody else was steering.")
         evidence = Evidence(before=shown(before, site.settings), after=shown(now, site.settings))
         return found(Finding.ASK_PERSON, summary, evidence)
+
+
+async def _heads_for_target(case: Case, site: Site) -> bool:
+    """Whether the robot has set off towards the point. It may have been on another trip at the baseline."""
+    robot, before, unit = case.command.codes[0], _before(case), site.settings.position_unit
+    now = await telemetry.next_position(site, robot, before) if unit else None
+    if before is None or now is None or unit is None or now.same_place(before, site.settings):
+        return False
+    target = float(case.command.fields["x"]) / unit, float(case.command.fields["y"]) / unit
+    start, end = (before.x, before.y), (now.x, now.y)
+    is_nearer = math.dist(start, target) - math.dist(end, target) > math.dist(start, end) / 2
+    return is_nearer and not await telemetry.on_patrol(site, robot)
 
 
 def _before(case: Case) -> Pose | None:

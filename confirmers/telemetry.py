@@ -11,7 +11,7 @@ from pydantic import BaseModel, JsonValue
 from confirmers import reads
 from confirmers.protocol import NoEvidence, Site
 from confirmers.settings import ConfirmSettings
-from policies.records import Execution, Position, RobotState
+from policies.records import Position, RobotState
 
 CHARGE_KEY = "batteryData.chargeState.title"
 _YAW_NOISE = 0.03
@@ -83,14 +83,9 @@ async def state(site: Site, robot: str, *, alarmed: bool = True) -> dict[str, st
 
 
 async def on_patrol(site: Site, robot: str) -> bool:
-    """Whether a run may be steering it."""
-    return bool(await runs_of(site, robot))
-
-
-async def runs_of(site: Site, robot: str) -> dict[str, Execution]:
-    """The running runs that may be its own. A joint run's `dogCode` has no known form, so none is asked for."""
+    """Whether a run may be steering it. A joint run's `dogCode` has no known form, so none is asked for."""
     running = (await reads.executions(site, status=reads.RUNNING)).whole()
-    return {code: row for code, row in running.items() if may_name(row.dog_code, robot)}
+    return any(may_name(row.dog_code, robot) for row in running.values())
 
 
 def may_name(dog_codes: str | None, robot: str) -> bool:

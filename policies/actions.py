@@ -27,11 +27,6 @@ class Action:
     unlisted: bool = False
     """The platform's documents do not say what it does. Only a person can settle it."""
 
-    @property
-    def is_start(self) -> bool:
-        """Whether it sets equipment going, so that a stop could cut it short."""
-        return bool(self.halted_by) or self.name in ("camera_reset", "autofocus")
-
 
 JOURNEYS = ("go_to", "charge")
 """A robot makes one at a time, so two must not be on their way to it at once."""
@@ -44,7 +39,7 @@ _HALTED_BY = {
     "camera_start camera_other": "camera_stop",
 }
 _RIVALS = [
-    *("go_to charge move", "lie_down stand_up", "mode", "camera_start camera_reset autofocus"),
+    *("go_to charge move", "lie_down stand_up", "mode", "camera_start camera_reset", "autofocus"),
     *("task_other", "charge_other", "robot_other", "camera_other"),
 ]
 """In each group, the newest command is the one in force."""

@@ -191,7 +191,8 @@ def baseline_time(call: Call, now: float) -> float:
     """The seconds that a command's baseline gets."""
     command = call.intent.command
     steered = command.is_joystick or ACTIONS[command.action].target == "camera"
-    return min(JOYSTICK_BASELINE if steered else (call.send_by - call.arrived_at) / 3, call.send_by - now)
+    share = 2 / 3 if command.makes else 1 / 3  # Without one, only a person can settle an issue or create.
+    return min(JOYSTICK_BASELINE if steered else share * (call.send_by - call.arrived_at), call.send_by - now)
 
 
 def inherited(call: Call, prior: Entry | None, now: float) -> dict[str, Any]:
@@ -243,7 +244,8 @@ def _newer_rival(state: LedgerState, call: Call) -> Entry | None:
         is_sent = entry.state is not State.SENDING or entry.id in state.on_wire.under(command.targets)
         if is_sent and entry.may_have_acted and entry.command.supersedes(command):
             return entry
-    return None
+    is_retry = call.first_try_at < call.arrived_at
+    return repeats.patrol_since(state, command, call.first_try_at) if is_retry else None
 
 
 def _not_after(call: Call, prior: Entry | None) -> float | None:

@@ -67,6 +67,15 @@ class Command:
         """Whether it is for a robot or a camera itself, and not for one of the platform's records."""
         return ACTIONS[self.action].target in ("robot", "camera")
 
+    @property
+    def unit(self) -> int:
+        """For a camera, its head or one of its lenses. It is the same for all other commands."""
+        return int(self.fields.get("ctrlType", _HEAD))
+
+    def matching_stop(self) -> Self:
+        """The stop for a camera's start."""
+        return self.of(self.operation, {**self.fields, "value": 0})
+
     def only_for(self, codes: Iterable[str]) -> Self:
         """A batch cut down to these codes."""
         if len(self.codes) == 1:
@@ -79,7 +88,7 @@ class Command:
 
     def same_unit(self, other: Self) -> bool:
         """Whether both are for a camera's head, or for one lens. Stopping the zoom does not stop a pan."""
-        return bool(self.fields.get("ctrlType", _HEAD) == other.fields.get("ctrlType", _HEAD))
+        return self.unit == other.unit
 
     def is_twin_of(self, other: Self) -> bool:
         return self.fingerprint == other.fingerprint

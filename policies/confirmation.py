@@ -7,7 +7,7 @@ from policies import follow_ups
 from policies.entry import GATEWAY, Alert, Change, Entry, say
 from policies.judgement import Finding, Judgement, NoLook
 from policies.ledger import LedgerState, PastLooks
-from policies.looks import NEGATIVE, Look, may_be_news
+from policies.looks import NEGATIVE, Look, may_be_news, refused_stop
 from policies.states import IN_DOUBT, State
 from policies.stops import on_stop, yields_to
 from policies.timing import Timing
@@ -51,11 +51,17 @@ def ends_watch(entry: Entry, look: Look) -> bool:
 def against_refusal(look: Look) -> Change | None:
     """What speaks against a failure envelope. Only a change from the baseline does."""
     entry, seen = look.entry, look.seen
-    if isinstance(seen, NoLook) or entry.baseline is None or (_is_lagging(look) and not seen.current):
+    if entry.baseline is None:  # Nothing could show later what an issue or create has made.
+        return (
+            None if isinstance(seen, Judgement) and seen.finding is Finding.NOT_APPLIED else UNCHECKED_REFUSAL
+        )
+    if isinstance(seen, NoLook):
         return None
-    if seen.finding is Finding.APPLIED and not _belongs_to_another(seen, look):
+    is_fresh = seen.current or not _is_lagging(look)
+    if seen.finding is Finding.APPLIED and is_fresh and not _belongs_to_another(seen, look):
         return _step(State.APPLIED, look, result=_result(entry, seen))
-    is_moving = bool(seen.under_way) and entry.command.moves_equipment
+    was_stopped = any(other.command.is_stop and other.took_effect for other in look.neighbours[-1:])
+    is_moving = bool(seen.under_way) and entry.command.moves_equipment and (is_fresh or was_stopped)
     if is_moving or (entry.command.makes and seen.result and not _belongs_to_another(seen, look)):
         return _step(
             State.UNKNOWN, look, say("The platform answered with a failure, but something has changed.")
@@ -78,6 +84,9 @@ def on_dispute(entry: Entry) -> Change | None:
 
 def _weigh(state: LedgerState, entry: Entry, look: Look, now: float) -> Change | None:
     suspended = any(other.command.action == entry.command.action for other in state.suspending())
+    at_rest = isinstance(look.seen, Judgement) and look.seen.under_way is False
+    if at_rest and look.quiet and (stop := refused_stop(state, entry)):
+        return Change(State.MOOT, GATEWAY, say("A later stop found the equipment at rest."), stop.id)
     if entry.state in IN_DOUBT:
         return _in_doubt(entry, look, now, state.timing, suspended)
     if isinstance(look.seen, NoLook):

@@ -59,6 +59,11 @@ def needs_check(entry: Entry, delivery: Delivery) -> bool:
     return refused and not entry.command.is_stop and len(entry.command.codes) == 1
 
 
+def is_client_error(delivery: Delivery) -> bool:
+    """Whether it met a 4xx, as every call does with a credential that has expired."""
+    return 400 <= (delivery.status or 0) < 500
+
+
 def is_credential_refusal(status: int | None) -> bool:
     """Whether the `time` query was refused as for a bad credential. A 200 stands for a failure envelope."""
     return status in (200, 401, 403)

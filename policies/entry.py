@@ -134,6 +134,11 @@ class Entry(NamedTuple):
         return overruled or self.state is State.NOT_APPLIED
 
     @property
+    def robot(self) -> str | None:
+        """For an issue, the one robot of its template, if its baseline names that."""
+        return self.baseline.get("robot") if isinstance(self.baseline, dict) else None
+
+    @property
     def is_refused(self) -> bool:
         """Whether the platform's own no is its key's final answer."""
         return self.state is State.REJECTED and self.code == "PLATFORM_REFUSED"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from policies.entry import GATEWAY, Change, Entry
 from policies.judgement import Judgement, NoLook
-from policies.ledger import LedgerState
+from policies.ledger import LedgerState, PastLooks
 from policies.states import State
 from policies.stops import may_follow
 
@@ -26,7 +26,17 @@ def may_undo_stop(state: LedgerState, entry: Entry, now: float) -> bool:
     """Whether a lost command must be watched for motion: until it is quiet, and for a last look or two."""
     if entry.reply or not (entry.is_pending or entry.is_just_quiet(now, state.timing.settle)):
         return False
-    return stop_to_repeat(state, entry) is not None
+    return stop_to_repeat(state, entry) is not None and not _has_stand_in(state, entry)
+
+
+def _has_stand_in(state: LedgerState, step: Entry) -> bool:
+    """Whether a later lost step of a joystick is watched for the same motion, and for longer."""
+    command = step.command
+    for other in reversed(state.starts_on(command)) if command.is_joystick else ():
+        is_alike = other.command.is_twin_of(command) or other.command.action == command.action == "move"
+        if other.id > step.id and is_alike and other.is_pending and other.state is State.MOOT:
+            return True
+    return False
 
 
 def after_reply(
@@ -37,6 +47,8 @@ def after_reply(
     if new.reply is None or new.ended_at is None:
         return change
     passed = may_follow(new, stop) if stop else passing_stops(state, new)
+    if new.stop_due is not None and not stop_to_repeat(state, new):
+        return change  # A follow-up that may never go must not take the place of a timed stop.
     return _owing(entry, change, new.ended_at) if passed else change
 
 
@@ -49,15 +61,20 @@ def after_look(
     stop = stop_to_repeat(state, entry)
     found = change is not None and change.state is State.APPLIED and entry.state is not State.APPLIED
     at_work = found if seen.under_way is None else seen.under_way
-    if at_work and stop and stop.ended_at is not None and stop.ended_at < started_at:
+    past = state.looks.setdefault(entry.id, PastLooks())
+    past.follow_ups = past.follow_ups if at_work else 0
+    # Motion that follow-ups do not end is probably another command's, so they grow rarer.
+    pause = 3.0**past.follow_ups - 1
+    if at_work and stop and stop.ended_at is not None and stop.ended_at + pause < started_at:
+        past.follow_ups += 1
         return _owing(entry, change, started_at)
     return change
 
 
 def at_quiet(state: LedgerState, entry: Entry, change: Change | None, now: float) -> Change | None:
-    """`change`, and a follow-up if nothing could have shown that the equipment began to move after a stop."""
+    """`change`, and a follow-up unless the last look saw the equipment at rest."""
     past = state.looks.get(entry.id)
-    unseen = entry.command.moves_equipment and not (past and past.could_see_motion)
+    unseen = entry.command.moves_equipment and not (past and past.saw_rest)
     return _owing(entry, change, now) if change and unseen and stop_to_repeat(state, entry) else change
 
 

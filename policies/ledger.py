@@ -30,8 +30,10 @@ class PastLooks:
     """The last step recorded. History gets a look only when it says something new."""
     failed_at: float = -math.inf
     """When a look's reads last failed."""
-    could_see_motion: bool = False
-    """The last look could tell whether the equipment was moving."""
+    saw_rest: bool = False
+    """The last look saw that the equipment was not doing what the command asks for."""
+    follow_ups: int = 0
+    """How many follow-up stops its looks have led to since they last saw that."""
 
 
 @dataclass(slots=True)
@@ -66,8 +68,8 @@ class LedgerState:
         self.platform = PlatformState()
         self.unrecorded = 0
         """How many outcomes are waiting for the store to return."""
-        self._stops: dict[str, tuple[Entry, float]] = {}
-        """By target, the latest stop, recorded or not, and when it was last of use."""
+        self._stops: dict[tuple[str, int], tuple[Entry, float]] = {}
+        """By target and camera unit, the latest stop, recorded or not, and when it was last of use."""
         self._pins: dict[int, None] = {}
         self._tick = 0
         self.clear()
@@ -103,8 +105,8 @@ class LedgerState:
 
     def note_stop(self, stop: Entry, now: float) -> None:
         for target in stop.command.targets:
-            known, _ = self._stops.get(target, (stop, now))
-            self._stops[target] = known if known.first_try_at > stop.first_try_at else stop, now
+            known, _ = self._stops.get(name := (target, stop.command.unit), (stop, now))
+            self._stops[name] = known if known.first_try_at > stop.first_try_at else stop, now
 
     def pin(self) -> int:
         """Keep every entry that is put or recalled from now on, until `unpin` is given the result."""
@@ -213,7 +215,8 @@ class LedgerState:
 
     def last_stops(self, command: Command) -> list[Entry]:
         """The latest stop on each of its targets that has one."""
-        return [self._stops[target][0] for target in command.targets if target in self._stops]
+        names = ((target, command.unit) for target in command.targets)
+        return [self._stops[name][0] for name in names if name in self._stops]
 
 
 def _names_of(entry: Entry) -> list[Hashable]:

@@ -82,6 +82,24 @@ def _reads_apart(timing: Timing) -> float:
     return timing.settle / 10
 
 
+def can_contradict(entry: Entry) -> bool:
+    """Whether a look could speak against a failure envelope. An issue or create is in doubt without a baseline."""
+    return entry.baseline is not None or entry.command.makes
+
+
+def asks_motion(state: LedgerState, entry: Entry, now: float) -> bool:
+    """Whether it matters if the equipment is moving: for a follow-up stop, or to free a joystick."""
+    return may_undo_stop(state, entry, now) or refused_stop(state, entry) is not None
+
+
+def refused_stop(state: LedgerState, entry: Entry) -> Entry | None:
+    """A refused stop after a joystick's step in doubt. Some platforms refuse to stop what stands still."""
+    if not (entry.command.is_joystick and entry.state in IN_DOUBT):
+        return None
+    later = state.tried_after(entry.command, entry.first_try_at)
+    return next((e for e in later if e.is_refused and e.command.halts(entry.command)), None)
+
+
 def affected_by(state: LedgerState, entry: Entry) -> list[Entry]:
     """The entries that are worth a look because this one has worked: it may have replaced or stopped them."""
     stopped = (
@@ -159,9 +177,9 @@ def remember(past: PastLooks, look: Look, now: float) -> None:
     last, seen = past.negative, look.seen
     if isinstance(seen, NoLook):
         if seen is not _DISTURBED and not seen.incomplete:
-            past.failed_at, past.negative, past.could_see_motion = now, None, False
+            past.failed_at, past.negative, past.saw_rest = now, None, False
         return
-    past.could_see_motion = seen.under_way is not None
+    past.saw_rest = seen.under_way is False
     if look.counts_absence:
         past.negative = seen if seen.finding in NEGATIVE else None
         # From the first look that said so, or overlapping looks would each put off the other's verdict.

@@ -4,11 +4,12 @@ An entry owes one while it has `stop_due`: a camera start with `Stop-After`, a s
 a 202, or a command that acted after a stop. Each try is a new entry with one attempt.
 """
 
+from collections.abc import Collection
+from enum import Enum, auto
 from typing import NamedTuple
 
 from policies.actions import ACTIONS
 from policies.call import Call, Intent
-from policies.command import Command
 from policies.entry import GATEWAY, Alert, Change, Entry, say
 from policies.fields import MAX_CODE
 from policies.follow_ups import passing_stops, stop_to_repeat
@@ -38,8 +39,20 @@ class Discharge(NamedTuple):
     alert: Alert | None = None
 
 
+class Run(Enum):
+    """What the platform shows of the runs that a robot has been given since a stop was meant."""
+
+    NONE = auto()
+    UNDER_WAY = auto()
+    ABOUT_TO_BEGIN = auto()
+    """An issue or resume for this robot need not show yet."""
+    UNKNOWN = auto()
+
+
 ALREADY_SO = Discharge(say("The platform refused the stop that it was owed, but nothing is left to stop."))
 ON_A_RUN = Discharge(say("The stop that it was owed was withheld: the robot has begun a run since."))
+_SENT = say("The stop that it was owed was sent.")
+_WITHHELD = say("The stop that it was owed was withheld: a newer command has taken effect.")
 
 
 def owed_by(state: LedgerState, entry: Entry) -> OwedStop | None:
@@ -47,19 +60,36 @@ def owed_by(state: LedgerState, entry: Entry) -> OwedStop | None:
     command = entry.command
     if command.is_stop:
         return OwedStop(Intent(command, entry.caller, entry.key), entry.first_try_at)
-    if entry.owed_key is None:
-        return OwedStop(
-            Intent(_matching_stop(command), entry.caller, f"stop-after:{entry.id}"), entry.created_at
-        )
+    if entry.owed_key is None:  # It is as old as its start, and just enough newer to supersede that.
+        intent = Intent(command.matching_stop(), entry.caller, f"stop-after:{entry.id}")
+        return OwedStop(intent, entry.first_try_at + 1e-6)
     if (stop := stop_to_repeat(state, entry)) is None:
         return None
     is_camera = command.action == "camera_start"  # A stop for another direction is not known to work.
-    again = _matching_stop(command) if is_camera else stop.command.only_for(command.codes)
+    again = command.matching_stop() if is_camera else stop.command.only_for(command.codes)
     return OwedStop(Intent(again, stop.caller, entry.owed_key), stop.first_try_at)
 
 
-def _matching_stop(start: Command) -> Command:
-    return Command.of(start.operation, {**start.fields, "value": 0})
+def outstanding(
+    state: LedgerState, entry: Entry, ended: Collection[str], now: float
+) -> list[OwedStop] | Discharge:
+    """The stops that an entry still owes, or why it owes none. `ended` are codes found to need no stop."""
+    if (owed := owed_by(state, entry)) is None:
+        may_be_answered = any(stop.ended_at is None for stop in passing_stops(state, entry))
+        return [] if may_be_answered else Discharge(None)
+    if why := _has_gone(state, entry, owed):
+        return why
+    parts = [(part, discharge(state, entry, part, ended, now)) for part in _parts(state, entry, owed, now)]
+    return [part for part, why in parts if why is None] or parts[-1][1] or []
+
+
+def _parts(state: LedgerState, entry: Entry, owed: OwedStop, now: float) -> list[OwedStop]:
+    """A batch goes code by code once it has failed, since it halts there, or if some of it is withheld."""
+    command = owed.intent.command
+    has_failed = any(stop.code == "BATCH_FAILED" for stop in tries_of(state, entry, owed))
+    if len(command.codes) == 1 or not (has_failed or newer_start(state, entry, owed, now)):
+        return [owed]
+    return [OwedStop(Intent(command.only_for([code]), entry.caller), owed.meant_at) for code in command.codes]
 
 
 def tries_of(state: LedgerState, entry: Entry, owed: OwedStop) -> list[Entry]:
@@ -70,22 +100,25 @@ def tries_of(state: LedgerState, entry: Entry, owed: OwedStop) -> list[Entry]:
     ]
 
 
-def discharge(state: LedgerState, entry: Entry) -> Discharge | None:
-    """Why an entry's stop need not be sent (again), if that is so."""
-    if (owed := owed_by(state, entry)) is None:
-        may_be_answered = any(stop.ended_at is None for stop in passing_stops(state, entry))
-        return None if may_be_answered else Discharge(None)
+def discharge(
+    state: LedgerState, entry: Entry, owed: OwedStop, ended: Collection[str], now: float
+) -> Discharge | None:
+    """Why one stop need not be sent (again), if that is so."""
+    if why := _has_gone(state, entry, owed):
+        return why
+    if owed.intent.command.codes[0] in ended:
+        return ALREADY_SO
+    start = newer_start(state, entry, owed, now)
+    goes_on = start is not None and start.took_effect and start.command.action != "camera_reset"
+    return Discharge(_WITHHELD, start.id) if start and goes_on else None
+
+
+def _has_gone(state: LedgerState, entry: Entry, owed: OwedStop) -> Discharge | None:
     for stop in tries_of(state, entry, owed):
         done = has_worked(stop) or (stop.state is State.MOOT and stop.changed_by != GATEWAY)
         own = stop.id == entry.id or (stop.key is not None and stop.key == owed.intent.key)
         if done and (own or _comes_in_time(stop, entry)):
-            return Discharge(
-                None if stop.id == entry.id else say("The stop that it was owed was sent."), stop.id
-            )
-    if (start := newer_start(state, owed)) and start.took_effect:
-        return Discharge(
-            say("The stop that it was owed was withheld: a newer command has taken effect."), start.id
-        )
+            return Discharge(None if stop.id == entry.id else _SENT, stop.id)
     return None
 
 
@@ -95,45 +128,78 @@ def _comes_in_time(stop: Entry, entry: Entry) -> bool:
     return entry.was_over(went_at) or (entry.stop_due is not None and went_at >= entry.stop_due)
 
 
-def newer_start(state: LedgerState, owed: OwedStop) -> Entry | None:
+def newer_start(state: LedgerState, entry: Entry, owed: OwedStop, now: float) -> Entry | None:
     """The newer work that the stop would halt: the equipment's latest start, unless that was stopped since."""
     stop = owed.intent.command
-    newer = [
-        e for e in state.tried_after(stop, owed.meant_at) if e.may_have_acted and e.command.same_unit(stop)
-    ]
     for target in stop.targets:
-        own = [entry for entry in newer if target in entry.command.targets]
-        start: Entry | None = next(
-            (entry for entry in reversed(own) if ACTIONS[entry.command.action].is_start), None
-        )
-        if start and not any(
-            e.id > start.id and e.took_effect and e.command.halts(start.command) for e in own
+        own = [e for e in state.on_targets([target]) if e.may_have_acted and e.command.same_unit(stop)]
+        starts = [e for e in own if _is_at_work(e, now) and _is_newer(e, entry, owed)]
+        if starts and not any(
+            e.id > starts[-1].id and e.took_effect and e.command.halts(starts[-1].command) for e in own
         ):
-            return start
+            return starts[-1]
     return None
 
 
-def must_wait(state: LedgerState, entry: Entry, owed: OwedStop) -> bool:
-    """Whether a try is still being sent, or the stop is withheld from newer work."""
+def _is_newer(start: Entry, entry: Entry, owed: OwedStop) -> bool:
+    """A camera start's own repeat is no newer by its first try, but has a timed stop of its own."""
+    is_timed = entry.owed_key is None and not entry.command.is_stop
+    return start.id > entry.id if is_timed else start.first_try_at > owed.meant_at
+
+
+def _is_at_work(entry: Entry, now: float) -> bool:
+    """Whether a stop could cut it short. A camera's reset ends by itself."""
+    if entry.command.action == "camera_reset":
+        return not entry.is_quiet(now)
+    return bool(ACTIONS[entry.command.action].halted_by)
+
+
+def newer_runs(state: LedgerState, owed: OwedStop) -> list[Entry]:
+    """The issues and resumes since a robot's stop was meant, but for those known to be another robot's."""
+    started = (entry for entry in state.run_starts() if entry.first_try_at > owed.meant_at)
+    robots = (None, *owed.intent.command.codes)
+    own = (e for e in started if e.robot in robots)
+    return (
+        [entry for entry in own if entry.may_have_acted and not is_unmade(state, entry)]
+        if owed.is_for_robot
+        else []
+    )
+
+
+def refusal_to_check(state: LedgerState, entry: Entry, owed: OwedStop, *, is_overdue: bool) -> Entry | None:
+    """A refused try whose goal a look may confirm. A robot at rest may be blocked, so it gets every try first."""
+    if owed.is_for_robot and not is_overdue:
+        return None
+    return next((stop for stop in tries_of(state, entry, owed) if stop.is_refused), None)
+
+
+def is_overdue(state: LedgerState, first_try_at: float | None, now: float) -> bool:
+    """Whether a pursuit has gone on for so long that a person must take over."""
+    return first_try_at is not None and now >= first_try_at + state.timing.review_after
+
+
+def may_go(
+    state: LedgerState, entry: Entry, owed: OwedStop, run: Run, told: Collection[Entry], now: float
+) -> bool:
+    """Whether an owed stop goes now. `run` is what the platform showed of the runs that it was `told` of."""
+    known = {each.id for each in told}
+    unseen = [each for each in newer_runs(state, owed) if run is Run.UNKNOWN or each.id not in known]
+    if unseen or run in (Run.UNDER_WAY, Run.ABOUT_TO_BEGIN) or _has_gone(state, entry, owed):
+        return False
     is_sending = any(stop.state is State.SENDING for stop in tries_of(state, entry, owed))
-    return is_sending or newer_start(state, owed) is not None
+    return not is_sending and newer_start(state, entry, owed, now) is None
 
 
 def call_for(state: LedgerState, entry: Entry, owed: OwedStop, unique: str, now: float) -> Call:
-    """The next try of an owed stop. Its request id is the entry's, with `unique` after it."""
-    request_id = f"{entry.request_id[: MAX_CODE - len(unique) - 1]}+{unique}"
+    """The next try of an owed stop. Its request id is that of the call that meant it, with `unique` after it."""
+    meant = (entry.owed_key and stop_to_repeat(state, entry)) or entry
+    request_id = f"{meant.request_id.partition('+')[0][: MAX_CODE - len(unique) - 1]}+{unique}"
     call = Call(
         intent=owed.intent, request_id=request_id, arrived_at=now, wait=state.timing.wait, is_owed=True
     )
     call.first_try_at, call.traceparent = owed.meant_at, entry.traceparent
-    call.retries = entry.id if entry.command.is_stop else None
+    call.retries = entry.id if entry.command.is_twin_of(owed.intent.command) else None
     return call
-
-
-def newer_runs(state: LedgerState, owed: OwedStop) -> list[Entry]:
-    """The issues and resumes since a robot's stop was meant. Only the platform knows whose robot they move."""
-    started = (entry for entry in state.run_starts() if entry.first_try_at > owed.meant_at)
-    return [entry for entry in started if entry.may_have_acted and not is_unmade(state, entry)]
 
 
 def pause_after(tries: int) -> float:

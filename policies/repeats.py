@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
-from policies.actions import UNMAKES
+from policies.actions import ACTIONS, UNMAKES
 from policies.call import Call, Intent
+from policies.command import Command
 from policies.entry import Entry
 from policies.ledger import LedgerState
+from policies.looks import unowned_targets
 from policies.problems import Problem
 from policies.states import NO_EFFECT, TOOK_EFFECT, State
 
@@ -65,9 +67,16 @@ def recent_effects(state: LedgerState, intent: Intent, now: float) -> list[Entry
 
 def is_unmade(state: LedgerState, maker: Entry) -> bool:
     """Whether the run that an issue made has been stopped, or the template that a create made deleted."""
-    command = maker.command
-    later = state.on_targets([command.made(maker.result)]) if maker.result else []
-    return any(e.command.action in UNMAKES[command.action] and e.took_effect for e in later)
+    return any(
+        e.took_effect or (e.items or {}).get(maker.result or "") == "applied" for e in _unmakers(state, maker)
+    )
+
+
+def _unmakers(state: LedgerState, maker: Entry) -> list[Entry]:
+    later = state.on_targets([maker.command.made(maker.result)]) if maker.result else []
+    return [
+        e for e in later if e.command.action in UNMAKES.get(maker.command.action, ()) and e.may_have_acted
+    ]
 
 
 def later_entries(state: LedgerState, prior: Entry) -> list[Entry]:
@@ -75,11 +84,24 @@ def later_entries(state: LedgerState, prior: Entry) -> list[Entry]:
     return [e for e in state.on_targets(prior.command.targets) if e.id > prior.id and e.may_have_acted]
 
 
+def patrol_since(state: LedgerState, command: Command, since: float) -> Entry | None:
+    """An issue since then that has given the robot another destination than this journey or step."""
+    if "go_to" not in ACTIONS[command.action].superseded_by:
+        return None
+    issues = (entry for entry in state.run_starts() if entry.robot == command.codes[0] and entry.took_effect)
+    return _newest(entry for entry in issues if entry.first_try_at > since)
+
+
 def is_undone(state: LedgerState, entry: Entry) -> bool:
     """Whether a later command has reversed, stopped or replaced what an entry did."""
     command = entry.command
     if command.makes:
-        return is_unmade(state, entry)
+        # Disabling or deleting a template removes its runs that have not begun.
+        cleared = any(e.command.action in ("disable", "delete") for e in later_entries(state, entry))
+        unnamed = entry.result is None and bool(unowned_targets(state, entry))  # Any of them may be its own.
+        return cleared or unnamed or bool(_unmakers(state, entry))
+    if patrol_since(state, command, entry.created_at):
+        return True
     later = (other.command for other in reversed(later_entries(state, entry)))
     last = next((c for c in later if c.replaces(command) or c.halts(command) or c.supersedes(command)), None)
     return last is not None and not (command.is_absolute and last.is_twin_of(command))

@@ -1,7 +1,7 @@
 """A stop: when it goes, and what it means for the commands before it."""
 
-from policies.actions import ACTIONS
-from policies.call import Answer, Call, Send, Wait
+from policies.actions import UNMAKES
+from policies.call import Answer, Call, Intent, Outcome, Send, Wait
 from policies.entry import GATEWAY, Alert, Change, Entry, say
 from policies.ledger import LedgerState
 from policies.states import State
@@ -34,9 +34,30 @@ def entry_for(call: Call, prior: Entry | None, entry_id: str, now: float) -> Ent
             call.intent._replace(key=None, dropped=(*call.intent.dropped, "Idempotency-Key")),
             None,
         )
+    if call.intent.repeat_of and not call.operator:
+        call.intent = call.intent._replace(repeat_of=None)  # A stop needs no leave to go again.
     if not call.is_owed:
         call.first_try_at = now
     return call.open(entry_id, now, prior, stop_due=now if call.accepts_early else None)
+
+
+def lacks_direction(stop: Intent) -> bool:
+    """Whether it is a camera's stop that came without a valid unit or direction."""
+    return stop.command.action == "camera_stop" and not {"ctrlType", "command"}.isdisjoint(stop.dropped)
+
+
+def with_direction(state: LedgerState, stop: Intent) -> Intent:
+    """Such a stop, matched to the camera's latest start: one for another direction is not known to work."""
+    command = stop.command
+    starts = [e.command for e in state.starts_on(command) if e.may_have_acted]
+    starts = [start for start in starts if "ctrlType" in stop.dropped or start.same_unit(command)]
+    return stop._replace(command=starts[-1].matching_stop()) if starts else stop
+
+
+def ends_own_debt(stop: Entry, call: Call, outcome: Outcome) -> bool:
+    """Whether a stop that could have had a 202 has failed in its caller's hearing, who then decides."""
+    is_told = call.is_present() and not (isinstance(outcome, Answer) and outcome.accepted)
+    return stop.stop_due is not None and is_told and not (outcome.entry and outcome.entry.acknowledged)
 
 
 def has_worked(stop: Entry) -> bool:
@@ -48,6 +69,11 @@ def has_worked(stop: Entry) -> bool:
 def misuses_key(stop: Call, prior: Entry) -> bool:
     """Whether its key belongs to another command. The stop then goes without it."""
     return not prior.command.is_twin_of(stop.intent.command)
+
+
+def without_borrowed_key(stop: Entry, keyed: Entry) -> Entry:
+    """A stop that is recorded late, and so only then is found to have another command's key."""
+    return stop if keyed.command.is_twin_of(stop.command) else stop._replace(key=None)
 
 
 def yields_to(entry: Entry, stop: Entry) -> bool:
@@ -74,14 +100,18 @@ def overtaken_by(state: LedgerState, stop: Entry) -> list[str]:
     return sorted({entry.id for entry in holding + halted})
 
 
-def on_stop(entry: Entry, stop: Entry) -> Change | None:
-    """The step for an entry that `stop` has passed. A step of a joystick needs no person, so it has no alert."""
+def on_stop(entry: Entry, stop: Entry, *, is_first: bool = False) -> Change | None:
+    """The step for an entry that `stop` has passed. The first to do so warns, but not of a joystick's step."""
     if entry.holds_scopes and yields_to(entry, stop):
         return Change(
             State.MOOT, GATEWAY, say("A later stop was acknowledged."), stop.id, updates={"held": False}
         )
-    action = ACTIONS[entry.command.action]
-    if may_follow(entry, stop) and not action.joystick and not stop.is_gateways_own:
+    is_replaced = stop.took_effect and stop.command.replaces(entry.command)
+    if is_replaced and entry.state is State.NEEDS_REVIEW and entry.is_quiet(stop.created_at):
+        return Change(State.MOOT, GATEWAY, say("A later command replaced it."), stop.id)
+    is_terminated = stop.acknowledged and stop.command.action in UNMAKES["issue"]
+    needs_nobody = entry.command.is_joystick or stop.is_gateways_own or is_terminated or not is_first
+    if may_follow(entry, stop) and not needs_nobody:
         reason = say("A later stop was sent, but this command may reach the equipment after it.")
         return Change(entry.state, GATEWAY, reason, stop.id, alert=Alert.MAY_FOLLOW_STOP)
     return None

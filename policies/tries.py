@@ -9,6 +9,8 @@ from policies.index import Index
 KEYED_LIFE = 24 * 3600
 """Seconds for which the first try of a key is remembered."""
 MAX_TRIES = 50_000
+MAX_POSTED = 1000
+"""The most tries that an instance writes to the store, or reads from it, in a second."""
 
 
 class Identity(NamedTuple):
@@ -36,6 +38,7 @@ class FirstTries:
         self._unrecorded: dict[Identity, tuple[str, ...]] = {}
         """The targets of those that the store does not know of."""
         self._by_target: Index[Identity] = Index()
+        self._unposted: dict[Identity, None] = {}
 
     def add(self, tried: Try) -> float:
         """Count a try, and return when its intent was first tried."""
@@ -48,6 +51,19 @@ class FirstTries:
             self.forget(next(iter(self._tries)))
         return tried.first_at
 
+    def end(self, identity: Identity, *, is_recorded: bool) -> Try | None:
+        """End an intent's tries. Returns those of a twin if the store may have them, which a restart would revive.
+
+        A key's go on until it has an entry, since a definite answer may yet be lost on its way.
+        """
+        is_keyed, tried = identity.name.startswith("key:"), self._tries.get(identity)
+        may_be_stored = tried is not None and (
+            tried.first_at < tried.last_at or identity not in self._unrecorded
+        )
+        if is_recorded or not is_keyed:
+            self.forget(identity)
+        return tried if may_be_stored and not is_keyed else None
+
     def forget(self, identity: Identity) -> None:
         self._tries.pop(identity, None)
         self.recorded(identity)
@@ -59,6 +75,18 @@ class FirstTries:
 
     def recorded(self, identity: Identity) -> None:
         self._by_target.remove(identity, self._unrecorded.pop(identity, ()))
+
+    def turned_away(self, identity: Identity) -> None:
+        """Note a key that was turned away without an entry. A twin's tries end unnoticed, so none is kept."""
+        if identity in self._unrecorded and identity.name.startswith("key:"):
+            self._unposted[identity] = None
+
+    def unposted(self) -> list[Try]:
+        """The newest of those that the store does not know of, which other instances must learn of."""
+        self._unposted = dict.fromkeys(
+            [name for name in self._unposted if name in self._unrecorded][-MAX_POSTED:]
+        )
+        return [self._tries[identity] for identity in self._unposted]
 
     def overtaken_by(self, command: Command, first_try_at: float) -> list[Try]:
         """The older tries to commit with a stop or a command, so that it outranks them after a restart too."""

@@ -18,13 +18,13 @@ from policies.command import Command
 from policies.confirmation import UNCHECKED_REFUSAL, against_refusal, on_dispute, on_look, shows_goal
 from policies.delivery import Delivery, is_credential_refusal
 from policies.entry import GATEWAY, Change, Entry
-from policies.follow_ups import may_undo_stop
 from policies.judgement import Judgement, NoLook
 from policies.ledger import PastLooks
 from policies.looks import FIRST_PAUSE, Look
 from policies.states import IN_DOUBT, State
 
 _BACKGROUND_LOOKS = 32
+_Looking = asyncio.Task[tuple[Entry, Look]]
 
 
 @dataclass(slots=True)
@@ -58,6 +58,7 @@ class Confirmation:
         self._clock = clock
         self._tracing = tracing
         self._schedules: dict[str, _Schedule] = {}
+        self._unheard: dict[str, _Looking] = {}
         self._room = asyncio.Semaphore(_BACKGROUND_LOOKS)
         self._tasks = Tasks(LedgerUnavailable, NoSuchEntry)
         ledger.listeners.append(self._notice)
@@ -66,19 +67,33 @@ class Confirmation:
         plugin = self._plugins.get(command.action)
         return plugin and await plugin.baseline(command, self._sites[Lane.BASELINE], seconds)
 
-    async def look_before_repeat(self, entry: Entry, seconds: float) -> Entry | None:
-        """The entry after one more look, or None if there could be none."""
-        looking = self._tasks.spawn(self._look(entry.id, PastLooks(), Lane.AWAITED, before_repeat=True))
-        if not await done_within(looking, seconds):
-            return None
-        entry, look = looking.result()
-        return entry if isinstance(look.seen, Judgement) else None
+    def start_last_look(self, entry: Entry) -> _Looking:
+        """Begin the look before a repeat, or go on with one that the last try had no time to wait for."""
+        unheard = self._unheard.pop(entry.id, None)
+        return unheard or self._tasks.spawn(
+            self._look(entry.id, PastLooks(), Lane.AWAITED, before_repeat=True)
+        )
+
+    async def last_look(self, entry: Entry, looking: _Looking, seconds: float) -> Entry | None:
+        """The entry after that look, or None if it gives no evidence within `seconds`."""
+        if await done_within(looking, seconds):
+            looked, look = looking.result()
+            return looked if isinstance(look.seen, Judgement) else None
+        self._unheard[entry.id] = looking
+        self._tasks.spawn(self._expire(entry.id, looking))
+        return None
+
+    async def _expire(self, entry_id: str, looking: _Looking) -> None:
+        await asyncio.wait([looking])
+        await asyncio.sleep(self._timing.wait)
+        if self._unheard.get(entry_id) is looking:
+            del self._unheard[entry_id]
 
     async def check_refusal(self, entry: Entry, delivery: Delivery) -> Delivery:
         """A failure envelope, with what one look and the `time` query say of it."""
         refusal = self._tasks.spawn(self._health.refusal(self._timing.confirmer_timeout))
         doubt = None
-        if entry.baseline is not None:
+        if looks.can_contradict(entry) and entry.command.action in self._plugins:
             try:
                 doubt = against_refusal(await self._glance(entry.id, refused=True))
             except (LedgerUnavailable, NoSuchEntry):
@@ -213,8 +228,8 @@ class Confirmation:
             told = looks.neighbours(state, entry)
             seen: Judgement | NoLook = looks.NO_CONFIRMER
             if plugin:
-                asks_motion = refused or may_undo_stop(state, entry, started_at)
-                case = Case.of(entry, told, started_at, asks_motion=asks_motion)
+                asks_motion = looks.asks_motion(state, entry, started_at)
+                case = Case.of(entry, told, started_at, asks_motion=asks_motion, refused=refused)
                 seen = await plugin.judge(case, self._sites[lane], timing.confirmer_timeout)
                 await ledger.recall_makers(entry)
                 seen = looks.as_evidence(

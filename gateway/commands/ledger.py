@@ -4,10 +4,21 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 
-from gateway.commands.ports import Clock, Conflict, LedgerUnavailable, Note, Record, Step, Store, Waiting
+from gateway.commands.ports import (
+    Clock,
+    Conflict,
+    LedgerUnavailable,
+    Note,
+    Record,
+    Spent,
+    Step,
+    Store,
+    Waiting,
+)
 from gateway.tasks import done_within
 from policies import looks, repeats
 from policies.call import Call
+from policies.command import Command
 from policies.delivery import on_refused_opening, on_takeover, restarted
 from policies.entry import Change, Entry
 from policies.index import Index
@@ -17,6 +28,7 @@ from policies.tries import KEYED_LIFE, MAX_TRIES
 
 Listener = Callable[[Entry | None, Entry, Change], None]
 """Hears of each step, with the entry before and after it."""
+_MAX_LOST_NOTES = 10_000
 
 
 class NoSuchEntry(LookupError):
@@ -30,6 +42,7 @@ class Ledger:
         self._store = store
         self._clock = clock
         self._waiting: Index[asyncio.Future[None]] = Index()
+        self._lost_notes: list[Note] = []
         self._why_closed = "this instance is not the active one"
         self.state = LedgerState(timing)
         """Out of date while the ledger is closed, when only a stop or a warning may rest on it."""
@@ -56,6 +69,9 @@ class Ledger:
         state.recall((restarted(entry, now, timing) for entry in entries), now)
         steps = [(entry, on_takeover(entry, now, timing)) for entry in state]
         await asyncio.gather(*(self._advance(entry, change) for entry, change in steps if change))
+        notes, self._lost_notes = self._lost_notes, []
+        for note in notes:
+            self.note(*note)
         self.is_open.set()
 
     def close(self, why: str) -> None:
@@ -119,7 +135,7 @@ class Ledger:
             await self._recall(self._store.by_key(intent.caller, intent.key))
         elif not intent.key and call.first_try_at < call.arrived_at and not state.twins(intent.command):
             # Tries that were turned away may have gone on for longer than memory keeps an entry.
-            await self._recall(self._store.on_targets(intent.command.codes, 0))
+            await self.recall_latest(intent.command)
         while chain := repeats.retried_chain(state, call):
             state.recall(chain, self._clock.now())
             if not (chain[-1].repeated_by and await self.recall(chain[-1].repeated_by)):
@@ -137,6 +153,12 @@ class Ledger:
             twins = self.state.twins(intent.command)
             if made := [twin.result for twin in twins if twin.result]:
                 await self._recall(store.on_targets(made, twins[0].created_at))
+            if prior and prior.took_effect and not prior.result:
+                await self.recall_neighbours(prior)
+
+    async def recall_latest(self, command: Command) -> None:
+        """Bring in the latest entries on a command's targets, however old."""
+        await self._recall(self._store.on_targets(command.codes, 0))
 
     async def recall_neighbours(self, entry: Entry) -> None:
         """Bring in the entries that may bear on a look at this one."""
@@ -247,7 +269,17 @@ class Ledger:
     def note(self, entry_id: str, name: str, value: object) -> None:
         """Record a fact about an entry's calls. It counts at once, and is written with the next commit."""
         self._amend(entry_id, name, value)
-        self._store.write([Note(entry_id, name, value)])
+
+        def keep_if_lost(written: asyncio.Future[None]) -> None:
+            if written.exception() and len(self._lost_notes) < _MAX_LOST_NOTES:
+                self._lost_notes.append(note)
+
+        self._store.write([note := Note(entry_id, name, value)]).add_done_callback(keep_if_lost)
+
+    def end_tries(self, call: Call, *, is_recorded: bool) -> None:
+        """Forget a call's first try, once its entry remembers that or it has had a definite answer."""
+        if spent := self.state.tries.end(call.identity, is_recorded=is_recorded):
+            self._store.write([Spent(spent)])
 
     def note_blocked(self, call: Call, holder: Entry) -> None:
         self._store.write([Waiting(holder.id, call.tried, True)])

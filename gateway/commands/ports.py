@@ -70,7 +70,13 @@ class Waiting(NamedTuple):
     blocked: bool
 
 
-Record = Step | Note | Waiting
+class Spent(NamedTuple):
+    """The end of a twin's tries. `tries` no longer gives what was written of them."""
+
+    tried: Try
+
+
+Record = Step | Note | Waiting | Spent
 
 
 class UnrecordedStop(NamedTuple):
@@ -130,7 +136,13 @@ class Store(Protocol):
         """When an entry last entered a state; 0 in an empty ledger."""
 
     async def tries(self, since: float, limit: int) -> list[Try]:
-        """The `limit` newest tries that were written as `Waiting` and last made since then, oldest first."""
+        """The `limit` newest tries that were posted or written as `Waiting`, and last made since then, oldest first."""
+
+    async def post_tries(self, tries: Sequence[Try]) -> None:
+        """Keep tries that have no entry. It needs no epoch. An intent's earliest first try stands."""
+
+    async def posted_tries(self, since: float, limit: int) -> list[Try]:
+        """As `tries`, but only those that were posted."""
 
     async def post_stop(self, stop: UnrecordedStop) -> None:
         """Leave a stop for the active instance. It needs no epoch, and replaces one without a delivery."""

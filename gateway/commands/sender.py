@@ -14,7 +14,15 @@ from gateway.commands.ports import Clock, Conflict, HeldBack, LedgerUnavailable,
 from gateway.tasks import Tasks, done_within
 from policies import follow_ups, stops
 from policies.call import Answer, Call, Outcome, outcome_of
-from policies.delivery import Delivery, is_relayed, needs_check, on_delivery, on_overdue, on_recording
+from policies.delivery import (
+    Delivery,
+    is_client_error,
+    is_relayed,
+    needs_check,
+    on_delivery,
+    on_overdue,
+    on_recording,
+)
 from policies.entry import Change, Entry
 from policies.states import State
 from policies.timing import LOST_STOP_PATIENCE
@@ -86,6 +94,7 @@ class Sender:
         try:
             delivery = await self._send(attempt, partial(self._state.unpin, pin))
             _finish(attempt.ended)
+            self._state.platform.is_suspect |= is_client_error(delivery)
             if needs_check(attempt.entry, delivery):
                 delivery = await self._confirmation.check_refusal(attempt.entry, delivery)
             attempt.delivery = delivery
@@ -159,7 +168,9 @@ class Sender:
         return change and follow_ups.after_reply(self._state, entry, change, self._clock.now())
 
     def _on_stop(self, stop: Entry, entry: Entry) -> Change | None:
-        return follow_ups.after_reply(self._state, entry, stops.on_stop(entry, stop), self._clock.now(), stop)
+        is_first = not any(other.id < stop.id for other in follow_ups.passing_stops(self._state, entry))
+        change = stops.on_stop(entry, stop, is_first=is_first)
+        return follow_ups.after_reply(self._state, entry, change, self._clock.now(), stop)
 
     def _assume(self, entry: Entry, delivery: Delivery) -> None:
         self._ledger.assume(entry.id, partial(self._on_delivery, delivery))

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from confirmers import Site
 from gateway.commands.confirmation import Confirmation
@@ -47,6 +47,12 @@ from policies.timing import MIN_TIME_TO_SEND, Timing
 from policies.verdicts import VerdictRefused
 
 _SWEEP = 5.0
+
+
+class _Prepared(NamedTuple):
+    """What was read for a command once it had its scopes. A wait makes it stale."""
+
+    baseline: Any
 
 
 class CommandService:
@@ -98,10 +104,14 @@ class CommandService:
             outcome = refusal or await self._command(call)
         except LedgerUnavailable as error:
             outcome = refusals.ledger_unavailable(str(error))
+        except Problem as problem:
+            outcome = problem
         if isinstance(outcome, Answer):
             return outcome
         if outcome.code == "BLOCKED" and outcome.entry:
             self.ledger.note_blocked(call, outcome.entry)
+        else:
+            self._state.tries.turned_away(call.identity)
         return repeats.with_open_question(self._state, call, outcome)
 
     async def _command(self, call: Call) -> Outcome:
@@ -126,12 +136,12 @@ class CommandService:
         await self._recall(call)
         if (own := self._state.get(call.own_entry)) and not own.answered:
             self.ledger.note(own.id, "tried_at", clock.now())
-        prepared: list[Any] = []  # The baseline, once it is read. A wait or a late effect makes it stale.
+        prepared: _Prepared | None = None
         while True:
             self.ledger.require_open(epoch)
             match self._decide(call):
                 case Wait(until, entry):
-                    prepared.clear()
+                    prepared = None
                     if entry:
                         self.confirmation.hurry(entry.id)
                     await self.ledger.changed([entry.id] if entry else call.intent.command.targets, until)
@@ -144,20 +154,23 @@ class CommandService:
                     await self._committed(call, self.ledger.open(moot, prior, on_opening(moot)))
                     return outcome_of(call, moot)
                 case Send(prior) if prepared:
-                    return self._start(call, prior, prepared[0])
+                    return self._start(call, prior, prepared.baseline)
                 case Send(prior):
-                    seconds = admission.baseline_time(call, clock.now())
-                    prepared.append(await self.confirmation.baseline(call.intent.command, seconds))
-                    if cleared := repeats.watched_twin(self._state, call, prior, clock.now()):
-                        looked = await self.confirmation.look_before_repeat(
-                            cleared, call.send_by - clock.now()
-                        )
-                        if looked is None:
-                            return refusals.could_not_look(cleared)
-                        if looked.state is not cleared.state:
-                            prepared.clear()
+                    prepared = await self._prepare(call, prior)
                 case Answer() | Problem() as outcome:
                     return outcome
+
+    async def _prepare(self, call: Call, prior: Entry | None) -> _Prepared | None:
+        """Read the baseline, and take any last look meanwhile. None if that look has changed the twin."""
+        now, confirmation = self._clock.now(), self.confirmation
+        twin = repeats.watched_twin(self._state, call, prior, now)
+        looking = twin and confirmation.start_last_look(twin)
+        baseline = await confirmation.baseline(call.intent.command, admission.baseline_time(call, now))
+        if twin is None or looking is None:
+            return _Prepared(baseline)
+        if (looked := await confirmation.last_look(twin, looking, call.send_by - self._clock.now())) is None:
+            raise refusals.could_not_look(twin)
+        return _Prepared(baseline) if looked.state is twin.state else None
 
     async def _recall(self, call: Call) -> None:
         try:
@@ -206,7 +219,7 @@ class CommandService:
     async def _committed(self, call: Call, opened: asyncio.Future[None]) -> None:
         """Wait for a call's entry to be durable. If it is not, the caller counts as gone, so nothing is sent."""
         if await done_within(opened, self._patience(call)) and not opened.exception():
-            self._state.tries.forget(call.identity)  # Its chain remembers from here on.
+            self.ledger.end_tries(call, is_recorded=True)
             return
         call.is_present, call.own_entry = lambda: False, None
         error = opened.exception() if opened.done() else LedgerUnavailable("the database does not answer")
@@ -223,7 +236,7 @@ class CommandService:
     def delivered(self, call: Call, outcome: Outcome) -> None:
         """Note that the answer has been handed to a caller that is still there."""
         if isinstance(outcome, Answer) or outcome.is_definite:
-            self._state.tries.forget(call.identity)
+            self.ledger.end_tries(call, is_recorded=False)
             if call.own_entry:
                 self.ledger.note(call.own_entry, "answered", True)
 
@@ -292,6 +305,7 @@ class CommandService:
         self._is_draining = True
         await self._stop_timers.drain()
         await self._sender.drain()
+        await self.stops.drain()
 
     async def close(self) -> None:
         for part in (self._stop_timers, self.confirmation, self.health, self.stops, self._sender):

@@ -12,7 +12,7 @@ from gateway.tasks import Tasks
 from policies import owed_stops
 from policies.call import Call, Outcome
 from policies.entry import Change, Entry
-from policies.owed_stops import Discharge, OwedStop
+from policies.owed_stops import Discharge, OwedStop, Run
 
 
 class StopTimers:
@@ -56,59 +56,47 @@ class StopTimers:
 
     async def _pursue(self, entry_id: str, owed_key: str | None) -> Discharge | None:
         """Send the stop with growing pauses. None if the entry has stopped owing it, or at a shutdown."""
-        state, tries, next_at, give_up_at = self._state, 0, 0.0, None
+        state, clock, ended = self._state, self._clock, set[str]()
+        tries, next_at, began_at, is_over = 0, 0.0, None, False
         while (entry := self._owing(entry_id, owed_key)) and entry.stop_due is not None:
-            if why := owed_stops.discharge(state, entry):
-                return why
-            now, owed = self._clock.now(), owed_stops.owed_by(state, entry)
+            left = owed_stops.outstanding(state, entry, ended, now := clock.now())
+            if isinstance(left, Discharge):
+                return left
+            if is_over:
+                return None if self._is_draining else owed_stops.failure(entry)
             if now < (due := max(entry.stop_due, next_at)) and not self._is_draining:
                 await self._ledger.changed(entry.command.targets, due)
                 continue
-            give_up_at = give_up_at or now + state.timing.review_after
-            if tries and now >= give_up_at:
-                return owed_stops.failure(entry)
-            is_last = self._is_draining
-            if owed and (why := await self._try(entry, owed)):
-                return why
-            if is_last:
-                return owed_stops.discharge(state, state.get(entry_id) or entry)
-            tries, next_at = tries + 1, self._clock.now() + owed_stops.pause_after(tries)
+            is_overdue = owed_stops.is_overdue(state, began_at, now)
+            began_at, is_over = began_at or now, is_overdue or self._is_draining
+            if Run.UNDER_WAY in await asyncio.gather(
+                *(self._try(entry, owed, ended, is_overdue) for owed in left)
+            ):
+                return owed_stops.ON_A_RUN
+            tries, next_at = tries + 1, clock.now() + owed_stops.pause_after(tries)
         return None
 
-    async def _try(self, entry: Entry, owed: OwedStop) -> Discharge | None:
-        state, tried = self._state, owed_stops.tries_of(self._state, entry, owed)
-        refused = next((stop for stop in tried if stop.is_refused), None)
+    async def _try(self, entry: Entry, owed: OwedStop, ended: set[str], is_overdue: bool) -> Run:
+        """One try, unless it is withheld or needless. Returns what was seen of the robot's runs."""
+        state, codes = self._state, owed.intent.command.codes
+        refused = owed_stops.refusal_to_check(state, entry, owed, is_overdue=is_overdue)
         if refused and not self._is_draining and await self._confirmation.goal_holds(refused):
-            return owed_stops.ALREADY_SO
-        robots_run = await self._robots_run(owed)
-        if robots_run is patrols.Run.UNDER_WAY:
-            return owed_stops.ON_A_RUN
-        # From here to the entry there is no pause, in which newer work could slip in.
-        still = self._owing(entry.id, entry.owed_key)
-        if (
-            robots_run
-            or not still
-            or owed_stops.discharge(state, still)
-            or owed_stops.must_wait(state, still, owed)
-        ):
-            return None
-        now = self._clock.now()
-        await self._send_stop(owed_stops.call_for(state, still, owed, self._clock.new_id(now), now))
-        return None
-
-    async def _robots_run(self, owed: OwedStop) -> patrols.Run | None:
-        """The run that a robot has been given since its stop was meant, if any."""
-        if not owed.is_for_robot:
-            return None
-        [robot], now = owed.intent.command.codes, self._clock.now()
-        newer = owed_stops.newer_runs(self._state, owed)
-        try:
-            async with asyncio.timeout(self._state.timing.wait / 3):
-                run = await patrols.run_since(self._site, robot, now - owed.meant_at, newer, now)
-        except (NoEvidence, TimeoutError):
-            run = patrols.Run.ABOUT_TO_BEGIN if newer else None
-        came_meanwhile = len(owed_stops.newer_runs(self._state, owed)) > len(newer)
-        return run or (patrols.Run.ABOUT_TO_BEGIN if came_meanwhile and not self._is_draining else None)
+            ended.update(codes)
+            return Run.NONE
+        run, told = Run.NONE, owed_stops.newer_runs(state, owed)
+        if owed.is_for_robot:
+            try:
+                async with asyncio.timeout(state.timing.wait / 2):
+                    run = await patrols.run_since(
+                        self._site, codes[0], owed.meant_at, told, self._clock.now()
+                    )
+            except (NoEvidence, TimeoutError):
+                run = Run.UNKNOWN
+        # From here to the stop's entry there is no pause, in which newer work could slip in.
+        now, still = self._clock.now(), self._owing(entry.id, entry.owed_key)
+        if still and owed_stops.may_go(state, still, owed, run, told, now):
+            await self._send_stop(owed_stops.call_for(state, still, owed, self._clock.new_id(now), now))
+        return run
 
     async def _record(self, entry_id: str, owed_key: str | None) -> None:
         """Try until it is written, so that the stop is not owed again when the ledger returns."""

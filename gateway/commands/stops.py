@@ -4,13 +4,14 @@ import asyncio
 import contextlib
 
 from gateway.commands.ledger import Ledger
-from gateway.commands.ports import Clock, LedgerUnavailable, StopJournal, Store, UnrecordedStop
+from gateway.commands.ports import Clock, LedgerUnavailable, StopJournal, Store, UnrecordedStop, Waiting
 from gateway.commands.sender import Attempt, Sender
 from gateway.tasks import Tasks, done_within
 from policies import repeats, stops
 from policies.call import Answer, Call, Outcome, Wait
 from policies.delivery import Delivery, on_opening, on_overdue, on_silence
 from policies.entry import Entry
+from policies.tries import MAX_POSTED
 
 _RIGHT_OF_WAY = 0.05
 """The longest that a query stands back for stops."""
@@ -19,6 +20,8 @@ _LEDGER_PATIENCE = 0.1
 _JOURNAL_PATIENCE = 1.0
 """How long a stop's answer waits for the journal."""
 _POLL = 1.0
+_LONGEST_DELAY = 60.0
+"""How far back the active instance reads the tries that standbys have posted."""
 
 
 class StopService:
@@ -54,6 +57,11 @@ class StopService:
     async def _submit(self, call: Call) -> Outcome:
         clock, ledger, go_at = self._clock, self._ledger, stops.go_at(call)
         with ledger.pinned():
+            if stops.lacks_direction(call.intent):
+                await done_within(
+                    self._tasks.spawn(ledger.recall_latest(call.intent.command)), _LEDGER_PATIENCE
+                )
+                call.intent = stops.with_direction(self._state, call.intent)
             if (call.intent.key or call.operator) and not call.is_owed:
                 await done_within(
                     self._tasks.spawn(self._recall(call)), go_at - _LEDGER_PATIENCE - clock.now()
@@ -85,6 +93,8 @@ class StopService:
             call.accepts_early, call.wait = False, self._state.timing.wait  # A 202 would point to no entry.
             ledger.note(entry.id, "stop_due", None)
         outcome = await self._sender.outcome(call, attempt)
+        if stops.ends_own_debt(entry, call, outcome):
+            ledger.note(entry.id, "stop_due", None)
         if attempt.recorded.done():
             await done_within(journalled, _JOURNAL_PATIENCE)
         return outcome
@@ -106,6 +116,8 @@ class StopService:
         """Keep a stop on this machine, and let the active instance know of it if the database is there."""
         stop = stop._replace(entry=stop.entry._replace(stop_due=None))
         await self._journal.keep(stop)
+        for tried in stop.tries:
+            self._state.tries.recorded(tried.identity)
         await self._post(stop)
 
     async def _post(self, stop: UnrecordedStop) -> None:
@@ -132,7 +144,6 @@ class StopService:
             self._clock.catch_up(stop.entry.created_at)
             for tried in stop.tries:
                 self._state.tries.add(tried)
-                self._state.tries.unrecorded(tried.identity, stop.entry.command.targets)
             self._news.set()
 
     async def run(self) -> None:
@@ -141,9 +152,20 @@ class StopService:
             self._news.clear()
             with contextlib.suppress(LedgerUnavailable):
                 await (self._adopt_all() if self._ledger.is_open.is_set() else self._post_all())
+                await self._share_tries()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_POLL):
                     await self._news.wait()
+
+    async def _share_tries(self) -> None:
+        """Leave the tries that were turned away in the store, so that any later stop outranks them."""
+        if tries := self._state.tries.unposted():
+            await self._store.post_tries(tries)
+            for tried in tries:
+                self._state.tries.recorded(tried.identity)
+
+    async def drain(self) -> None:
+        await done_within(self._tasks.spawn(self._share_tries()), _JOURNAL_PATIENCE)
 
     async def _post_all(self) -> None:
         for stop in self._journal.read():
@@ -157,6 +179,8 @@ class StopService:
     async def _adopt_all(self) -> None:
         self.notice_local()
         await self.notice_posted()
+        for tried in await self._store.posted_tries(self._clock.now() - _LONGEST_DELAY, MAX_POSTED):
+            self._state.tries.add(tried)
         for _, stop in sorted(self._noticed.items()):
             if not self._sender.is_sending(stop.entry.id) and await self._adopt(stop):
                 await self._store.drop_stop(stop.entry.id)
@@ -168,9 +192,12 @@ class StopService:
         with self._ledger.pinned():
             await self._ledger.recall_neighbours(entry)
             if (recorded := await self._ledger.recall(entry.id)) is None:
+                if entry.key and (first := await self._store.by_key(entry.caller, entry.key)):
+                    entry = stops.without_borrowed_key(entry, first)
                 await asyncio.shield(self._ledger.open(entry, None, on_opening(entry, stop.dropped)))
             elif recorded.sent_at is not None:
                 return True
+            await asyncio.shield(self._store.write([Waiting(entry.id, tried, False) for tried in stop.tries]))
             delivery: Delivery | None = stop.delivery or on_silence(entry, self._clock.now(), timing)
             if delivery:
                 await self._sender.write(entry, delivery)

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 from sqlalchemy import Select, bindparam, delete, insert, text, update
 
-from gateway.commands.ports import Note, Record, Step, Waiting
+from gateway.commands.ports import Note, Record, Spent, Step, Waiting
 from gateway.store import tables
 from gateway.store.database import Database
 from gateway.store.tables import ENTRY_COLUMNS
@@ -26,9 +26,14 @@ _ADD_TARGET = insert(tables.targets)
 _TAKE_SCOPE = insert(tables.holds)
 _FREE_SCOPES = delete(tables.holds).where(tables.holds.c.entry_id == bindparam("holder"))
 _ADD_WAITER = text(
-    "INSERT INTO waiters (entry_id, caller, identity, tries, first_at, last_at)"
-    " VALUES (:entry_id, :caller, :identity, :tries, :first_at, :last_at)"
-    " ON CONFLICT (entry_id, caller, identity) DO UPDATE SET tries = waiters.tries + :tries, last_at = :last_at"
+    "INSERT INTO waiters (entry_id, caller, identity, tries, first_at, last_at, spent)"
+    " VALUES (:entry_id, :caller, :identity, :tries, :first_at, :last_at, FALSE)"
+    " ON CONFLICT (entry_id, caller, identity) DO UPDATE SET tries = waiters.tries + :tries, last_at = :last_at,"
+    " spent = FALSE, first_at = CASE WHEN waiters.spent THEN :first_at ELSE waiters.first_at END"
+)
+_SPEND_WAITERS = text(
+    "UPDATE waiters SET spent = TRUE"
+    " WHERE last_at BETWEEN :first_at AND :last_at AND caller = :caller AND identity = :identity"
 )
 
 
@@ -41,6 +46,11 @@ def rows_of(record: Record) -> Iterator[Row]:
         case Waiting(entry_id, ((caller, identity), first_at, last_at), blocked):
             waiter = {"entry_id": entry_id, "caller": caller, "identity": identity, "tries": int(blocked)}
             yield _ADD_WAITER, waiter | {"first_at": first_at, "last_at": last_at}
+        case Spent(((caller, identity), first_at, last_at)):
+            yield (
+                _SPEND_WAITERS,
+                {"caller": caller, "identity": identity, "first_at": first_at, "last_at": last_at},
+            )
 
 
 def _rows_of_step(step: Step) -> Iterator[Row]:

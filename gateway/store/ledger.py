@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Collection, Sequence
 
-from sqlalchemy import String, bindparam, delete, exists, func, select, text
+from sqlalchemy import String, Table, bindparam, delete, exists, func, select, text
 
 from gateway.clock import first_id
 from gateway.commands.ports import MAX_RECALLED, Record, Step, UnrecordedStop
 from gateway.store.database import Database
 from gateway.store.entry_rows import events_of, read_entries, rows_of
 from gateway.store.stop_journal import decoded, encoded
-from gateway.store.tables import HAS_WORK_LEFT, entries, posted_stops, steps, targets, waiters
+from gateway.store.tables import HAS_WORK_LEFT, entries, posted_stops, posted_tries, steps, targets, waiters
 from gateway.store.writer import Writer
 from gateway.tasks import Tasks, let_batch_fill
 from policies.actions import UNMAKES
@@ -46,6 +46,18 @@ _LATER_UNMAKERS = {
     .limit(MAX_RECALLED)
     for action, operations in _UNMAKING_OPERATIONS.items()
 }
+_TRIES = {
+    table: select(table.c.caller, table.c.identity, table.c.first_at, table.c.last_at)
+    .where(table.c.last_at >= bindparam("since"), *([~table.c.spent] if table is waiters else []))
+    .order_by(table.c.last_at.desc())
+    .limit(bindparam("most"))
+    for table in (waiters, posted_tries)
+}
+_POST_TRY = text(
+    "INSERT INTO posted_tries (caller, identity, first_at, last_at) VALUES (:caller, :identity, :first_at, :last_at)"
+    " ON CONFLICT (caller, identity) DO UPDATE SET last_at = :last_at,"
+    " first_at = CASE WHEN posted_tries.first_at < :first_at THEN posted_tries.first_at ELSE :first_at END"
+)
 _POSTED_STOPS = select(posted_stops.c.stop).order_by(posted_stops.c.id)
 _DROP_STOP = delete(posted_stops).where(posted_stops.c.id == bindparam("stop_id"))
 _POST_STOP = text(
@@ -126,11 +138,24 @@ class SqlStore:
             return float(await connection.scalar(select(func.max(entries.c.changed_at))) or 0)
 
     async def tries(self, since: float, limit: int) -> list[Try]:
-        w = waiters.c
-        statement = select(w.caller, w.identity, w.first_at, w.last_at).where(w.last_at >= since)
+        found = await self._tries(waiters, since, limit) + await self.posted_tries(since, limit)
+        return sorted(found, key=lambda tried: tried.last_at)[-limit:]
+
+    async def posted_tries(self, since: float, limit: int) -> list[Try]:
+        return await self._tries(posted_tries, since, limit)
+
+    async def _tries(self, table: Table, since: float, limit: int) -> list[Try]:
         async with self._database.reading() as connection:
-            rows = await connection.execute(statement.order_by(w.last_at.desc()).limit(limit))
+            rows = await connection.execute(_TRIES[table], {"since": since, "most": limit})
             return [Try(Identity(caller, name), first, last) for caller, name, first, last in rows][::-1]
+
+    async def post_tries(self, tries: Sequence[Try]) -> None:
+        rows = [
+            {"caller": who, "identity": name, "first_at": first, "last_at": last}
+            for (who, name), first, last in tries
+        ]
+        async with self._database.transaction() as connection:
+            await connection.execute(_POST_TRY, rows)
 
     async def post_stop(self, stop: UnrecordedStop) -> None:
         values = {"id": stop.entry.id, "stop": encoded(stop), "is_delivered": stop.delivery is not None}

@@ -52,6 +52,7 @@ class Retention:
         await self._sweep_entries(now, cutoff, await self._first_tries(now, cutoff))
         steps = [
             partial(_remove_events, cutoff),
+            partial(_remove_rows, tables.posted_tries, now - DAY, at="last_at"),
             partial(_remove_rows, tables.message_ids, min(cutoff, now - _MESSAGE_IDS)),
         ]
         steps += [
@@ -155,7 +156,7 @@ async def _remove_events(cutoff: float, transaction: Transaction) -> bool:
     return floor is not None
 
 
-async def _remove_rows(table: Table, cutoff: float, transaction: Transaction) -> bool:
-    old = select(*table.primary_key).where(table.c.at < cutoff).limit(STEP)
+async def _remove_rows(table: Table, cutoff: float, transaction: Transaction, at: str = "at") -> bool:
+    old = select(*table.primary_key).where(table.c[at] < cutoff).limit(STEP)
     removed = await transaction.connection.execute(delete(table).where(tuple_(*table.primary_key).in_(old)))
     return removed.rowcount > 0

@@ -95,8 +95,9 @@ class FileJournal:
     async def drop(self, entry_id: str) -> None:
         for name in _names(entry_id):
             self._unwritten.pop(name, None)
-            with contextlib.suppress(OSError):
-                (self._folder / name).unlink()
+            for file in (name, f"{name}.draft"):
+                with contextlib.suppress(OSError):
+                    (self._folder / file).unlink()
 
 
 def _names(entry_id: str) -> tuple[str, str]:

@@ -147,6 +147,19 @@ class WaiterRow(SQLModel, table=True):
     tries: int
     first_at: float = seconds()
     last_at: float = seconds(index=True)
+    spent: bool
+    """Its caller has no key and has since had its answer, so its next twin is a new command."""
+
+
+class PostedTryRow(SQLModel, table=True):
+    """A key that was turned away without an entry, perhaps by a standby."""
+
+    __tablename__ = "posted_tries"
+
+    caller: str = Field(primary_key=True)
+    identity: str = Field(primary_key=True)
+    first_at: float = seconds()
+    last_at: float = seconds(index=True)
 
 
 class PostedStopRow(SQLModel, table=True):
@@ -236,6 +249,7 @@ steps = table(StepRow)
 targets = table(TargetRow)
 holds = table(HoldRow)
 waiters = table(WaiterRow)
+posted_tries = table(PostedTryRow)
 posted_stops = table(PostedStopRow)
 events = table(EventRow)
 webhooks = table(WebhookRow)

@@ -19,13 +19,20 @@ _WORK_LEFT = sa.text(
 )
 # An entry in doubt without a reply is left pending, so that it waits for quiet from the next start.
 _END_ATTEMPTS = """
-    UPDATE entries SET over_at = coalesce(ended_at, changed_at), quiet_at = coalesce(ended_at, changed_at) + 30
+    UPDATE entries SET over_at = coalesce(ended_at, changed_at), quiet_at = coalesce(ended_at, changed_at) + 30,
+        sent_at = CASE WHEN reply IS NOT NULL THEN created_at END
     WHERE reply IS NOT NULL OR state NOT IN ('sending', 'unknown', 'needs_review')
 """
 # Format 0001 let a watch run out without a trace.
 _END_WATCHES = """
     UPDATE entries SET watch_until = NULL, watch_over = TRUE
     WHERE watch_until < (SELECT max(changed_at) FROM entries)
+"""
+# Format 0001 took a 4xx for a refusal. The latest such issues and creates get a look before any repeat.
+_DOUBT_HTTP_REFUSALS = """
+    UPDATE entries SET watch_until = changed_at
+    WHERE state = 'rejected' AND reply IS NULL AND repeated_by IS NULL AND action IN ('issue', 'create')
+    AND changed_at > (SELECT max(changed_at) FROM entries) - 600
 """
 _PAGE = 2000
 _SCOPES = {
@@ -63,12 +70,20 @@ def upgrade() -> None:
     op.create_table(
         "posted_stops", sa.Column("id", ID, primary_key=True), sa.Column("stop", sa.String(), nullable=False)
     )
+    op.create_table(
+        "posted_tries",
+        *(sa.Column(name, sa.String(), primary_key=True) for name in ("caller", "identity")),
+        *(sa.Column(name, sa.Double(), nullable=False) for name in ("first_at", "last_at")),
+    )
+    op.create_index("ix_posted_tries_last_at", "posted_tries", ["last_at"])
+    op.add_column("waiters", sa.Column("spent", sa.Boolean(), nullable=False, server_default=sa.false()))
     op.create_index("holds_by_entry", "holds", ["entry_id"])
     op.drop_index("entries_by_stop_due", "entries")
 
     _classify()
     op.execute(_END_ATTEMPTS)
     op.execute(_END_WATCHES)
+    op.execute(_DOUBT_HTTP_REFUSALS)
     op.create_index(
         "entries_with_work_left", "entries", ["id"], sqlite_where=_WORK_LEFT, postgresql_where=_WORK_LEFT
     )
