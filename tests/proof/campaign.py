@@ -76,7 +76,7 @@ async def run_round(folder, database_url, commands, seed):
             lasting = [
                 tasks.create_task(job) for job in (balancer.run(), *map(disruptions.feel_pulse, pulses))
             ]
-            working = [tasks.create_task(job) for job in (operator.run(), operator.meddle())]
+            working = [tasks.create_task(job) for job in (operator.run(0.5), operator.meddle())]
             load = tasks.create_task(_load(callers, commands, seed))
             await _disrupt(disruptions, callers, commands)
             callers.faults_on = False

@@ -11,12 +11,13 @@ class Operator:
         self._network, self._callers, self._log = network, callers, log
         self._timing, self._dice = timing, dice
 
-    async def run(self):
+    async def run(self, pause):
+        """Answer the entries that need a person, and come back after `pause` seconds."""
         while True:
             entries = await self.entries("needs_review") or []
             await self._log.catch_up()
             await asyncio.gather(*map(self._answer, entries))
-            await asyncio.sleep(self._timing.settle / 2)
+            await asyncio.sleep(pause)
 
     async def meddle(self):
         """Ask for looks and repeats at the worst times: while callers are retrying the same entries."""

@@ -67,6 +67,10 @@ class SimulatedCallers(Callers):
             await self.read(intent.caller, "GET", answer.headers["Location"], Prefer="wait=3")
         return answer
 
+    async def order(self, **fault):
+        if self.faults_on:
+            await self._network.order(**fault)
+
     async def read(self, caller, method, path, **headers):
         await self.call(Try("read", 0), caller, method, path, headers=headers)
 

@@ -45,6 +45,8 @@ class Plan:
     commands_per_disruption: int
     meddles: bool
     """Whether the operator presses "look now" and "repeat", and gives verdicts too early."""
+    operator_pause: float
+    """Seconds between two visits to the queue. The longest outlasts a watch."""
     variety: float
     """The share of the kinds of story, and of platform fault, that this seed has."""
 
@@ -84,6 +86,7 @@ class Plan:
             commands_per_disruption=pick([8, 20, 50]),
             meddles=dice.random() < 0.6,
             variety=pick([1, 0.5, 0.2]),
+            operator_pause=pick([15] * 6 + [100, 700]),
         )
 
 

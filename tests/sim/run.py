@@ -50,8 +50,12 @@ class Run:
 
     async def load(self):
         plan, numbers = self.world.plan, itertools.count()
-        jobs = [self.operator.run, *([self.operator.meddle, self.operator.rush] if plan.meddles else [])]
-        working = [asyncio.create_task(job()) for job in jobs]
+        operator = self.operator
+        jobs = [
+            operator.run(plan.operator_pause),
+            *([operator.meddle(), operator.rush()] if plan.meddles else []),
+        ]
+        working = [asyncio.create_task(job) for job in jobs]
         began, stories = asyncio.Event(), _Stories()
 
         async def tell_stories():
@@ -66,6 +70,7 @@ class Run:
         with contextlib.suppress(TimeoutError):
             await self._disrupt(began)
         self.callers.faults_on = False
+        self.world.platform.calls.orders.clear()
         self.stuck = not await stories.ended_within(_WIND_DOWN)
         for task in working:
             task.cancel()

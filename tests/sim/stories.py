@@ -7,7 +7,15 @@ from tests.proof.stories import Story
 
 class SimulatedStory(Story):
     def plots(self):
-        plots = [*super().plots(), self._burst, self._timed_pan, self._insist, self._slip, self._clear_out]
+        plots = [
+            *super().plots(),
+            self._burst,
+            self._timed_pan,
+            self._insist,
+            self._slip,
+            self._clear_out,
+            self._late_issue,
+        ]
         return self._callers.plan.among(plots, lambda plot: plot.__name__)
 
     async def play(self):
@@ -72,3 +80,16 @@ class SimulatedStory(Story):
             )
         for batch in (codes[1:2], codes, codes[2:]) if all(codes) else ():
             await self._do("delete", "removeTaskModelByCodes", batch, taskCodes=batch)
+
+    async def _late_issue(self):
+        """An issue that acts after it has been cleared, while its repeat is in trouble too."""
+        template, dice = f"TM-{self._patroller}", self._dice
+        trouble = [
+            {"kind": "drop_before"},
+            {"kind": "dispatch_fails", "reply": "drop"},
+            {"kind": "lagging_reads", "seconds": dice.uniform(0, 27)},
+            {"kind": "outage", "seconds": dice.uniform(0, 40), "acts": dice.random() < 0.7},
+        ]
+        for fault in ({"kind": "act_late", "seconds": dice.uniform(35, 70)}, dice.choice(trouble)):
+            await self._callers.order(**fault, path="issue", match={"taskCode": template})
+        await self._do("issue", "issue", [template], taskCode=template)
