@@ -99,7 +99,7 @@ def _needs(evidence, claim, step, intent, arrival):
         case "applied":
             return [] if accepted else [(goal_holds, intent)]
         case "partial" if last:
-            return list(_items(row, intent, arrival))
+            return list(_items(row, intent, None if arrival and evidence.is_late(arrival) else arrival))
         case "moot" if row.code == "SUPERSEDED":
             right = arrival is None and _stop_was_asked_for(evidence, intent, row.first_try_at, step.at)
         case "moot" if step.by == "gateway":

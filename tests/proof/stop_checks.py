@@ -84,6 +84,9 @@ def _undone(evidence, arrival, stop, earlier):
     if not _could_know(evidence, arrival, stop, earlier):
         evidence.seen["limit: a command followed a stop, and one of the two was in no ledger"] += 1
         return None
+    if _on_clocks_apart(evidence, stop, earlier):
+        evidence.seen["limit: a try and a stop were timed by two clocks that had been set apart"] += 1
+        return None
     if stop.dialled_at < arrival.left_at if stop.dialled_at else stop.time < sent_at:
         return f"was asked for before the stop {stop.request_id}, and sent after it"
     if not (claim and of_stop and of_stop.row.state == "succeeded") or "may_follow_stop" in claim.alerts:
@@ -112,6 +115,19 @@ def _could_know(evidence, arrival, stop, earlier):
         return not disturbed or (in_ledger and (recorded or any(_met(this, taken) for this in earlier)))
     in_ledger = of_stop and of_stop.committed_at < arrival.left_at
     return (in_ledger or sender == taker) and (recorded or sender in met or taker in met)
+
+
+def _on_clocks_apart(evidence, stop, earlier):
+    """Clocks must be synchronised. Only an active instance can do without, by catching up with the entries."""
+    if not evidence.during(0, stop.time, "clock_step") or any(
+        this.instance == stop.sender for this in earlier
+    ):
+        return False
+    active = any(
+        term.kind == stop.sender and term.since < stop.dialled_at < term.until
+        for term in evidence.round.terms
+    )
+    return not (active and any(this.request_id in evidence.claim for this in earlier))
 
 
 def _is_recorded(evidence, this, before):
