@@ -9,6 +9,7 @@ import pytest
 
 from gateway.api import inputs
 from tests.sim.__main__ import judge, main
+from tests.sim.plan import Plan
 
 
 @pytest.mark.parametrize("seed", range(1, 13))
@@ -33,6 +34,7 @@ def test_seeds_give_the_same_hash_in_any_process():
 
 def test_a_violation_is_told_with_its_seed_and_fails_the_run(monkeypatch, capsys):
     monkeypatch.setattr(inputs, "stop_after", lambda _: None)  # A gateway that ignores the header.
+    monkeypatch.setattr(Plan, "among", lambda _, choices, __: choices)  # So that the seed uses it.
     assert main(["--seed", "1"]) == 1
     told = capsys.readouterr().out
     assert "VIOLATION in seed 1, timed stop" in told
