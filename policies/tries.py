@@ -46,6 +46,11 @@ class FirstTries:
             self.forget(next(iter(self._tries)))
         return tried.first_at
 
+    def answered(self, identity: Identity) -> None:
+        """A definite answer ends the tries of a twin. A key's go on, since that answer may yet be lost."""
+        if not identity.name.startswith("key:"):
+            self.forget(identity)
+
     def forget(self, identity: Identity) -> None:
         self._tries.pop(identity, None)
         self._unrecorded.pop(identity, None)

@@ -228,7 +228,7 @@ class CommandService:
     def delivered(self, call: Call, outcome: Outcome) -> None:
         """Note that the answer has been handed to a caller that is still there."""
         if isinstance(outcome, Answer) or outcome.is_definite:
-            self._state.tries.forget(call.identity)
+            self._state.tries.answered(call.identity)
             if call.own_entry:
                 self.ledger.note(call.own_entry, "answered", True)
 
