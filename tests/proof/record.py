@@ -51,9 +51,11 @@ class Try:
     by_operator: bool = False
     """It is an operator's "repeat"."""
     received_at: float | None = None
-    """When the gateway took it up. Only the simulation sees this and the next."""
+    """When the gateway took it up. Only the simulation sees this and the next two."""
     closed_at: float | None = None
     """When the gateway answered, or could first see that the caller had left."""
+    answered: str | None = None
+    """The status and code that the gateway gave, even if they were lost on the way."""
 
     @property
     def is_definite(self):

@@ -96,7 +96,7 @@ def _events(evidence, intent):
             *(each.get(this.request_id) for each in (evidence.arrival, evidence.claim)),
         )
         answer = _words(
-            this.status or "no answer",
+            this.status or (f"nothing: {this.answered} was lost" if this.answered else "nothing"),
             this.code,
             this.success and "success",
             this.data,

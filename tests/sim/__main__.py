@@ -86,5 +86,6 @@ def judge(seed):
 
 
 if __name__ == "__main__":
-    gc.freeze()  # The imported modules need no collecting, and looking them over is slow.
+    gc.freeze()  # The modules need no collecting, and a seed's history little until it has ended.
+    gc.set_threshold(200_000)
     sys.exit(main())

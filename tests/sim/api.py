@@ -45,6 +45,7 @@ class Request:
         """End the connection, with or without an answer."""
         if self.transport:
             self.transport, self.this.closed_at = None, now()
+            self.this.answered = answer and f"{answer.status} {answer.json.get('code')}"
             resolve(self.answer, answer or Answer(failure="The connection broke"))
 
 

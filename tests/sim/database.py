@@ -14,6 +14,8 @@ class Tables:
         self.entries = {}
         self.steps = {}
         self.tries = {}
+        self.naming = {}
+        """For each code, the ids of the entries that name it."""
         self._holders = {}
         self.owners = {}
         """For each execution and template, the id of the entry that made it."""
@@ -49,6 +51,8 @@ class Tables:
             put(self._holders, scope, new.id if holds else None)
         if stored is None or stored.result != new.result:
             self._claim(stored, new, step.change.owns_result, put)
+        for code in () if stored else new.command.codes:
+            put(self.naming, code, (*self.naming.get(code, ()), new.id))
         put(self.entries, new.id, new)
         put(self.steps, new.id, [*self.steps.get(new.id, ()), step])
 

@@ -7,6 +7,7 @@ code makes. The loop of the other tests cannot serve: it has real sockets, so it
 import asyncio
 import contextvars
 import heapq
+import itertools
 
 EPOCH = 1_772_400_000.0
 """The world's time at the start of the loop."""
@@ -22,7 +23,8 @@ def now():
 
 def outside(seconds, callback, *args):
     """Call this after `seconds` as part of the world, so that it happens whatever befalls the caller."""
-    return asyncio.get_running_loop().call_later(seconds, callback, *args, context=contextvars.Context())
+    loop = asyncio.get_running_loop()
+    return loop.call_at(loop.time() + seconds, callback, *args, context=contextvars.Context())
 
 
 def resolve(future, result=None):
@@ -63,6 +65,7 @@ class SimulationLoop(asyncio.BaseEventLoop):
     def __init__(self):
         super().__init__()
         self._now = 0.0
+        self._timers, self._order = [], itertools.count()
         self.processes = []
         self.tasks = []
         """Every task so far. They are kept, since collecting one would run its `finally` blocks."""
@@ -74,11 +77,21 @@ class SimulationLoop(asyncio.BaseEventLoop):
         self.tasks.append(task := super().create_task(coro, **options))
         return task
 
+    def call_at(self, when, callback, *args, context=None):
+        """Timers that are due together run in the order in which they were set."""
+        timer = asyncio.TimerHandle(when, callback, args, self, context)
+        heapq.heappush(self._timers, (when, next(self._order), timer))
+        return timer
+
+    def call_soon(self, callback, *args, context=None):
+        self._ready.append(handle := asyncio.Handle(callback, args, self, context))
+        return handle
+
     def _run_once(self):
         """One turn: move the clock to the next timer if nothing is ready, then run what is."""
-        ready, timers = self._ready, self._scheduled
-        while timers and (not ready or timers[0].when() <= self._now):
-            if not (timer := heapq.heappop(timers)).cancelled():
+        ready, timers = self._ready, self._timers
+        while timers and (not ready or timers[0][0] <= self._now):
+            if not (timer := heapq.heappop(timers)[2]).cancelled():
                 self._now = max(self._now, timer.when())
                 ready.append(timer)
         if not ready:

@@ -60,11 +60,12 @@ class Plan:
     def of(cls, seed):
         dice = random.Random(f"{seed} plan")
         pick = dice.choice
+        operator_pause = pick([15] * 6 + [100, 700])
         habits = Habits(
             platform_faults=pick([0.02, 0.08, 0.08, 0.25]),
             network_faults=pick([0, 0.04, 0.15]),
             patience=pick([5, 12, 30]),
-            longest_pause=pick([5, 20]),
+            longest_pause=max(pick([5, 20]), operator_pause / 7),
             pace=pick([0.1, 1, 1, 10, 60]),
             yards=pick([1, 2, 4, 8]),
         )
@@ -86,7 +87,7 @@ class Plan:
             commands_per_disruption=pick([8, 20, 50]),
             meddles=dice.random() < 0.6,
             variety=pick([1, 0.5, 0.2]),
-            operator_pause=pick([15] * 6 + [100, 700]),
+            operator_pause=operator_pause,
         )
 
 

@@ -65,11 +65,16 @@ class MemoryStore:
 
     async def read(self, query):
         """The result of `query()` as it was a moment ago, since it takes time to come back."""
-        await asyncio.sleep(self._database.delay())
-        self._database.require_up()
-        result = query()
-        await asyncio.sleep(self._database.delay())
-        return result
+        database, result = self._database, asyncio.get_running_loop().create_future()
+
+        def ask():
+            outside(database.delay(), resolve, result, (database.is_up, database.is_up and query()))
+
+        outside(database.delay(), ask)
+        was_up, found = await result
+        if not was_up:
+            raise LedgerUnavailable("the database is down")
+        return found
 
     def _select(self, condition, limit=None):
         """The entries that meet it, oldest first. A limit keeps the newest."""
@@ -88,11 +93,19 @@ class MemoryStore:
         return found[-1] if found else None
 
     async def on_targets(self, codes, since):
-        return await self._select(_naming(codes, since), MAX_RECALLED)
+        return await self._naming(codes, since, stops_only=False)
 
     async def stops_since(self, codes, since):
-        names = _naming(codes, since)
-        return await self._select(lambda entry: names(entry) and entry.command.is_stop, MAX_RECALLED)
+        return await self._naming(codes, since, stops_only=True)
+
+    def _naming(self, codes, since, *, stops_only):
+        def query():
+            tables, first = self._tables, first_id(since)
+            ids = sorted({each for code in codes for each in tables.naming.get(code, ()) if each >= first})
+            found = map(tables.entries.get, ids)
+            return [entry for entry in found if not stops_only or entry.command.is_stop][-MAX_RECALLED:]
+
+        return self.read(query)
 
     async def unmakers_after(self, maker):
         actions, owners = UNMAKES[maker.command.action], self._tables.owners
@@ -131,11 +144,6 @@ class MemoryStore:
             lambda: [each for each in self._tables.tries.values() if each.last_at >= since]
         )
         return sorted(tries, key=lambda each: each.last_at)[-limit:]
-
-
-def _naming(codes, since):
-    codes, first = set(codes), first_id(since)
-    return lambda entry: entry.id >= first and not codes.isdisjoint(entry.command.codes)
 
 
 def _finish(done, error):

@@ -83,6 +83,9 @@ class SimulatedStory(Story):
 
     async def _late_issue(self):
         """An issue that acts after it has been cleared, while its repeat is in trouble too."""
+        if self._chance(0.6):  # It holds up its template for minutes, which would crowd out all else.
+            await self._patrol()
+            return
         template, dice = f"TM-{self._patroller}", self._dice
         trouble = [
             {"kind": "drop_before"},

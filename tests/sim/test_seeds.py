@@ -34,8 +34,8 @@ def test_seeds_give_the_same_hash_in_any_process():
 
 def test_a_violation_is_told_with_its_seed_and_fails_the_run(monkeypatch, capsys):
     monkeypatch.setattr(inputs, "stop_after", lambda _: None)  # A gateway that ignores the header.
-    monkeypatch.setattr(Plan, "among", lambda _, choices, __: choices)  # So that the seed uses it.
-    assert main(["--seed", "1"]) == 1
+    monkeypatch.setattr(Plan, "among", lambda _, choices, __: choices)  # So that every seed may use it.
+    assert main(["--seed", "1", "--commands", "200"]) == 1
     told = capsys.readouterr().out
-    assert "VIOLATION in seed 1, timed stop" in told
+    assert re.search(r"VIOLATION in seed \d+, timed stop", told)
     assert re.search(r"\d\.\d{3} \d+\.\d+ +ledger +succeeded by platform", told)
