@@ -32,6 +32,8 @@ def acts_once(evidence):
 def _is_guarded(evidence, first, repeat):
     on_it = (a for a in evidence.arrivals_on.get(first.made, ()) if a.time < repeat.time)
     ended = any(evidence.intent(a.request_id).action in ("stop", "cancel", "delete") for a in on_it)
+    if evidence.clock_jumped(first.time, repeat.time):
+        return False
     return not ended and repeat.time - first.time < evidence.timing.repeat_window
 
 
@@ -87,7 +89,7 @@ def _needs(evidence, claim, step, intent, arrival):
     last = step is claim.moves[-1]
     match step.state:
         case "succeeded":
-            right = accepted and (right_code or _took_a_late_code(evidence, row))
+            right = accepted and (right_code or _took_a_late_code(evidence, row, step))
         case "rejected":
             right = arrival is not None and not (effect or arrival.accepted)
         case "not_sent":
@@ -95,7 +97,7 @@ def _needs(evidence, claim, step, intent, arrival):
         case "not_applied":
             right = not effect or evidence.is_late(arrival)
         case "applied" if intent.action in MAKERS:
-            right = (accepted and (right_code or not last)) or _took_a_late_code(evidence, row)
+            right = (accepted and (right_code or not last)) or _took_a_late_code(evidence, row, step)
         case "applied":
             return [] if accepted else [(goal_holds, intent)]
         case "partial" if last:
@@ -113,9 +115,12 @@ def _needs(evidence, claim, step, intent, arrival):
     return [] if right else _WRONG
 
 
-def _took_a_late_code(evidence, row):
-    """No record names its issuer, so the late run of an earlier twin passes for this command's own."""
-    taken = row.result in evidence.stray_codes
+def _took_a_late_code(evidence, row, step):
+    """No record names its issuer, so the late run of an earlier twin passes for this command's own.
+
+    A late reply may since have put the right code in the row, so the step's evidence counts too.
+    """
+    taken = any(code == row.result or code in str(step.evidence) for code in evidence.stray_codes)
     evidence.seen["limit: a late twin's result was taken for a command's own"] += taken
     return taken
 
@@ -197,7 +202,11 @@ def late_effects_alert(evidence):
         claim = evidence.claim[arrival.request_id]
         if any(step.state == "not_applied" for step in claim.steps) and owners.get(code, claim) is claim:
             evidence.seen["late effects after not_applied"] += 1
-            if not claim.alerts and claim.row.state == "not_applied":
+            if claim.alerts or claim.row.state != "not_applied":
+                continue
+            if evidence.clock_jumped(arrival.time, arrival.acted_at + evidence.timing.watch_for):
+                evidence.seen["limit: a watch was cut short by an instance with a wrong clock"] += 1
+            else:
                 text = f"{arrival.request_id} acted after it was cleared, and nobody was told"
                 yield Violation("late effect", text, evidence.intent(arrival.request_id))
 

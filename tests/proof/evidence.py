@@ -76,5 +76,12 @@ class Evidence:
         dropped = [arrival.time] if arrival.fault == "act_late" else []
         return min([listened, *dropped, *(began for began in outages if began >= arrival.time)])
 
+    def clock_jumped(self, since, until):
+        """Whether an instance took over in this time, on a site where a clock had been set wrong.
+
+        One that is ahead cuts `repeat_window` and `watch_for` short. A running instance follows a step slowly.
+        """
+        return bool(self.during(0, until, "clock_step") and self.during(since, until, *RESTARTS))
+
     def during(self, since, until, *kinds):
         return [s for s in self.round.spans if s.kind in kinds and s.since <= until and s.until >= since]
