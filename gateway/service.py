@@ -120,10 +120,8 @@ class Gateway:
     def _announce(self, link: Link) -> None:
         data = {"component": link.name, "status": link.status, "detail": link.detail}
         self.writer.write(events=[NewEvent("status.changed", orjson.dumps(data).decode())])
-        if link.name == "platform" and link.status == "connected":
-            self.commands.confirmation.look_at_all()
-        if link.name == "platform" and link.status == "error":
-            self.commands.ledger.state.platform.is_suspect = True
+        if link.name == "platform":
+            self.commands.notice_platform(link.status)
 
 
 async def _keep_ledger(gateway: Gateway) -> None:

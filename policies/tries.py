@@ -76,10 +76,11 @@ class FirstTries:
     def recorded(self, identity: Identity) -> None:
         self._by_target.remove(identity, self._unrecorded.pop(identity, ()))
 
-    def turned_away(self, identity: Identity) -> None:
-        """Note a key that was turned away without an entry. A twin's tries end unnoticed, so none is kept."""
+    def turned_away(self, identity: Identity) -> bool:
+        """Note a try that got no entry. Returns whether it is to be posted: a twin's tries end unnoticed."""
         if identity in self._unrecorded and identity.name.startswith("key:"):
             self._unposted[identity] = None
+        return identity in self._unposted
 
     def unposted(self) -> list[Try]:
         """The newest of those that the store does not know of, which other instances must learn of."""

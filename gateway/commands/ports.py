@@ -163,6 +163,9 @@ class StopJournal(Protocol):
 
     async def drop(self, entry_id: str) -> None: ...
 
+    async def next_poll(self) -> None:
+        """Wait until it is time to look, here and in the store, for what other instances have left."""
+
 
 class Transport(Protocol):
     """The way to the platform for commands."""

@@ -23,6 +23,7 @@ from gateway.commands.sender import Attempt, Sender
 from gateway.commands.stop_timers import StopTimers
 from gateway.commands.stops import StopService
 from gateway.plugins import Plugin
+from gateway.status import Status
 from gateway.tasks import done_within
 from gateway.telemetry import Tracing
 from policies import admission, refusals, repeats, verdicts
@@ -111,7 +112,8 @@ class CommandService:
         if outcome.code == "BLOCKED" and outcome.entry:
             self.ledger.note_blocked(call, outcome.entry)
         else:
-            self._state.tries.turned_away(call.identity)
+            if self._state.tries.turned_away(call.identity):
+                self.stops.look_for_news()
         return repeats.with_open_question(self._state, call, outcome)
 
     async def _command(self, call: Call) -> Outcome:
@@ -285,10 +287,17 @@ class CommandService:
             await self._recall(call)
             return self._decide(call)
 
+    def notice_platform(self, status: Status) -> None:
+        """Hear that the platform's status has changed."""
+        if status == "connected":
+            self.confirmation.look_at_all()
+        self._state.platform.is_suspect |= status == "error"
+
     async def recover(self) -> None:
         """Become the active instance."""
         await self.ledger.recover()
         self.stops.notice_local()
+        self.stops.look_for_news()
         self._stop_timers.resume()
         self.confirmation.look_at_all()
 

@@ -19,7 +19,7 @@ _LEDGER_PATIENCE = 0.1
 """A stop that is not committed by then goes into the journal."""
 _JOURNAL_PATIENCE = 1.0
 """How long a stop's answer waits for the journal."""
-_POLL = 1.0
+_LEAST_PAUSE, _RETRY = 0.2, 1.0
 _LONGEST_DELAY = 60.0
 """How far back the active instance reads the tries that standbys have posted."""
 
@@ -148,14 +148,29 @@ class StopService:
 
     async def run(self) -> None:
         """Get the journal's stops into the ledger. It runs on every instance, until it is cancelled."""
+        polling = self._tasks.spawn(self._poll())
+        try:
+            while True:
+                self._news.clear()
+                is_left = True
+                with contextlib.suppress(LedgerUnavailable):
+                    await (self._adopt_all() if self._ledger.is_open.is_set() else self._post_all())
+                    await self._share_tries()
+                    is_left = bool(self._noticed or self._journal.read())
+                await asyncio.sleep(_LEAST_PAUSE)
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_RETRY if is_left else None):
+                        await self._news.wait()
+        finally:
+            polling.cancel()
+
+    async def _poll(self) -> None:
         while True:
-            self._news.clear()
-            with contextlib.suppress(LedgerUnavailable):
-                await (self._adopt_all() if self._ledger.is_open.is_set() else self._post_all())
-                await self._share_tries()
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_POLL):
-                    await self._news.wait()
+            await self._journal.next_poll()
+            self.look_for_news()
+
+    def look_for_news(self) -> None:
+        self._news.set()
 
     async def _share_tries(self) -> None:
         """Leave the tries that were turned away in the store, so that any later stop outranks them."""

@@ -15,6 +15,8 @@ from policies.tries import Identity, Try
 
 log = structlog.get_logger()
 
+_POLL = 1.0
+
 
 def encoded(stop: UnrecordedStop) -> str:
     """JSON, without the platform's own bytes."""
@@ -98,6 +100,9 @@ class FileJournal:
             for file in (name, f"{name}.draft"):
                 with contextlib.suppress(OSError):
                     (self._folder / file).unlink()
+
+    async def next_poll(self) -> None:
+        await asyncio.sleep(_POLL)
 
 
 def _names(entry_id: str) -> tuple[str, str]:

@@ -1,8 +1,8 @@
 """A ledger database in memory, with the constraints, delays and failures of a real one."""
 
-from gateway.commands.ports import Conflict, LedgerUnavailable, Note, Step, Waiting
-from policies.states import UNRESOLVED
+from gateway.commands.ports import Conflict, LedgerUnavailable, Note, Spent, Step, Waiting
 from policies.tries import Try
+from tests.sim.loop import resolve
 
 _EVERY_STEP = ("version", "state", "changed_at", "changed_by")
 
@@ -14,6 +14,8 @@ class Tables:
         self.entries = {}
         self.steps = {}
         self.tries = {}
+        self.posted_tries = {}
+        self.posted_stops = {}
         self.naming = {}
         """For each code, the ids of the entries that name it."""
         self._holders = {}
@@ -23,6 +25,7 @@ class Tables:
     def commit(self, records):
         """Apply all of these, or raise `Conflict` and apply none."""
         undo = []
+        kinds = {Step: self._step, Note: self._note, Waiting: self._waiting, Spent: self._spent}
 
         def put(table, key, value):
             undo.append((table, key, table.get(key)))
@@ -30,7 +33,7 @@ class Tables:
 
         try:
             for record in records:
-                {Step: self._step, Note: self._note, Waiting: self._waiting}[type(record)](record, put)
+                kinds[type(record)](record, put)
         except Conflict:
             for table, key, value in reversed(undo):
                 _put(table, key, value)
@@ -38,13 +41,14 @@ class Tables:
 
     def _step(self, step, put):
         new, stored = step.new, self.entries.get(step.new.id)
-        if new.version != (stored.version if stored else 0) + 1:
+        has_line = step.change.reason is not None
+        if has_line and new.version != (stored.version if stored else 0) + 1:
             raise Conflict("that version has a successor")
         if stored:
             new = stored._replace(
                 **{name: getattr(new, name) for name in (*_EVERY_STEP, *step.change.updates)}
             )
-        held, holds = stored is not None and stored.state in UNRESOLVED, new.state in UNRESOLVED
+        held, holds = stored is not None and stored.holds_scopes, new.holds_scopes
         for scope in new.command.scopes if held != holds else ():
             if holds and scope in self._holders:
                 raise Conflict("the scope has a holder")
@@ -54,7 +58,8 @@ class Tables:
         for code in () if stored else new.command.codes:
             put(self.naming, code, (*self.naming.get(code, ()), new.id))
         put(self.entries, new.id, new)
-        put(self.steps, new.id, [*self.steps.get(new.id, ()), step])
+        if has_line:
+            put(self.steps, new.id, [*self.steps.get(new.id, ()), step])
 
     def _claim(self, stored, new, owns_result, put):
         if stored and self.owners.get(_made(stored)) == new.id:
@@ -73,6 +78,12 @@ class Tables:
             raise Conflict("there is no such entry")
         key, tried = (waiting.entry_id, waiting.tried.identity), waiting.tried
         put(self.tries, key, Try(tried.identity, self.tries.get(key, tried).first_at, tried.last_at))
+
+    def _spent(self, spent, put):
+        identity, first_at, last_at = spent.tried
+        for key, tried in list(self.tries.items()):
+            if tried.identity == identity and first_at <= tried.last_at <= last_at:
+                put(self.tries, key, None)
 
 
 def _put(table, key, value):
@@ -99,6 +110,13 @@ class MemoryDatabase:
         self.misreports = 0
         """So many of the next commits succeed, and are reported as failed."""
         self.on_commit = lambda records: None
+        self.posts, self.listeners = 0, []
+
+    def announce(self):
+        """Tell the instances that one of them has left something for another."""
+        self.posts += 1
+        while self.listeners:
+            resolve(self.listeners.pop())
 
     def require_up(self):
         if not self.is_up:

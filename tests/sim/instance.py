@@ -15,6 +15,7 @@ from gateway.platform.site import PlatformSite, Reads
 from gateway.status import Link
 from gateway.telemetry import Metrics, Tracing
 from tests.sim.api import Api, EntryViews, Tokens
+from tests.sim.journal import MemoryJournal
 from tests.sim.lease import Lease
 from tests.sim.loop import Process, now
 from tests.sim.platform import Session
@@ -30,6 +31,8 @@ class Machine:
         """How far its system clock is ahead of the true time."""
         self.instance = None
         self.starts = 0
+        self.disk = {}
+        """Its journal of stops."""
 
     def monotonic(self):
         return asyncio.get_running_loop().time()
@@ -83,6 +86,7 @@ class Instance:
         self.commands = CommandService(
             store=store,
             transport=self.platform,
+            journal=MemoryJournal(machine.disk, world.database, world.dice(f"{self.name} journal")),
             lease=self.instance,
             clock=self.clock,
             plugins=world.plugins,
@@ -90,7 +94,7 @@ class Instance:
             timing=settings.commands,
             tracing=self.tracing,
         )
-        self.instance.jobs.append(self.commands.sweep)
+        self.instance.jobs.append(self.commands.run)
         self.api = Api(self)
         self.process.spawn(self._run())
 
@@ -104,7 +108,8 @@ class Instance:
         leasing = asyncio.create_task(lease.run(commands.recover, commands.ledger.close))
         await lease.decided.wait()
         link = Link("platform")
-        link.listeners.append(lambda link: link.status == "connected" and commands.confirmation.look_at_all())
+        link.listeners.append(lambda link: commands.notice_platform(link.status))
+        journalling = asyncio.create_task(commands.stops.run())
         monitor = asyncio.create_task(Monitor(self.platform, link).run())
         self.is_listening = True
 
@@ -115,6 +120,7 @@ class Instance:
         await self.api.finish(timing.wait + 1)
         await commands.drain()
         monitor.cancel()
+        journalling.cancel()
         lease.stop()
         await leasing
         await commands.close()

@@ -49,6 +49,7 @@ class Lease:
         self._lock, self._store, self._dice = lock, store, dice
         self._stopping = asyncio.Event()
         self.is_active = False
+        self.is_standby = True
         self.restored_at = None
         self.decided = asyncio.Event()
         self.jobs = []
@@ -62,6 +63,7 @@ class Lease:
                 if await self._store.read(lambda: self._lock.acquire(self)):
                     await self._serve(recover, lost)
                 else:
+                    self.is_standby = True
                     lost(STANDING_BY)
                     self.decided.set()
                     await _first_of(self._lock.released(), self._stopping.wait())
@@ -79,7 +81,7 @@ class Lease:
         try:
             self.restored_at = self._lock.restored_at
             await recover()
-            self.is_active = True
+            self.is_active, self.is_standby = True, False
             self.decided.set()
             jobs, stopping = [tasks.spawn(job()) for job in self.jobs], tasks.spawn(self._stopping.wait())
             await asyncio.wait([keeping, writing, stopping], return_when=asyncio.FIRST_COMPLETED)

@@ -5,7 +5,7 @@ import asyncio
 from gateway.clock import first_id
 from gateway.commands.ports import MAX_RECALLED, LedgerUnavailable
 from policies.actions import UNMAKES
-from policies.states import IN_DOUBT, NO_EFFECT, UNRESOLVED
+from policies.states import IN_DOUBT, NO_EFFECT
 from tests.sim.loop import outside, resolve
 
 
@@ -127,11 +127,10 @@ class MemoryStore:
         steps = await self.read(lambda: self._tables.steps.get(entry_id, ()))
         return [step.change.reason for step in steps if step.new.state in IN_DOUBT]
 
-    async def live(self, now, since):
+    async def live(self, since):
         def is_live(entry):
-            of_use = not entry.answered or entry.command.makes or (entry.watch_until or 0) > now
-            is_open = entry.state in UNRESOLVED or entry.stop_due is not None
-            return is_open or (entry.changed_at >= since and of_use)
+            of_use = not entry.answered or entry.command.makes or entry.command.action == "resume"
+            return entry.is_live or (entry.changed_at >= since and of_use)
 
         return await self._select(is_live)
 
@@ -140,10 +139,43 @@ class MemoryStore:
         return await self.read(lambda: max((entry.changed_at for entry in entries), default=0))
 
     async def tries(self, since, limit):
-        tries = await self.read(
-            lambda: [each for each in self._tables.tries.values() if each.last_at >= since]
-        )
+        return await self._tries([self._tables.tries, self._tables.posted_tries], since, limit)
+
+    async def posted_tries(self, since, limit):
+        return await self._tries([self._tables.posted_tries], since, limit)
+
+    async def _tries(self, tables, since, limit):
+        tries = await self.read(lambda: [t for table in tables for t in table.values() if t.last_at >= since])
         return sorted(tries, key=lambda each: each.last_at)[-limit:]
+
+    async def _post(self, change):
+        """A transaction outside any epoch, which is as slow as any other."""
+        await asyncio.sleep(self._database.commit_delay)
+        await self.read(lambda: (change(), self._database.announce()))
+
+    async def post_tries(self, tries):
+        def change():
+            posted = self._tables.posted_tries
+            for tried in tries:
+                first_at = min(tried.first_at, posted.get(tried.identity, tried).first_at)
+                posted[tried.identity] = tried._replace(first_at=first_at)
+
+        await self._post(change)
+
+    async def post_stop(self, stop):
+        def change():
+            if stop.delivery or stop.entry.id not in self._tables.posted_stops:
+                delivery = stop.delivery and stop.delivery._replace(body=None)
+                self._tables.posted_stops[stop.entry.id] = stop._replace(delivery=delivery)
+
+        await self._post(change)
+
+    async def posted_stops(self):
+        return await self.read(lambda: [stop for _, stop in sorted(self._tables.posted_stops.items())])
+
+    async def drop_stop(self, entry_id):
+        await self.write([])
+        await self.read(lambda: self._tables.posted_stops.pop(entry_id, None))
 
 
 def _finish(done, error):

@@ -6,12 +6,22 @@ import contextlib
 import pytest
 
 from gateway.clock import Clock, new_id
-from gateway.commands.ports import MAX_RECALLED, Conflict, LedgerUnavailable, Note, Step, Waiting
+from gateway.commands.ports import (
+    MAX_RECALLED,
+    Conflict,
+    LedgerUnavailable,
+    Note,
+    Spent,
+    Step,
+    UnrecordedStop,
+    Waiting,
+)
 from gateway.store.database import Database
 from gateway.store.ledger import SqlStore
 from gateway.store.schema import migrate
 from gateway.store.writer import Writer
 from policies.command import Command
+from policies.delivery import Delivery
 from policies.entry import Change, Entry
 from policies.states import State
 from policies.tries import Identity, Try
@@ -204,17 +214,60 @@ async def test_history_gives_the_reasons_of_doubt_and_the_last_change(store):
 
 
 async def test_a_new_instance_is_given_what_still_matters(store):
-    stop, done = control("TE-1"), {"state": State.SUCCEEDED, "answered": True}
+    stop, done = control("TE-1"), {"state": State.SUCCEEDED, "answered": True, "over_at": 1}
     live = await written(
         store,
         opening(issue(), 1),
         opening(stop, 2, **done, stop_due=3),
-        opening(stop, 51, State.SUCCEEDED),
+        opening(stop, 3, **done, watch_until=4),
+        opening(stop, 4, State.MOOT, answered=True),
+        opening(issue(), 5, **done, suspends_clearing=True),
+        opening(stop, 51, State.SUCCEEDED, over_at=1),
         opening(issue(), 52, **done),
-        opening(stop, 53, **done, watch_until=101),
+        opening(control("TE-1", "3"), 53, **done),
     )
-    await written(store, opening(issue(), 3, State.SUCCEEDED), opening(stop, 54, **done, watch_until=99))
-    assert await store.live(now=100, since=50) == live
+    await written(store, opening(issue(), 6, State.SUCCEEDED, over_at=1), opening(stop, 54, **done))
+    assert await store.live(since=50) == live
+
+
+async def test_a_moot_entry_holds_its_scope_until_a_change_without_a_line_of_history(store):
+    await store.write([first := opening(issue(), 1)])
+    await store.write([moot := following(first, State.MOOT, held=True)])
+    with pytest.raises(Conflict):
+        await store.write([opening(issue(), 5)])
+    await store.write([following(moot, State.MOOT, None, held=False)])
+    await store.write([opening(issue(), 6)])
+    assert (await store.get(first.new.id)).version == 2
+
+
+async def test_a_posted_stop_needs_no_epoch_and_keeps_its_delivery(take_over):
+    standby, active = await take_over(), await take_over()
+    tries = [Try(Identity("planner", "key:a"), 1, 2)]
+    stop = UnrecordedStop(opening(control("TE-1"), 3).new, ("reason",), tries)
+    delivered = stop._replace(delivery=Delivery(4, "CONNECTION_LOST", sent_at=3.5))
+    for posted, kept in ((stop, stop), (delivered, delivered), (stop, delivered)):
+        await standby.post_stop(posted)
+        assert await active.posted_stops() == [kept]
+    await active.drop_stop(stop.entry.id)
+    assert await active.posted_stops() == []
+
+
+async def test_posted_tries_need_no_epoch_and_keep_their_earliest_time(take_over):
+    standby, active = await take_over(), await take_over()
+    a, b = (Identity("planner", f"key:{name}") for name in "ab")
+    await standby.post_tries([Try(a, 2, 2), Try(b, 3, 3)])
+    await standby.post_tries([Try(a, 4, 5)])
+    assert await active.tries(0, 9) == await active.posted_tries(0, 9) == [Try(b, 3, 3), Try(a, 2, 5)]
+    assert await active.posted_tries(4, 9) == await active.posted_tries(0, 1) == [Try(a, 2, 5)]
+
+
+async def test_a_twins_spent_tries_are_gone_and_its_next_begin_afresh(store):
+    [holder], twin = await written(store, opening(issue(), 1)), Identity("sdk", "twin:1")
+    await store.write([Waiting(holder.id, Try(twin, 2, 3), blocked=True)])
+    await store.write([Spent(Try(twin, 2, 4))])
+    assert await store.tries(0, 9) == []
+    await store.write([Waiting(holder.id, Try(twin, 6, 6), blocked=True)])
+    assert await store.tries(0, 9) == [Try(twin, 6, 6)]
 
 
 async def test_tries_keep_their_first_time_and_their_last(store):
