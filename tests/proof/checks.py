@@ -206,9 +206,24 @@ def late_effects_alert(evidence):
                 continue
             if evidence.clock_jumped(arrival.time, arrival.acted_at + evidence.timing.watch_for):
                 evidence.seen["limit: a watch was cut short by an instance with a wrong clock"] += 1
+            elif _soon_vanished(evidence, arrival):
+                evidence.seen["limit: a late run was cancelled and left the list before a look was due"] += 1
             else:
                 text = f"{arrival.request_id} acted after it was cleared, and nobody was told"
                 yield Violation("late effect", text, evidence.intent(arrival.request_id))
+
+
+def _soon_vanished(evidence, arrival):
+    """Some platforms drop a cancelled waiting run, and a watch may pause for 2.5 times `settle`."""
+
+    if evidence.round.options.get("cancelled_rows") != "vanish":
+        return False
+
+    def has_vanished(station, code):
+        return code in station.executions and station.executions[code].vanished
+
+    question = (has_vanished, arrival.made, arrival.acted_at, arrival.acted_at + 2.5 * evidence.timing.settle)
+    return ever_held([question], evidence.round.arrivals, evidence.round.options)[0]
 
 
 def comes_to_rest(evidence):
