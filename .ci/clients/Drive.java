@@ -39,12 +39,12 @@ public class Drive {
         List<Robot> robots = queries.pageDogs(null, null, new RobotFilter().pageSize(2)).getData().getRecords();
         File file = queries.downloadResource(new Download().filePath("map/DOG-001.bin").type(1), null, null);
         byte[] digest = MessageDigest.getInstance("SHA-256").digest(Files.readAllBytes(file.toPath()));
-        var patrol = commands.issueTaskWithHttpInfo(new ByTemplate().taskCode("TM-001"), "round", null, null, null, null);
+        var patrol = commands.issueTaskWithHttpInfo(new ByTemplate().taskCode("TM-001"), "round", null, null, null, null, null);
 
         ProblemDetails problem;
         try {
             var mode = new RobotControl().dogCode("DOG-002").type(1).command(6).value("1");
-            throw new AssertionError(commands.controlDog(mode, "mode", "wait=5", null, null, null));
+            throw new AssertionError(commands.controlDog(mode, "mode", "wait=5", null, null, null, null));
         } catch (ApiException unknown) {
             problem = json.readValue(unknown.getResponseBody(), ProblemDetails.class);
         }
