@@ -68,7 +68,9 @@ def slow_polling(request, monkeypatch):
     """
     if not any(map(request.node.get_closest_marker, ("real_time", "real_polling"))):
         monkeypatch.setattr("gateway.store.token_cache._REFRESH", 30)
-        monkeypatch.setattr("gateway.commands.stops._POLL", 30)
+        monkeypatch.setattr("gateway.store.stop_journal._POLL", 30)
+        monkeypatch.setattr("gateway.store.locks._HEARTBEAT", 10)
+        monkeypatch.setattr("gateway.store.locks._LEASE", 25)
         monkeypatch.setattr("gateway.simulator.server.TICK_SECONDS", 0.5)
 
 

@@ -55,7 +55,8 @@ async def test_an_http_refusal_is_not_definite_and_its_retry_goes_once_it_is_cle
     site.fault("502_before", "issue", status=401)
     first = await site.call(*ISSUE, key="k")
     assert (first.code, first.outcome) == ("RESULT_UNKNOWN", "unknown")
-    assert "401" in (await site.reaches(first.id, "not_applied"))["history"][1]["detail"]
+    await site.reaches(first.id, "not_applied")
+    assert (await site.gateway.commands.ledger.get(first.id)).platform_status == 401
     second = await site.call(*ISSUE, key="k")
     assert (second.outcome, (await site.entry(second.id))["repeatOf"]) == ("succeeded", first.id)
 

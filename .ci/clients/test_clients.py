@@ -19,6 +19,8 @@ CACHE = HERE.parents[1] / ".cache/clients"
 JAVA = ("java", "-XX:TieredStopAtLevel=1", "-cp", f"{CACHE}/java/classes:{CACHE}/java/dependency/*")
 TAGS = {route.operation_id: route.tag for route in ROUTES}
 
+pytestmark = pytest.mark.real_time  # The clients are other processes.
+
 
 @pytest.fixture(params=["python", "java"])
 def drive(request, tmp_path):

@@ -90,6 +90,7 @@ async def stalled(site):
     return reader, writer
 
 
+@pytest.mark.real_polling
 async def test_a_stalled_caller_holds_up_nobody_and_is_not_buffered_for(site, monkeypatch, logs):
     transports, prepare = [], aiohttp.web.WebSocketResponse.prepare
 

@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import make_url
 
 from gateway.simulator import Simulator
+from gateway.store.stop_journal import FileJournal
 from tests.databases import postgres_only
 from tests.operations.support import metric
 from tests.site import ENABLE, HALT, ISSUE, Site, eventually
@@ -111,7 +112,14 @@ async def test_without_the_database_queries_and_stops_pass_and_commands_resume_b
 
 async def test_shutdown_does_not_wait_for_a_database_that_hangs(proxied, logs):
     site, proxy = proxied
+    site.fault("hold", ENABLE[0])
+    in_flight = asyncio.create_task(site.call(*ENABLE))
+    await site.sim.arrived(ENABLE[0])
     proxy.become("hanging")
-    assert (await site.call(*HALT)).outcome == "succeeded"
+    site.sim.release()
+    halt = await site.call(*HALT)
+    assert (halt.outcome, (await in_flight).outcome) == ("succeeded", "succeeded")
     await asyncio.wait_for(site.stop(), 60)
     assert b"outcomes not recorded" in logs.getvalue()
+    [kept] = FileJournal(site.settings.state_file("stops")).read()
+    assert (kept.entry.id, kept.delivery.envelope["success"]) == (halt.id, True)

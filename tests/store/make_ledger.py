@@ -15,6 +15,7 @@ from gateway.store.backup import back_up
 from gateway.store.ledger import SqlStore
 from gateway.store.schema import revision
 from gateway.store.tokens import revoke_tokens
+from policies.tries import Identity, Try
 from tests.events.support import ALARM, RESULT, STATUS, closed_port, message
 from tests.site import FORWARD, HALT, ISSUE, QUICK, Site, eventually
 from tests.store.rows import entry
@@ -59,10 +60,12 @@ async def fill(site):
         await site.post("/v1/webhooks", {"url": f"http://127.0.0.1:{port}/", "types": ["robot.alarm"]})
 
 
-async def post_a_stop(site):
-    """A standby's stop that is not adopted yet, because its sender may still hear the reply."""
-    stop = entry(("controlDog", HALT[1] | {"dogCode": "DOG-003"}), at=time.time())
-    await SqlStore(site.gateway.database, site.gateway.writer).post_stop(UnrecordedStop(stop, (), []))
+async def post_as_a_standby(site):
+    """A key that was turned away, and a stop that is not adopted yet because its sender may still hear the reply."""
+    store, now = SqlStore(site.gateway.database, site.gateway.writer), time.time()
+    await store.post_tries([Try(Identity("other", "key:turned away"), now, now)])
+    stop = entry(("controlDog", HALT[1] | {"dogCode": "DOG-003"}), at=now)
+    await store.post_stop(UnrecordedStop(stop, (), []))
 
 
 async def is_unreachable(site):
@@ -75,7 +78,7 @@ async def make(folder):
         try:
             await site.start()
             await fill(site)
-            await post_a_stop(site)
+            await post_as_a_standby(site)
             await back_up(site.gateway.database, folder / "backup.db")
             return await revision(site.gateway.database)
         finally:

@@ -26,6 +26,7 @@ async def test_the_lock_has_one_holder_and_passes_on(database):
         await waiting.release()
 
 
+@pytest.mark.real_polling
 async def test_a_standby_passes_queries_and_stops_and_takes_over_with_the_keys(start_site):
     active, standby = await start_site(), await start_site()
     first = await active.call(*ISSUE, key="k")

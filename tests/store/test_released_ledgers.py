@@ -72,6 +72,8 @@ async def test_it_opens_whole(empty_database, start_site, tmp_path, ledger):
 
     for kept in await site.entries():
         await site.verdict(kept["id"], "moot")
+    if not empty_database.file:  # It came in by a restore, which holds commands.
+        await site.post("/v1/restore/acknowledge")
     await asyncio.sleep(PATIENCE)
     assert (await site.call(*ISSUE, key="new")).outcome == "succeeded"
     assert await column(site.gateway.database, holds.c.scope) == []
