@@ -3,8 +3,6 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from tests.proof.record import intent_number
-
 RESTARTS = ("kill", "freeze", "terminate", "ledger_outage")
 """The disruptions that can end an instance's time as the active one."""
 _ORDERING = 0.1
@@ -21,6 +19,7 @@ class Evidence:
     def __init__(self, round_):
         self.round, self.timing = round_, round_.timing
         self.tries = {each.request_id: each for intent in round_.intents for each in intent.tries}
+        self._intents = {each.request_id: intent for intent in round_.intents for each in intent.tries}
         self.arrival = {arrival.request_id: arrival for arrival in round_.arrivals}
         self.claim = {claim.row.request_id: claim for claim in round_.claims.values()}
         self.arrivals_of, self.arrivals_on = defaultdict(list), defaultdict(list)
@@ -51,7 +50,7 @@ class Evidence:
         return codes
 
     def intent(self, request_id):
-        return self.round.intents[intent_number(request_id)]
+        return self._intents[request_id]
 
     def twins_of(self, intent):
         """The intents of the same caller with the same body, this one among them."""

@@ -3,6 +3,7 @@
 import asyncio
 from urllib.parse import urlencode
 
+from tests.proof.own_stops import is_own
 from tests.proof.record import MAKERS, Try, intent_number
 
 
@@ -39,15 +40,13 @@ class Operator:
         intent = self._callers.intents[intent_number(entry["requestId"])]
         if entry["state"] == "unknown":
             await self.call("POST", f"/v1/ledger/{entry['id']}/confirm")
-        elif not (intent.stop_after and entry["action"] == "camera_stop"):
+        elif not is_own(entry["requestId"]):
             this = intent.new_try(self._network.now())
             this.by_operator = True
             await self._callers.call(this, "operator", "POST", f"/v1/ledger/{entry['id']}/repeat")
 
     async def _answer(self, entry):
-        """A timed stop has the request id of its start, so the fields tell which arrival is the entry's."""
-        arrivals = self._log.by_request.get(entry["requestId"], ())
-        arrival = next((each for each in arrivals if each.fields == entry["request"]), None)
+        arrival = next(iter(self._log.by_request.get(entry["requestId"], ())), None)
         if arrival.is_pending if arrival else self._may_be_on_its_way(entry):
             return
         if arrival and arrival.accepted:
@@ -60,6 +59,8 @@ class Operator:
             await self.call("POST", path, {"verdict": "applied", "note": "Seen; another entry has its code"})
 
     def _may_be_on_its_way(self, entry):
+        if is_own(entry["requestId"]):
+            return False  # It needs a person only when it is quiet.
         tries = self._callers.intents[intent_number(entry["requestId"])].tries
         this = next(each for each in tries if each.request_id == entry["requestId"])
         return self._network.now() - this.sent_at < self._timing.wait + self._timing.reply_timeout

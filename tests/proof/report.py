@@ -106,7 +106,7 @@ def _events(evidence, intent):
             continue
         last_answer = answer
         if intent.ordered_with:
-            yield this.sent_at, name, f"gateway  the timed stop of {intent.ordered_with.number}"
+            yield this.sent_at, name, f"gateway  its own {intent.action}, for {intent.ordered_with.number}"
         else:
             wishes = (f"{key}: {value}" for key, value in this.headers.items() if key != "X-Request-Id")
             what = (intent.action, *intent.body.values()) if this is intent.tries[0] else ("again",)

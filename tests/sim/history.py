@@ -4,7 +4,8 @@ import hashlib
 import json
 from types import SimpleNamespace
 
-from tests.proof.record import Claim, Intent, Round, intent_number
+from tests.proof.own_stops import own_stops
+from tests.proof.record import Claim, Round
 
 
 def round_of(world, intents, crashes, stuck):
@@ -12,8 +13,7 @@ def round_of(world, intents, crashes, stuck):
     claims = {
         name: _claim(world, tables.entries[name], tables.steps[name]) for name in sorted(tables.entries)
     }
-    intents = [*intents]
-    _name_own_stops(intents, arrivals, claims.values())
+    intents = [*intents, *own_stops(intents, arrivals, claims)]
     timing, spans = world.settings.commands, sorted(world.spans, key=lambda span: span.since)
     return Round(
         timing, world.plan.options, intents, arrivals, claims, spans, crashes, stuck, [*world.lock.terms]
@@ -29,7 +29,9 @@ def _claim(world, entry, steps):
         author=world.authors[entry.id],
         fields=entry.command.fields,
         created_at=true[entry.created_at],
-        first_try_at=true[entry.first_try_at],
+        first_try_at=true.get(
+            entry.first_try_at, true[entry.created_at] - entry.created_at + entry.first_try_at
+        ),
         batch_items=json.dumps(entry.items),
     )
     history = [
@@ -42,38 +44,6 @@ def _claim(world, entry, steps):
         for step in steps
     ]
     return Claim(row, history, world.committed_at[entry.id])
-
-
-def _name_own_stops(intents, arrivals, claims):
-    """Give each stop that the gateway sent by itself an intent and a request id. It had those of its start."""
-
-    def is_own(request_id, fields):
-        return intents[intent_number(request_id)].stop_after and str(fields.get("value")) == "0"
-
-    def adopt(request_id, fields, at):
-        start = intents[intent_number(request_id)]
-        stop = Intent(len(intents), "camera_stop", start.operation, fields, start.targets, start.caller, None)
-        stop.ordered_with = start
-        intents.append(stop)
-        return stop.new_try(at).request_id
-
-    rows = [claim.row for claim in claims if is_own(claim.row.request_id, claim.row.fields)]
-    for arrival in [each for each in arrivals if is_own(each.request_id, each.fields)]:
-        before = [
-            row
-            for row in rows
-            if (row.request_id, row.author) == (arrival.request_id, arrival.sender)
-            and row.created_at < arrival.left_at
-        ]
-        row = max(before, key=lambda row: row.created_at, default=None)
-        arrival.request_id = adopt(
-            arrival.request_id, arrival.fields, row.created_at if row else arrival.left_at
-        )
-        if row:
-            row.request_id = arrival.request_id
-            rows.remove(row)
-    for row in rows:
-        row.request_id = adopt(row.request_id, row.fields, row.created_at)
 
 
 def digest(round_, reads):

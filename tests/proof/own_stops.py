@@ -1,0 +1,24 @@
+"""The stops that the gateway sent by itself, as intents of their own, so that the oracles judge them too."""
+
+from tests.proof.record import Intent, Try, intent_number
+
+
+def is_own(request_id):
+    """Such a stop has the request id of the call that meant it, a `+` and a unique ending."""
+    return "+" in request_id
+
+
+def own_stops(intents, arrivals, claims):
+    """An intent with one try for each of them, numbered after `intents`."""
+    found = {a.request_id: (a.dialled_at or a.time, a.fields) for a in arrivals if is_own(a.request_id)}
+    for row in (claim.row for claim in claims.values() if is_own(claim.row.request_id)):
+        found[row.request_id] = (row.created_at, found.get(row.request_id, (0, row.fields))[1])
+    stops = []
+    for request_id, (at, fields) in sorted(found.items(), key=lambda pair: pair[1][0]):
+        meant = intents[intent_number(request_id)]
+        targets = fields.get("taskExecuteCodeList", meant.targets)
+        action = meant.action if meant.is_stop else "camera_stop"
+        stop = Intent(len(intents) + len(stops), action, meant.operation, fields, targets, meant.caller, None)
+        stop.ordered_with, stop.tries = meant, [Try(request_id, at)]
+        stops.append(stop)
+    return stops
