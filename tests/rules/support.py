@@ -1,13 +1,21 @@
 """Commands and readings that the tests of the five rules share. All run with the default settings."""
 
 import asyncio
+import contextlib
 
-from tests.site import eventually
+import pytest
+
+from gateway.commands.ports import LedgerUnavailable
+from tests.site import Site, eventually
 
 QUIET = 90
 """Seconds after a command is sent: `reply_timeout` and then `settle`."""
 CHARGE = ("chargeCtrl", {"dogCode": "DOG-001", "command": 1})
 CANCEL_CHARGE = ("chargeCtrl", {"dogCode": "DOG-001", "command": 2})
+TERMINATED = "4"
+"""The status of a run that was stopped or cancelled."""
+RESET = ("ptzReset", {"cameraCode": "CAM-001"})
+ASYNC = {"Prefer": "respond-async"}
 CREATE = ("onlySaveTaskModel", {"taskName": "Survey", "pointCodes": "P-001-1"})
 
 
@@ -31,12 +39,26 @@ def on_run(run, command):
     return "taskCtrl", {"taskExecuteCode": run, "command": command}
 
 
+def cancel(*runs):
+    return "batchCancelTask", {"taskExecuteCodeList": list(runs)}
+
+
+def onvif(sim):
+    """The `[cameras]` that give CAM-001 a read-out."""
+    url = sim.onvif_url("CAM-001")
+    return {"CAM-001": {"onvif_url": url, "username": "operator", "password": "sim-camera-password"}}
+
+
 def activity(site):
     return site.sim.station.robots["DOG-001"].activity
 
 
 def turning(site):
     return site.sim.station.cameras["CAM-001"].turning
+
+
+def zooming(site):
+    return site.sim.station.cameras["CAM-001"].zooming
 
 
 def patrols(site, template="TM-001"):
@@ -70,3 +92,37 @@ async def not_sent(site, command, **options):
 
 async def all_alerts(site):
     return [alert for entry in await site.entries() for alert in await site.alerts(entry["id"])]
+
+
+async def overtake(site, command, stop, fault, seconds, **options):
+    """Let a stop pass a command that acts `seconds` after it arrives. Returns the command's call."""
+    site.fault(fault, command[0], seconds=seconds)
+    call = asyncio.create_task(site.call(*command, key="older", **options))
+    await asyncio.sleep(1)
+    await site.call(*stop, caller="other")
+    return call
+
+
+@contextlib.asynccontextmanager
+async def standby_of(site, **settings):
+    standby = Site(site.sim, site.settings.database, settings)
+    standby.tokens = site.tokens
+    await standby.start()
+    assert standby.gateway.instance.is_standby
+    try:
+        yield standby
+    finally:
+        await standby.http.close()
+        await standby.stop()
+
+
+@contextlib.asynccontextmanager
+async def ledger_away(site):
+    async def fail(*_):
+        raise LedgerUnavailable("it is down")
+
+    with pytest.MonkeyPatch.context() as outage:
+        outage.setattr(site.gateway.writer, "begin_epoch", fail)
+        site.gateway.writer.end_epoch("it is down")
+        await eventually(lambda: not site.gateway.commands.ledger.is_open.is_set())
+        yield

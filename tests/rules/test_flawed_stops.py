@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.site import DISABLE, FORWARD, HALT, PAN_STOP
+from tests.rules.support import TERMINATED, camera, cancel, sent, turning
+from tests.site import DISABLE, FORWARD, HALT, PAN, PAN_STOP
 
 STOPS = [
     HALT,
@@ -88,3 +89,21 @@ async def test_a_call_that_is_not_plainly_a_stop_of_one_target_is_refused(site, 
 @pytest.mark.parametrize(("caller", "status"), [("reader", 403), (None, 401)])
 async def test_authority_still_refuses_a_stop(site, caller, status):
     assert (await site.call(*HALT, caller=caller, headers={"X-Request-Id": "r" * 300})).status == status
+
+
+async def test_a_camera_stop_without_a_valid_direction_takes_that_of_the_last_start(start_site):
+    site = await start_site(sim={"camera_stop_must_match": True})
+    await site.call(*PAN)
+    await site.call(*camera(0, value=0))
+    assert (turning(site), sent(site, PAN_STOP)) == (False, 1)
+
+
+async def test_a_batch_cancel_that_names_a_run_twice_is_sent(site):
+    run = site.sim.station.issue("TM-001")[0]
+    await site.call(*cancel(run, run))
+    assert site.sim.station.executions[run].status == TERMINATED
+
+
+async def test_a_stop_does_not_keep_the_entry_that_its_repeat_of_names(site):
+    stop = await site.call(*HALT, headers={"Repeat-Of": "nonsense"})
+    assert (stop.outcome, (await site.entry(stop.id))["repeatOf"]) == ("succeeded", None)

@@ -6,10 +6,21 @@ import pytest
 
 from gateway.client import BusinessError, Client
 from tests.events.support import closed_port
-from tests.rules.support import CHARGE, FAR, QUIET, camera, control, definite, go_to, not_sent, sent
+from tests.rules.support import (
+    CHARGE,
+    FAR,
+    QUIET,
+    RESET,
+    camera,
+    control,
+    definite,
+    go_to,
+    ledger_away,
+    not_sent,
+    sent,
+)
 from tests.site import FORWARD, HALT, ISSUE, PAN
 
-RESET = ("ptzReset", {"cameraCode": "CAM-001"})
 REPLACED = [
     (go_to(100), go_to(200)),
     (go_to(100), CHARGE),
@@ -109,3 +120,40 @@ async def test_the_clients_retry_does_not_undo_a_stop_that_came_while_it_could_n
         await site.call(*HALT)
         with pytest.raises(BusinessError, match="SUPERSEDED"):
             await trip
+
+
+async def test_a_retry_of_a_journey_yields_to_a_newer_patrol_of_that_robot(site):
+    await not_sent(site, CHARGE, key="k")
+    await site.call(*ISSUE)
+    assert ((await site.call(*CHARGE, key="k")).code, sent(site, CHARGE)) == ("SUPERSEDED", 0)
+
+
+async def test_the_stop_of_a_lens_does_not_supersede_a_pan(site):
+    await not_sent(site, PAN, key="k")
+    await site.call(*camera(1, value=0, unit=4))
+    assert (await site.call(*PAN, key="k")).outcome == "succeeded"
+
+
+async def test_a_try_that_met_an_expired_credential_is_remembered_through_a_restart(site):
+    good, site.sim.options.access_token = site.sim.options.access_token, "renewed elsewhere"
+    assert (await site.call(*FAR, key="k")).code == "NOT_SENT"
+    site.sim.options.access_token = good
+    await site.restart()
+    await site.call(*HALT)
+    assert (await site.call(*FAR, key="k")).code == "SUPERSEDED"
+
+
+@pytest.mark.parametrize("interruption", ["restart", "outage of the ledger"])
+async def test_tries_without_a_key_that_were_answered_do_not_age_the_next_twin(site, interruption):
+    await site.lose("drop_before", *control(2, value="0.3"))
+    assert (await site.call(*FORWARD)).code == "BLOCKED"
+    await site.call(*HALT)
+    assert [(await site.call(*FORWARD)).code for _ in range(2)] == ["SUPERSEDED", 200]
+    await asyncio.sleep(2)
+    if interruption == "restart":
+        await site.restart()
+    else:
+        async with ledger_away(site):
+            pass
+    await asyncio.sleep(5)
+    assert (await site.call(*FORWARD)).outcome == "succeeded"

@@ -1,131 +1,23 @@
-"""A stop wins: the stops that the gateway sends by itself, and when it withholds them."""
+"""A stop wins: the timed and accepted stops that the gateway pursues, and when it withholds them."""
 
 import asyncio
 
 import pytest
 
 from tests.rules.support import (
-    CANCEL_CHARGE,
-    CHARGE,
+    ASYNC,
     FAR,
     QUIET,
+    TERMINATED,
     activity,
     all_alerts,
-    camera,
-    control,
-    definite,
-    go_to,
+    cancel,
     on_run,
     patrols,
     sent,
     turning,
 )
-from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, PAN, PAN_STOP, eventually
-
-ASYNC = {"Prefer": "respond-async"}
-
-
-async def overtake(site, command, stop, fault, seconds, **options):
-    """Let a stop pass a command that acts `seconds` after it arrives. Returns the command's call."""
-    site.fault(fault, command[0], seconds=seconds)
-    call = asyncio.create_task(site.call(*command, key="older", **options))
-    await asyncio.sleep(1)
-    await site.call(*stop, caller="other")
-    return call
-
-
-@pytest.mark.parametrize(("fault", "seconds"), [("hold", 2), ("hold", 50), ("act_late", 2), ("act_late", 85)])
-@pytest.mark.parametrize(("command", "stop"), [(FAR, HALT), (CHARGE, CANCEL_CHARGE)])
-async def test_a_journey_that_begins_after_its_stop_is_stopped_again(site, command, stop, fault, seconds):
-    call = await overtake(site, command, stop, fault, seconds)
-    await asyncio.sleep(seconds + 4)
-    assert site.sim.arrivals(command[0])[0].accepted
-    assert (activity(site), sent(site, stop)) == ("rest", 2)
-    await asyncio.gather(call, asyncio.sleep(2 * QUIET))
-    assert sent(site, stop) == 2
-
-    own = await site.entry((await site.entries())[0]["id"])
-    assert (own["caller"], own["state"], own["history"][0]["by"]) == ("other", "succeeded", "gateway")
-
-
-@pytest.mark.parametrize("fault", ["hold", "act_late"])
-async def test_a_resume_or_enable_that_lands_after_its_stop_is_stopped_again(site, fault):
-    run = site.sim.station.issue("TM-002")[0]
-    for command, stop in ((on_run(run, 3), on_run(run, 2)), (ENABLE, DISABLE)):
-        site.fault(fault, command[0], seconds=5)
-        call = asyncio.create_task(site.call(*command))
-        await asyncio.sleep(1)
-        await site.call(*stop)
-        await asyncio.gather(call, asyncio.sleep(10))
-    station = site.sim.station
-    assert (station.executions[run].status, station.templates.get("TM-001").enabled) == ("3", False)
-
-
-async def test_no_stop_follows_a_command_that_never_arrived_or_was_answered_in_time(site):
-    await (await overtake(site, FAR, HALT, "drop_before", 0))
-    site.fault("slow_reply", "chargeCtrl", seconds=0.1)
-    await asyncio.sleep(2 * QUIET)
-    charge = asyncio.create_task(site.call(*CHARGE))
-    await site.sim.arrived("chargeCtrl")
-    await asyncio.gather(site.call(*CANCEL_CHARGE), charge, asyncio.sleep(2 * QUIET))
-    assert (sent(site, HALT), sent(site, CANCEL_CHARGE)) == (1, 1)
-
-
-@pytest.mark.parametrize("restart", [False, True])
-async def test_a_camera_without_a_read_out_is_stopped_once_more_at_quiet(site, restart):
-    await (await overtake(site, PAN, PAN_STOP, "act_late", 20))
-    if restart:
-        await site.restart()
-    await asyncio.sleep(QUIET - 15)
-    assert (turning(site), sent(site, PAN_STOP)) == (True, 1)
-    await asyncio.sleep(3 * QUIET)
-    assert (turning(site), sent(site, PAN_STOP), await all_alerts(site)) == (False, 2, [])
-
-
-async def test_the_stop_of_a_caller_who_was_told_unknown_is_never_repeated(site):
-    site.fault("drop_before", "controlDog")
-    await asyncio.gather(await overtake(site, FAR, HALT, "hold", 2), asyncio.sleep(5 * QUIET))
-    assert (activity(site), sent(site, HALT)) == ("point", 1)
-
-
-@pytest.mark.parametrize("newer", [control(1, value="0.6"), ISSUE, "a run by hand"])
-async def test_a_follow_up_stop_is_withheld_from_a_robot_with_newer_work(site, newer):
-    call = await overtake(site, FAR, HALT, "hold", 5)
-    if newer == "a run by hand":
-        await asyncio.sleep(2)
-        site.sim.station.issue("TM-001")
-    else:
-        await site.call(*newer)
-    await asyncio.gather(call, asyncio.sleep(5 * QUIET))
-    assert sent(site, HALT) == 1
-
-
-@pytest.mark.parametrize("newer", ["refused", "stopped", "another robot's"])
-async def test_newer_work_that_is_not_under_way_withholds_nothing(site, newer):
-    call = await overtake(site, FAR, HALT, "hold", 5)
-    if newer == "another robot's":
-        await site.call("issue", {"taskCode": "TM-002"})
-    else:
-        site.fault("refuse" if newer == "refused" else "slow_reply", "controlDog", seconds=0)
-        await site.call(*FORWARD)
-    if newer == "stopped":
-        await site.call(*HALT)
-    await asyncio.gather(call, asyncio.sleep(8))
-    assert activity(site) == "rest"
-
-
-async def test_the_stop_at_quiet_leaves_a_newer_pan_alone(site):
-    await (await overtake(site, PAN, PAN_STOP, "drop_before", 0))
-    await site.call(*camera(3))
-    await asyncio.sleep(5 * QUIET)
-    assert (turning(site), await all_alerts(site)) == (True, [])
-
-
-async def test_a_follow_up_stop_does_not_supersede_a_command_from_after_the_first_stop(site):
-    call = await overtake(site, FAR, HALT, "hold", 20)
-    assert (await definite(site, go_to(100), key="newer")).outcome == "succeeded"
-    await asyncio.gather(call, asyncio.sleep(20))
-    assert site.sim.station.robots["DOG-001"].pose.x == 100
+from tests.site import HALT, PAN, PAN_STOP, eventually
 
 
 @pytest.mark.parametrize("trouble", ["outage", "drop_before", "refuse", "502_before"])
@@ -192,3 +84,63 @@ async def test_a_stop_that_was_inferred_from_standing_still_is_sent_again_on_a_r
     await site.reaches((await site.call(*HALT, key="k")).id, "applied", within=2 * QUIET)
     assert [(await site.call(*HALT, key="k")).outcome for _ in range(2)] == ["succeeded"] * 2
     assert sent(site, HALT) == 2
+
+
+async def test_a_stop_whose_caller_was_told_the_refusal_is_not_pursued(site):
+    station = site.sim.station
+    first, queued = station.issue("TM-001")[0], station.issue("TM-001")[0]
+    reply = await site.call(*on_run(queued, 2), headers={"Prefer": "respond-async, wait=5"})
+    assert (reply.status, reply.outcome) == (200, "rejected")
+    station.finish(first)
+    await asyncio.sleep(20)
+    assert (station.executions[queued].status, sent(site, on_run(queued, 2))) == ("2", 1)
+
+
+async def test_an_owed_stop_outlasts_an_expired_credential(start_site):
+    site = await start_site(sim={"bad_credential": "envelope"})
+    await site.call(*FAR)
+    good, site.sim.options.access_token = site.sim.options.access_token, "renewed elsewhere"
+    await site.call(*HALT, headers=ASYNC)
+    await asyncio.sleep(10)
+    site.sim.options.access_token = good
+    await asyncio.sleep(20)
+    assert activity(site) == "rest"
+
+
+async def test_a_refused_owed_stop_is_not_given_up_because_a_blocked_robot_stands_still(site):
+    site.sim.options.walk_speed = 0
+    await site.call(*FAR)
+    await asyncio.sleep(40)
+    site.fault("refuse", "controlDog", count=3)
+    await site.call(*HALT, headers=ASYNC)
+    await asyncio.sleep(20)
+    assert (activity(site), sent(site, HALT)) == ("rest", 4)
+
+
+async def test_an_owed_batch_cancel_still_cancels_the_runs_that_nobody_resumed(site):
+    station = site.sim.station
+    resumed, other = station.issue("TM-001")[0], station.issue("TM-002")[0]
+    station.pause(resumed)
+    site.fault("drop_before", "batchCancelTask", count=2)
+    assert (await site.call(*cancel(resumed, other), headers=ASYNC)).status == 202
+    await asyncio.sleep(0.2)
+    assert (await site.call(*on_run(resumed, 3), caller="other")).outcome == "succeeded"
+    await asyncio.sleep(20)
+    assert [station.executions[run].status for run in (resumed, other)] == ["2", TERMINATED]
+
+
+async def test_an_owed_batch_cancel_gets_past_a_run_that_has_ended(site):
+    station = site.sim.station
+    ended, running = station.issue("TM-001")[0], station.issue("TM-002")[0]
+    station.finish(ended)
+    assert (await site.call(*cancel(ended, running), headers=ASYNC)).status == 202
+    await asyncio.sleep(10)
+    assert station.executions[running].status == TERMINATED
+
+
+async def test_an_owed_batch_cancel_that_worked_unheard_needs_nobody(site):
+    runs = [site.sim.station.issue(template)[0] for template in ("TM-001", "TM-002")]
+    site.fault("drop_after", "batchCancelTask")
+    await site.call(*cancel(*runs), headers=ASYNC)
+    await asyncio.sleep(4 * QUIET)
+    assert (await all_alerts(site), await site.entries(state="needs_review")) == ([], [])

@@ -4,8 +4,20 @@ import asyncio
 
 import pytest
 
-from tests.rules.support import CREATE, QUIET, definite, on_run, patrols, sent, turning
-from tests.site import DISABLE, ENABLE, FORWARD, ISSUE, PAN, PAN_STOP
+from tests.rules.support import (
+    CHARGE,
+    CREATE,
+    FAR,
+    QUIET,
+    definite,
+    go_to,
+    on_run,
+    onvif,
+    patrols,
+    sent,
+    turning,
+)
+from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, PAN, PAN_STOP
 
 
 @pytest.mark.parametrize("status", [400, 401, 403, 404, 405, 413, 429])
@@ -124,3 +136,33 @@ async def test_a_real_refusal_is_final_for_its_key(site):
     await site.call(*ENABLE)
     await asyncio.sleep(QUIET)
     assert ((await site.call(*ISSUE, key="k")).json, patrols(site)) == (refused.json, [])
+
+
+@pytest.mark.parametrize("command", [go_to(100), FORWARD, CHARGE])
+async def test_a_refusal_stands_when_the_robot_was_moving_already(site, command):
+    await site.call(*FAR)
+    await asyncio.sleep(40)
+    site.fault("refuse", command[0])
+    assert (await site.call(*command, key="k")).outcome == "rejected"
+
+
+async def test_a_refusal_stands_when_the_camera_was_turning_already(start_site):
+    site = await start_site(cameras=onvif, sim={"repeated_command": "refuse"})
+    await site.call(*PAN, key="a")
+    await asyncio.sleep(2)
+    assert (await site.call(*PAN, key="b")).outcome == "rejected"
+
+
+async def test_a_failure_envelope_is_doubted_when_a_robot_that_was_just_stopped_sets_off(site):
+    await site.call(*HALT)
+    await asyncio.sleep(10)
+    site.fault("fail_after", FAR[0])
+    reply = await site.call(*FAR, key="k")
+    assert (reply.code, (await site.entry(reply.id))["code"]) == ("RESULT_UNKNOWN", "FAILURE_DOUBTED")
+
+
+async def test_a_401_on_one_camera_keeps_the_next_from_being_sent(site):
+    site.sim.options.access_token = "renewed elsewhere"
+    await site.call(*PAN, key="a")
+    assert (await site.call("cameraCtrl", PAN[1] | {"cameraCode": "CAM-002"}, key="b")).code == "NOT_SENT"
+    assert len(site.sim.arrivals("cameraCtrl")) == 1

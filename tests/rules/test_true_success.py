@@ -4,8 +4,23 @@ import asyncio
 
 import pytest
 
-from tests.rules.support import CREATE, FAR, QUIET, all_alerts, camera, control, go_to, on_run, sent
-from tests.site import FORWARD, HALT, ISSUE, PAN, PAN_STOP
+from tests.rules.support import (
+    CHARGE,
+    CREATE,
+    FAR,
+    QUIET,
+    TERMINATED,
+    all_alerts,
+    camera,
+    cancel,
+    control,
+    go_to,
+    ledger_away,
+    on_run,
+    patrols,
+    sent,
+)
+from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, PAN, PAN_STOP
 
 
 async def succeeds_unheard(site, command, **options):
@@ -85,3 +100,45 @@ async def test_another_callers_entry_in_repeat_of_looks_like_none(site, state):
     assert (answers[0].status, answers[0].body) == (400, answers[1].body)
     assert "X-Ledger-Id" not in answers[0].headers
     assert (await site.call(*ISSUE, caller="operator", headers={"Repeat-Of": theirs})).status == 200
+
+
+async def test_an_issue_without_a_key_is_not_told_success_after_a_disable_removed_its_run(site):
+    site.sim.station.issue("TM-SIMILAR")  # The robot is busy, so the next run is queued.
+    await succeeds_unheard(site, ISSUE)
+    await site.call(*DISABLE)
+    await site.call(*ENABLE)
+    assert (await site.call(*ISSUE)).code == "SUPERSEDED"
+
+
+async def test_an_issue_without_a_key_is_not_told_success_after_a_partial_batch_cancelled_its_run(site):
+    station = site.sim.station
+    ended, other = station.issue("TM-002")[0], station.issue("TM-003")[0]
+    station.finish(ended)
+    run = (await succeeds_unheard(site, ISSUE))["result"]
+    await site.call(*cancel(run, ended, other))
+    assert (station.executions[run].status, (await site.call(*ISSUE)).code) == (TERMINATED, "SUPERSEDED")
+
+
+async def test_a_charge_without_a_key_is_not_told_success_after_a_patrol_took_the_robot_away(site):
+    await succeeds_unheard(site, CHARGE)
+    await site.call(*ISSUE)
+    assert ((await site.call(*CHARGE)).code, sent(site, CHARGE)) == ("SUPERSEDED", 1)
+
+
+async def test_an_issue_without_a_key_is_sent_again_after_a_stop_where_replies_have_no_code(start_site):
+    site = await start_site(sim={"null_issue_data": True})
+    await site.call(*ISSUE)
+    await site.call(*on_run(patrols(site)[0], 4))
+    await asyncio.sleep(40)
+    assert ((await site.call(*ISSUE)).outcome, len(patrols(site))) == ("succeeded", 2)
+
+
+async def test_a_step_that_was_answered_while_the_ledger_was_away_is_not_replayed_to_the_next(site):
+    site.fault("slow_reply", "controlDog", seconds=2)
+    step = asyncio.create_task(site.call(*FORWARD))
+    await site.sim.arrived("controlDog")
+    async with ledger_away(site):
+        assert (await step).outcome == "succeeded"
+        await asyncio.sleep(2)
+    await asyncio.sleep(5)
+    assert ((await site.call(*FORWARD)).outcome, sent(site, FORWARD)) == ("succeeded", 2)

@@ -1,41 +1,14 @@
 """A stop wins: also one that went through a standby, or while the ledger was away."""
 
 import asyncio
-import contextlib
 
 import pytest
 
-from gateway.commands.ports import LedgerUnavailable
 from tests.databases import postgres_only
-from tests.rules.support import FAR, activity, not_sent, sent
-from tests.site import HALT, Site, eventually
+from tests.rules.support import FAR, activity, ledger_away, not_sent, sent, standby_of
+from tests.site import FORWARD, HALT, ISSUE, eventually
 
 pytestmark = pytest.mark.real_polling
-
-
-@contextlib.asynccontextmanager
-async def standby_of(site, **settings):
-    standby = Site(site.sim, site.settings.database, settings)
-    standby.tokens = site.tokens
-    await standby.start()
-    assert standby.gateway.instance.is_standby
-    try:
-        yield standby
-    finally:
-        await standby.http.close()
-        await standby.stop()
-
-
-@contextlib.asynccontextmanager
-async def ledger_away(site):
-    async def fail(*_):
-        raise LedgerUnavailable("it is down")
-
-    with pytest.MonkeyPatch.context() as outage:
-        outage.setattr(site.gateway.writer, "begin_epoch", fail)
-        site.gateway.writer.end_epoch("it is down")
-        await eventually(lambda: not site.gateway.commands.ledger.is_open.is_set())
-        yield
 
 
 @pytest.mark.parametrize("machine", ["same", pytest.param("another", marks=postgres_only)])
@@ -94,3 +67,28 @@ async def test_a_follow_up_stop_needs_no_ledger(site):
         assert activity(site) == "rest"
     await eventually(lambda: site.gateway.commands.unrecorded == 0)
     assert len(await site.entries(state="succeeded", operation="controlDog")) == sent(site, HALT)
+
+
+async def test_a_try_at_a_standby_is_outranked_by_a_stop_at_the_active_instance(site):
+    async with standby_of(site) as standby:
+        assert (await standby.call(*FAR, key="k")).code == "LEDGER_UNAVAILABLE"
+        await asyncio.sleep(5)
+        await site.call(*HALT)
+        assert (await site.call(*FAR, key="k")).code == "SUPERSEDED"
+
+
+async def test_the_journal_keeps_each_try_with_one_stop_only(site):
+    async with ledger_away(site):
+        for number in range(5):
+            await site.call(*FORWARD, key=f"step {number}")
+            await site.call(*HALT)
+        assert [len(stop.tries) for stop in site.gateway.commands._journal.read()] == [1] * 5
+
+
+async def test_a_stop_that_borrows_a_key_while_the_ledger_is_away_leaves_it_to_its_command(site):
+    first = await site.call(*ISSUE, key="k")
+    async with ledger_away(site):
+        await site.call(*HALT, key="k")
+    await eventually(lambda: site.entries(operation="controlDog", state="succeeded"))
+    again = await site.call(*ISSUE, key="k")
+    assert (again.outcome, again.id) == ("succeeded", first.id)

@@ -1,0 +1,71 @@
+"""The rules hold on a platform that takes seconds for every call, or whose baseline cannot be read."""
+
+import asyncio
+
+import pytest
+
+from tests.rules.support import CREATE, FAR, activity, control, definite, on_run, patrols, sent
+from tests.site import HALT, ISSUE
+
+
+def slow_down(site, seconds=2):
+    site.fault("slow_reply", "*", seconds=seconds, count=None)
+
+
+@pytest.mark.parametrize("command", [ISSUE, CREATE])
+async def test_a_failure_after_the_work_is_found_out(site, command):
+    site.fault("fail_after", command[0])
+    slow_down(site)
+    reply = await definite(site, command, key="k")
+    assert [reply.data] == [arrival.made for arrival in site.sim.arrivals(command[0])]
+
+
+@pytest.mark.parametrize("fault", ["drop_after", "drop_before"])
+async def test_a_lost_issue_is_settled_without_a_person(site, fault):
+    site.fault(fault, "issue")
+    slow_down(site)
+    assert [(await definite(site, ISSUE, key="k")).data] == patrols(site)
+
+
+async def test_a_short_wait_does_not_hide_an_issue_that_fails_after_the_work(site):
+    site.fault("fail_after", "issue")
+    slow_down(site, 0.2)
+    assert [(await definite(site, ISSUE, key="k", wait=1)).data] == patrols(site)
+
+
+async def test_a_refused_issue_without_a_baseline_goes_to_a_person(site):
+    site.fault("502_before", "taskPage")
+    site.fault("fail_after", "issue")
+    assert (await site.call(*ISSUE, key="a")).outcome == "needs_review"
+    assert ((await site.call(*ISSUE, key="b")).code, len(patrols(site))) == ("BLOCKED", 1)
+
+
+async def test_a_cleared_posture_is_sent_again(start_site):
+    posture = {"key": "motionState", "lying": "lying", "standing": "standing"}
+    site = await start_site(sim={"extra_state_keys": True}, confirm={"posture": posture})
+    site.fault("drop_before", "controlDog")
+    slow_down(site)
+    await site.reaches((await site.call(*control(15), key="k")).id, "not_applied", within=250)
+    assert ((await definite(site, control(15), key="k")).outcome, sent(site, control(15))) == ("succeeded", 2)
+
+
+async def test_a_follow_up_goes_beside_another_robots_issue(site):
+    site.fault("hold", FAR[0], seconds=12)
+    trip = asyncio.create_task(site.call(*FAR))
+    await site.sim.arrived(FAR[0])
+    await site.call(*HALT)
+    slow_down(site)
+    await site.call("issue", {"taskCode": "TM-002"})
+    await asyncio.gather(trip, asyncio.sleep(22))
+    assert (activity(site), sent(site, HALT)) == ("rest", 2)
+
+
+async def test_an_issue_without_a_key_or_a_code_is_not_told_success_after_its_run_was_stopped(start_site):
+    site = await start_site(sim={"null_issue_data": True})
+    site.fault("slow_reply", "issue", seconds=3)
+    slow_down(site, 0.5)
+    assert (await site.call(*ISSUE, wait=1)).status == 504
+    await asyncio.sleep(5)
+    await site.call(*on_run(patrols(site)[0], 4))
+    await asyncio.sleep(5)
+    assert (await site.call(*ISSUE)).code == "SUPERSEDED"
