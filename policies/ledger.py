@@ -101,7 +101,10 @@ class LedgerState:
     def recall(self, entries: Iterable[Entry], now: float) -> None:
         """Take in entries from the store. A version that is here already is at least as new."""
         for entry in entries:
-            self.put(self._entries.get(entry.id, entry), now)
+            if (known := self._entries.get(entry.id)) and not known.command.is_stop:
+                self._filed[entry.id] = self._filed[entry.id][0], self._tick
+            else:
+                self.put(known or entry, now)
 
     def note_stop(self, stop: Entry, now: float) -> None:
         for target in stop.command.targets:

@@ -11,6 +11,7 @@ from policies.states import IN_DOUBT, State
 from policies.timing import Timing
 
 FIRST_PAUSE = 0.05
+_BACKOFF = 3.0
 _LONGEST_PAUSE = 60.0
 NEGATIVE = (Finding.NOT_APPLIED, Finding.PARTIAL)
 NO_CONFIRMER = Judgement(
@@ -70,7 +71,7 @@ def pause_after(state: LedgerState, entry: Entry, looks: int, now: float, jitter
         longest = max(FIRST_PAUSE, timing.settle / 15)
     elif entry.watch_until is not None and now > entry.watch_until + timing.look_for:
         longest = timing.look_for  # Its reads have been failing for long.
-    pause = min(FIRST_PAUSE * 2.0 ** min(looks, 20), longest) * (0.75 + jitter / 2)
+    pause = min(FIRST_PAUSE * _BACKOFF ** min(looks, 20), longest) * (0.75 + jitter / 2)
     moments = [entry.quiet_at, entry.watch_until]
     if entry.state in IN_DOUBT:
         moments += [entry.created_at + timing.review_after, past.failed_at + timing.settle]

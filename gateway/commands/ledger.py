@@ -120,7 +120,7 @@ class Ledger:
         """Bring an entry into the state. Like each `recall`, it belongs inside `pinned`."""
         self.require_open()
         if entry := self.state.get(entry_id):
-            self.state.put(entry, self._clock.now())
+            self.state.recall([entry], self._clock.now())
         else:
             await self._recall(self._store.get(entry_id))
         return self.state.get(entry_id)

@@ -1,10 +1,10 @@
 """The platform's HTTP endpoint: reads each request, and writes its reply, whole or broken."""
 
 import asyncio
-import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import orjson
 from aiohttp import web
 
 from .calls import CallHandler
@@ -43,8 +43,8 @@ class Endpoint(CallHandler):
 
 async def _read(request: web.Request) -> dict[str, Any] | None:
     try:
-        body = json.loads(await request.read())
-    except (ValueError, RecursionError, ConnectionError, web.HTTPRequestEntityTooLarge):
+        body = orjson.loads(await request.read())
+    except (ValueError, ConnectionError, web.HTTPRequestEntityTooLarge):
         return None
     return body if isinstance(body, dict) else None
 

@@ -1,8 +1,9 @@
 """What the platform answers: envelopes, files, and their broken forms."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
+
+import orjson
 
 from .station.files import File
 from .station.refusal import Refusal
@@ -24,15 +25,13 @@ TIMED_OUT = Reply(b'{"success":false,"code":500,"msg":"Read timed out","data":nu
 
 
 def success(data: Any) -> Reply:
-    return Reply(_encode({"success": True, "code": 200, "msg": "操作成功", "data": data}))
+    return Reply(orjson.dumps({"success": True, "code": 200, "msg": "操作成功", "data": data}))
 
 
 def failure(refusal: Refusal, status: int = 200) -> Reply:
-    return Reply(_encode({"success": False, "code": refusal.code, "msg": str(refusal), "data": None}), status)
-
-
-def _encode(envelope: dict[str, Any]) -> bytes:
-    return json.dumps(envelope, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    return Reply(
+        orjson.dumps({"success": False, "code": refusal.code, "msg": str(refusal), "data": None}), status
+    )
 
 
 def proxy_error(status: int) -> Reply:

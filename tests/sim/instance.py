@@ -17,7 +17,7 @@ from gateway.telemetry import Metrics, Tracing
 from tests.sim.api import Api, EntryViews, Tokens
 from tests.sim.journal import MemoryJournal
 from tests.sim.lease import Lease
-from tests.sim.loop import Process, now
+from tests.sim.loop import EPOCH, Process
 from tests.sim.platform import Session
 from tests.sim.store import MemoryStore
 
@@ -33,12 +33,11 @@ class Machine:
         self.starts = 0
         self.disk = {}
         """Its journal of stops."""
-
-    def monotonic(self):
-        return asyncio.get_running_loop().time()
+        self.loop = asyncio.get_running_loop()
+        self.monotonic = self.loop.time
 
     def time(self):
-        return now() + self.offset
+        return EPOCH + self.loop.time() + self.offset
 
 
 class _WitnessedClock(Clock):
@@ -46,10 +45,10 @@ class _WitnessedClock(Clock):
 
     def __init__(self, world, machine, name):
         super().__init__(machine, world.dice(f"{name} clock"))
-        self._world, self._name = world, name
+        self._world, self._name, self._loop = world, name, machine.loop
 
     def now(self):
-        self._world.true_times[reading := super().now()] = now()
+        self._world.true_times[reading := super().now()] = EPOCH + self._loop.time()
         return reading
 
     def new_id(self, at):

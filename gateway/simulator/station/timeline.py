@@ -3,6 +3,7 @@
 A *stamp* is a reading of that local clock, as seconds since 1970-01-01 00:00 in no particular zone.
 """
 
+import functools
 import heapq
 import itertools
 import math
@@ -22,6 +23,7 @@ def to_datetime(stamp: float) -> datetime:
     return _EPOCH + timedelta(seconds=stamp)
 
 
+@functools.lru_cache(maxsize=4096)
 def format_stamp(stamp: float, precision: str = "seconds") -> str:
     return to_datetime(stamp).isoformat(" ", precision)
 
