@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import time
 
 import aiohttp
 
@@ -12,7 +13,8 @@ from benchmarks.rig import Rig, Server
 
 _PATROLS = 200
 _CALLER_TIMEOUT = 10
-_TRIES = 15
+_RETRY_FOR = 150
+"""Seconds. The gateway allows a repeat only once the platform can no longer act on the first try."""
 _FAULTS: list[tuple[str, dict[str, int]]] = [
     *[
         (kind, {})
@@ -34,12 +36,12 @@ async def run(rig: Rig) -> None:
     }
     rows = []
     for name, server in ways.items():
-        once, retrying = [await _patrols(simulator, server, tries) for tries in (1, _TRIES)]
+        once, retrying = [await _patrols(simulator, server, seconds) for seconds in (0, _RETRY_FOR)]
         rows.append((name, *once, *retrying))
     table([f"Of {_PATROLS} patrols", "One try: twice", "missed", "Retrying: twice", "missed"], rows)
 
 
-async def _patrols(simulator: Server, server: Server, tries: int) -> tuple[int, int]:
+async def _patrols(simulator: Server, server: Server, retry_for: float) -> tuple[int, int]:
     fresh = aiohttp.TCPConnector(limit=0, force_close=True)
     async with aiohttp.ClientSession(
         connector=fresh, timeout=aiohttp.ClientTimeout(total=_CALLER_TIMEOUT)
@@ -47,9 +49,12 @@ async def _patrols(simulator: Server, server: Server, tries: int) -> tuple[int, 
 
         async def patrol(template: str, delay: float) -> None:
             await asyncio.sleep(delay)
-            for _ in range(tries):
+            give_up_at = time.monotonic() + retry_for
+            while True:
                 with contextlib.suppress(aiohttp.ClientError, TimeoutError, ValueError):
                     await call(http, server, "issue", {"taskCode": template}, key=template)
+                    return
+                if time.monotonic() > give_up_at:
                     return
                 await asyncio.sleep(1)
 
