@@ -6,7 +6,7 @@ from policies.entry import GATEWAY, Change, Entry
 from policies.judgement import Judgement, NoLook
 from policies.ledger import LedgerState, PastLooks
 from policies.states import State
-from policies.stops import may_follow
+from policies.stops import may_follow, on_stop
 
 
 def passing_stops(state: LedgerState, entry: Entry) -> list[Entry]:
@@ -50,6 +50,12 @@ def after_reply(
     if new.stop_due is not None and not stop_to_repeat(state, new):
         return change  # A follow-up that may never go must not take the place of a timed stop.
     return _owing(entry, change, new.ended_at) if passed else change
+
+
+def after_stop(state: LedgerState, entry: Entry, stop: Entry, now: float) -> Change | None:
+    """What a stop that has gone makes of an older entry, and a follow-up if that one's reply came after it."""
+    is_first = not any(other.id < stop.id for other in passing_stops(state, entry))
+    return after_reply(state, entry, on_stop(entry, stop, is_first=is_first), now, stop)
 
 
 def after_look(

@@ -168,9 +168,7 @@ class Sender:
         return change and follow_ups.after_reply(self._state, entry, change, self._clock.now())
 
     def _on_stop(self, stop: Entry, entry: Entry) -> Change | None:
-        is_first = not any(other.id < stop.id for other in follow_ups.passing_stops(self._state, entry))
-        change = stops.on_stop(entry, stop, is_first=is_first)
-        return follow_ups.after_reply(self._state, entry, change, self._clock.now(), stop)
+        return follow_ups.after_stop(self._state, entry, stop, self._clock.now())
 
     def _assume(self, entry: Entry, delivery: Delivery) -> None:
         self._ledger.assume(entry.id, partial(self._on_delivery, delivery))
