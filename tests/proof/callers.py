@@ -93,13 +93,15 @@ class Callers:
 
     def platform_faults(self, intent, dice):
         settle, listen = self._timing.settle, self._timing.reply_timeout
-        within = dice.uniform(0, 0.9 * settle)
+        within, quiet = dice.uniform(0, 0.9 * settle), listen + settle
+        late = dice.choice([within, dice.uniform(0, 0.95 * quiet)])
         faults = [
             *[{"kind": "drop_before"}, {"kind": "drop_after"}] * 3,
-            *[{"kind": "act_late", "seconds": within}, {"kind": "lagging_reads", "seconds": within}] * 2,
+            *[{"kind": "act_late", "seconds": late}, {"kind": "lagging_reads", "seconds": within}] * 2,
             {"kind": "lagging_reads", "seconds": within, "reply": "answer"},
-            {"kind": "502_before", "status": dice.choice([307, 408, 429, 502, 503])},
-            {"kind": "502_after", "status": dice.choice([307, 408, 500, 502, 504])},
+            {"kind": "502_before", "status": dice.choice([307, 403, 404, 408, 429, 502, 503])},
+            {"kind": "502_after", "status": dice.choice([307, 400, 401, 403, 404, 408, 500, 502, 504])},
+            {"kind": "proxy_timeout", "status": 504, "delay": dice.uniform(0, listen / 6), "seconds": late},
             {"kind": "garbled"},
             {"kind": "cut_reply"},
             {"kind": "refuse"},
@@ -108,7 +110,7 @@ class Callers:
             {"kind": "hang_before", "seconds": dice.uniform(0, 1.3 * listen)},
         ]
         if intent.action in MAKERS:  # Outside the promise, but it must be reported.
-            faults.append({"kind": "act_late", "seconds": dice.uniform(1.2, 3) * settle})
+            faults.append({"kind": "act_late", "seconds": dice.uniform(1.1, 1.6) * quiet})
         if intent.action == "issue":
             faults.append({"kind": "dispatch_fails", "reply": dice.choice(["drop", "answer"])})
         return faults

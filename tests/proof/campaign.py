@@ -14,6 +14,7 @@ from tests.processes import Deployment
 from tests.proof.callers import KEYED, KEYLESS, Callers, Habits
 from tests.proof.disruptions import Disruptions
 from tests.proof.network import Balancer, FaultyProxy, Network
+from tests.proof.own_stops import own_stops
 from tests.proof.person import Operator
 from tests.proof.record import CRASHES, Round, read_claims
 from tests.proof.site import SWITCHES, confirm_settings
@@ -91,7 +92,8 @@ async def run_round(folder, database_url, commands, seed):
         crashes = [line for line in lines if any(sign in line for sign in CRASHES)]
     claims = await read_claims(database_url)
     arrivals = list(log.commands.values())
-    return Round(timing, options, callers.intents, arrivals, claims, disruptions.spans, crashes, bool(stuck))
+    intents = [*callers.intents, *own_stops(callers.intents, arrivals, claims)]
+    return Round(timing, options, intents, arrivals, claims, disruptions.spans, crashes, bool(stuck))
 
 
 async def _load(callers, commands, seed):
@@ -132,8 +134,8 @@ async def _reach(callers, count):
 async def _calm(operator, log):
     """Nobody helps now. The gateway gets as long as its settings allow it, and late effects time to be seen."""
     await log.catch_up()
-    late = [arrival for arrival in log.commands.values() if arrival.fault == "act_late"]
-    await asyncio.sleep(max([1, *(arrival.time + 8 * TIMING["settle"] - time.time() for arrival in late)]))
+    late = [arrival for arrival in log.commands.values() if arrival.fault in ("act_late", "proxy_timeout")]
+    await asyncio.sleep(max([1, *(arrival.time + 12 * TIMING["settle"] - time.time() for arrival in late)]))
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_CALM):
             while await operator.entries("sending", "unknown") != []:  # noqa: ASYNC110

@@ -1,10 +1,12 @@
-"""The oracles for effects, verdicts and answers. Each compares what was said with the simulator's log."""
+"""The oracles for effects and verdicts. Each compares what was said with the simulator's log."""
 
 import json
 from collections import Counter
 from dataclasses import replace
 
-from tests.proof.evidence import RESTARTS, Violation
+from tests.proof.answer_checks import has_successor
+from tests.proof.evidence import Violation
+from tests.proof.limits import is_hidden_by_failure
 from tests.proof.record import MAKERS, TOOK_EFFECT
 from tests.proof.truth import ever_held, goal_holds, is_pointless
 
@@ -22,7 +24,7 @@ def acts_once(evidence):
             continue
         effects = [arrival for arrival in arrivals if arrival.took_effect]
         timely = [arrival for arrival in effects if not evidence.is_late(arrival)]
-        evidence.seen["limit: acted twice, once later than settle"] += len(effects) > 1 >= len(timely)
+        evidence.seen["limit: acted twice, once later than quiet"] += len(effects) > 1 >= len(timely)
         if not intent.key:
             timely = [a for a in timely[:-1] if _is_guarded(evidence, a, timely[-1])] + timely[-1:]
         if len(timely) > 1:
@@ -41,23 +43,16 @@ def recorded_first(evidence):
     for arrival in evidence.round.arrivals:
         intent, claim = evidence.intent(arrival.request_id), evidence.claim.get(arrival.request_id)
         if claim is None and intent.is_stop:
-            evidence.seen["limit: stops whose entry was lost in a crash, or with a standby"] += 1
-            if _could_record(evidence, arrival):
+            if not evidence.excuses(_died_unsynced(evidence, arrival), "a stop died with its process"):
                 yield Violation("recorded", f"the stop {arrival.request_id} was never recorded", intent)
         elif claim is None:
             yield Violation("recorded", f"{arrival.request_id} reached the platform without an entry", intent)
 
 
-def _could_record(evidence, stop):
-    """Whether the process that sent it had the ledger afterwards, undisturbed and for long enough."""
-    if stop.sender is None:
-        return not evidence.during(stop.time - 1, stop.time + 5, *RESTARTS)
-    terms = [term for term in evidence.round.terms if term.kind == stop.sender]
-    chances = [(max(term.since, stop.ended_at), term.until) for term in terms]
-    return any(
-        since + 5 < until and not evidence.during(since, since + 5, "freeze", "ledger_outage", "slow_commits")
-        for since, until in chances
-    )
+def _died_unsynced(evidence, stop):
+    """Whether its process was killed as the stop went, and so before the journal's sync."""
+    since, until = (stop.dialled_at, stop.left_at + 0.01) if stop.sender else (stop.time - 1, stop.time + 1)
+    return any(span.since >= since for span in evidence.during(since, until, "kill"))
 
 
 def verdicts(evidence):
@@ -91,7 +86,9 @@ def _needs(evidence, claim, step, intent, arrival):
         case "succeeded":
             right = accepted and (right_code or _took_a_late_code(evidence, row, step))
         case "rejected":
-            right = arrival is not None and not (effect or arrival.accepted)
+            right = arrival is not None and (
+                not (effect or arrival.accepted) or is_hidden_by_failure(evidence, arrival)
+            )
         case "not_sent":
             right = arrival is None
         case "not_applied":
@@ -103,7 +100,7 @@ def _needs(evidence, claim, step, intent, arrival):
         case "partial" if last:
             return list(_items(row, intent, None if arrival and evidence.is_late(arrival) else arrival))
         case "moot" if row.code == "SUPERSEDED":
-            right = arrival is None and _stop_was_asked_for(evidence, intent, row.first_try_at, step.at)
+            right = arrival is None and has_successor(evidence, intent, step.at, claim)
         case "moot" if step.by == "gateway":
             right = _was_replaced(evidence, claim, step, intent)
         case "moot" if step.by.startswith("confirmer") and intent.action != "issue":
@@ -134,75 +131,34 @@ def _items(row, intent, arrival):
             yield is_pointless, replace(intent, targets=[code])
 
 
-def _stop_was_asked_for(evidence, intent, since, until):
-    stops = (stop for target in intent.targets for stop in evidence.stops_on[target])
-    ghost = 1 + evidence.timing.wait * 4  # A request may be read long after its caller has given up.
-    return any(each.sent_at < until and each.sent_at + ghost > since for stop in stops for each in stop.tries)
-
-
 def _was_replaced(evidence, claim, step, intent):
     """The entry that it names is judged in its own turn."""
     later = evidence.round.claims.get(step.detail)
+    is_stop = later and evidence.intent(later.row.request_id).is_stop  # A refused one found it at rest.
     return (
         later is not None
         and later.row.created_at > claim.row.created_at
         and set(intent.targets) <= set(evidence.intent(later.row.request_id).targets)
-        and any(move.state in TOOK_EFFECT for move in later.steps)
+        and any(move.state in TOOK_EFFECT or (is_stop and move.state == "rejected") for move in later.steps)
     )
 
 
-def answers(evidence):
-    """A definite answer is true, and for a key all definite answers agree."""
-    for intent in evidence.round.intents:
-        effects = [
-            a for a in evidence.arrivals_of.get(intent, ()) if a.took_effect and not evidence.is_late(a)
-        ]
-        for this in intent.tries:
-            if this.status in (400, 500) or (this.status == 422 and not evidence.shares_key(intent)):
-                yield Violation("answer", f"{this.request_id} got {this.code}", intent)
-            elif this.is_definite and this.code not in ("VERDICT_REFUSED", "IDEMPOTENCY_KEY_REUSED"):
-                evidence.seen["definite answers judged"] += 1
-                if not _is_true(evidence, intent, this, effects):
-                    yield Violation("answer", f"{this.request_id} was told what is not true", intent)
-
-
-def _is_true(evidence, intent, this, effects):
-    claim = evidence.round.claims.get(this.entry_id)
-    arrival = evidence.arrival.get(claim.row.request_id if claim else this.request_id)
-    if this.success:
-        by_state = claim and any(step.state == "applied" for step in claim.steps)  # Judged as a verdict.
-        own = not (claim and intent.key) or evidence.intent(claim.row.request_id) is intent
-        if intent.action in MAKERS and this.data:
-            return own and (
-                this.data in evidence.stray_codes or (arrival is not None and this.data == arrival.made)
-            )
-        return own and (by_state or (arrival is not None and arrival.accepted))
-    if this.status == 200:
-        return arrival is not None and arrival.refusal is not None
-    never_sent = this.code in ("EXPIRED", "ALREADY_APPLIED") or (claim and claim.row.code == "SUPERSEDED")
-    before = [each for each in effects if evidence.tries[each.request_id].sent_at < this.sent_at]
-    return not (never_sent and intent.key and any(each.time < this.ended_at for each in before))
-
-
-def client_errors(evidence):
-    """The Python client's `TransportError` says that the call had no effect."""
-    for intent, arrivals in evidence.arrivals_of.items():
-        for _, since, until in (error for error in intent.errors if error[0] == "TransportError"):
-            for arrival in (each for each in arrivals if each.took_effect and not evidence.is_late(each)):
-                this = evidence.tries[arrival.request_id]
-                if not this.by_operator and since <= this.sent_at and arrival.acted_at < until:
-                    text = f"{this.request_id} took effect, and the client said that nothing had"
-                    yield Violation("client error", text, intent)
+_IDLE = ("not_applied", "rejected")
 
 
 def late_effects_alert(evidence):
-    """An issue or create that acted after it was cleared."""
+    """An issue or create that acted after it was cleared, or although it was refused."""
     owners = {claim.row.result: claim for claim in evidence.round.claims.values()}
-    for code, arrival in evidence.late.items():
+    for arrival in (
+        each for each in evidence.round.arrivals if each.made and each.request_id in evidence.claim
+    ):
         claim = evidence.claim[arrival.request_id]
-        if any(step.state == "not_applied" for step in claim.steps) and owners.get(code, claim) is claim:
-            evidence.seen["late effects after not_applied"] += 1
-            if claim.alerts or claim.row.state != "not_applied":
+        if any(step.state in _IDLE for step in claim.steps) and owners.get(arrival.made, claim) is claim:
+            evidence.seen["effects after not_applied or rejected"] += 1
+            if claim.alerts or claim.row.state not in _IDLE:
+                continue
+            is_hidden = evidence.round.options.get("hidden_runs") and arrival.path == "issue"
+            if evidence.excuses(is_hidden, "a late run was one that the platform never lists"):
                 continue
             if evidence.clock_jumped(arrival.time, arrival.acted_at + evidence.timing.watch_for):
                 evidence.seen["limit: a watch was cut short by an instance with a wrong clock"] += 1

@@ -86,6 +86,10 @@ class Intent:
         self.tries.append(Try(f"{self.number}.{len(self.tries)}", at))
         return self.tries[-1]
 
+    def stands_for(self, other):
+        """Whether it is `other`, or the gateway's pursuit of it."""
+        return other in (self, self.ordered_with)
+
     @property
     def is_stop(self):
         return self.action in STOPS
@@ -154,6 +158,8 @@ class Round:
     """Some caller never got a definite answer."""
     terms: list = field(default_factory=list)
     """Each time as the active instance, with the process's name as `kind`. Only the simulation sees them."""
+    one_machine: bool = False
+    """Its instances share a journal of stops."""
 
 
 async def read_claims(database_url):

@@ -39,7 +39,9 @@ class Counts:
         totals["arrivals at the platform"] += len(round_.arrivals)
         totals["arrivals struck by a fault"] += sum(bool(arrival.fault) for arrival in round_.arrivals)
         totals["entries"] += len(round_.claims)
-        totals.update(f"disruption: {span.kind}" for span in round_.spans if span.kind != "slow")
+        totals.update(
+            f"disruption: {span.kind}" for span in round_.spans if span.kind not in ("slow", "failed_read")
+        )
         totals.update(evidence.seen)
         for intent in round_.intents:
             counts._families[_FAMILY_OF[intent.action]]["commands"] += 1
@@ -120,7 +122,7 @@ def _events(evidence, intent):
         if arrival:
             yield arrival.time, name, _words("arrives ", arrival.fault and f"FAULT {arrival.fault}")
         if arrival and arrival.acted:
-            late = evidence.is_late(arrival) and "(later than settle)"
+            late = evidence.is_late(arrival) and "(later than quiet)"
             yield arrival.acted_at, name, _words("ACTS    ", arrival.refusal, *arrival.changed, late)
         said = None
         for step in claim.steps if claim else ():

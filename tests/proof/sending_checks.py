@@ -55,6 +55,23 @@ def one_holder(evidence):
             if steps and steps[-1].state in UNRESOLVED:
                 text = f"{later.request_id} left while {earlier.request_id} was {steps[-1].state}"
                 yield Violation("one holder", text, evidence.intent(later.request_id))
+            elif (
+                steps and steps[-1].state == "moot" and _was_only_waved_away(evidence, claim, earlier, later)
+            ):
+                text = (
+                    f"{later.request_id} left before {earlier.request_id}, which was called moot, had acted"
+                )
+                yield Violation("one holder", text, evidence.intent(later.request_id))
+
+
+def _was_only_waved_away(evidence, claim, earlier, later):
+    """Whether a person's `moot` freed the scope before quiet. Only a stop may do that."""
+    if not (earlier.took_effect and later.left_at < earlier.acted_at) or evidence.is_late(earlier):
+        return False
+    on_target = evidence.arrivals_on[evidence.intent(earlier.request_id).targets[0]]
+    stops = (each for each in on_target if evidence.intent(each.request_id).is_stop)
+    stopped = any(earlier.left_at < stop.left_at < later.left_at for stop in stops)
+    return claim.moves[-1].by.startswith("operator") and not stopped
 
 
 def never_sent_late(evidence):

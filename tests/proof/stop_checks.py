@@ -1,15 +1,16 @@
 """The oracles for stops: none is held back, and none is undone."""
 
+from tests.proof import ages
 from tests.proof.disruptions import PULSE
+from tests.proof.equipment import same_unit
 from tests.proof.evidence import RESTARTS, Violation
+from tests.proof.own_stops import is_own
 from tests.proof.record import TOOK_EFFECT
 
-_PATIENCE = 0.25 + 0.01
-"""Seconds that the gateway may keep a stop, as the docs state them, and a moment for its own work."""
 _SLOWEST = 0.5
 """The same from caller to platform, where only those two ends are seen."""
-_SLEW = 0.021
-"""How much slower than true time a gateway's clock runs while it follows a step."""
+_SYNC = 0.01
+"""Seconds until a stop is in the journal."""
 _TURNS = 5
 """A stop needs about this many times as many turns of the processes as a call that does nothing."""
 
@@ -26,7 +27,7 @@ def never_held_back(evidence):
                     yield Violation("stop held back", text, intent)
             elif this.replayed:
                 claim = evidence.round.claims[this.entry_id]
-                same = evidence.intent(claim.row.request_id) is intent or not intent.key
+                same = evidence.intent(claim.row.request_id).stands_for(intent) or not intent.key
                 if not same or not any(step.state in TOOK_EFFECT for step in claim.steps):
                     yield Violation("stop held back", f"{this.request_id} got another's answer", intent)
             elif not evidence.during(
@@ -38,7 +39,7 @@ def never_held_back(evidence):
 def _was_kept(evidence, this, arrival):
     if this.received_at is not None:
         frozen = evidence.during(this.received_at, arrival.dialled_at, "freeze")
-        most = _SLOWEST if this.by_operator else _PATIENCE  # Only its entry shows that a repeat is a stop.
+        most = _SLOWEST if this.by_operator else ages.PATIENCE  # Only its entry shows it is a stop.
         return arrival.dialled_at - this.received_at > most and not frozen
     return arrival.time - this.sent_at > _SLOWEST and not _machine_was_slow(
         evidence, this.sent_at, arrival.time
@@ -56,51 +57,54 @@ def _machine_was_slow(evidence, since, until):
 
 
 def never_undone(evidence):
-    """A command that was asked for before a stop is not sent after it; one that may land after it raises an alert."""
+    """A command that was asked for before a stop is not sent after it."""
     for target, arrivals in evidence.arrivals_on.items():
         stops = [a for a in arrivals if evidence.intent(a.request_id).is_stop and a.accepted]
+        stops = [stop for stop in stops if not is_own(stop.request_id)]  # Each is as old as another.
         for arrival in arrivals:
             intent = evidence.intent(arrival.request_id)
             if intent.is_stop or not arrival.took_effect or evidence.is_late(arrival):
                 continue
             tries = intent.tries if intent.key else [evidence.tries[arrival.request_id]]
-            for stop in (stop for stop in stops if stop.acted_at < arrival.acted_at):
-                if earlier := [this for this in tries if _came_before(evidence, this, stop)]:
-                    evidence.seen["commands that landed after a later stop"] += 1
-                    if text := _undone(evidence, arrival, stop, earlier):
-                        yield Violation("stop undone", f"{target}: {arrival.request_id} {text}", intent)
+            known = [this for this in tries if (this.received_at or this.sent_at) < arrival.left_at]
+            for stop in (stop for stop in stops if _left_after(evidence, arrival, stop)):
+                earlier = [this for this in known if _came_before(evidence, this, stop)]
+                if earlier and not _is_excused(evidence, arrival, stop, earlier):
+                    text = f"{arrival.request_id} was asked for before {stop.request_id}, and sent after it"
+                    yield Violation("stop undone", f"{target}: {text}", intent)
+
+
+def _left_after(evidence, arrival, stop):
+    if not same_unit(evidence.intent(arrival.request_id), evidence.intent(stop.request_id)):
+        return False
+    sent_at = evidence.tries[arrival.request_id].sent_at
+    return stop.dialled_at < arrival.left_at if stop.dialled_at else stop.time < sent_at
 
 
 def _came_before(evidence, this, stop):
     """Whether a gateway had surely taken up this try before the stop reached one."""
     of_stop, arrival = evidence.tries[stop.request_id], evidence.arrival.get(this.request_id)
-    heard_at = this.received_at or (arrival and arrival.time) or (this.status and this.ended_at)
+    heard_at = (
+        (this.received_at and ages.heard_at(this))
+        or (arrival and arrival.time)
+        or (this.status and this.ended_at)
+    )
     return bool(heard_at) and heard_at < (of_stop.received_at or of_stop.sent_at)
 
 
-def _undone(evidence, arrival, stop, earlier):
-    claim, of_stop = evidence.claim.get(arrival.request_id), evidence.claim.get(stop.request_id)
-    sent_at = evidence.tries[arrival.request_id].sent_at
-    if not _could_know(evidence, arrival, stop, earlier):
-        evidence.seen["limit: a command followed a stop, and one of the two was in no ledger"] += 1
-        return None
-    if _on_clocks_apart(evidence, stop, earlier):
-        evidence.seen["limit: a try and a stop were timed by two clocks that had been set apart"] += 1
-        return None
-    if stop.dialled_at < arrival.left_at if stop.dialled_at else stop.time < sent_at:
-        return f"was asked for before the stop {stop.request_id}, and sent after it"
-    if not (claim and of_stop and of_stop.row.state == "succeeded") or "may_follow_stop" in claim.alerts:
-        return None  # A stop without an acknowledgement promises nothing.
-    if evidence.during(stop.time, of_stop.steps[-1].at + 0.5, *RESTARTS):
-        evidence.seen["limit: a warning was lost in a restart"] += 1
-        return None
-    return f"landed after the stop {stop.request_id}, and nobody was told"
+def _is_excused(evidence, arrival, stop, earlier):
+    return evidence.excuses(
+        not _could_know(evidence, arrival, stop, earlier),
+        "a command followed a stop that its machine could not know of",
+    ) or evidence.excuses(
+        _on_clocks_apart(evidence, stop, earlier), "two calls were timed by clocks that had been set apart"
+    )
 
 
 def _could_know(evidence, arrival, stop, earlier):
     """Whether the process that sent `arrival` could know both of the stop and of a try that came before it.
 
-    It knows what it saw itself and what is in the ledger. A stop takes there the tries that its process saw.
+    It knows what it saw, and what is in its journal or the ledger. A stop takes along the tries that it met.
     """
     of_stop, taken = evidence.claim.get(stop.request_id), evidence.tries[stop.request_id]
     sender, taker = (
@@ -114,7 +118,9 @@ def _could_know(evidence, arrival, stop, earlier):
         disturbed = evidence.during(earlier[0].sent_at - 1, arrival.time, *RESTARTS)
         return not disturbed or (in_ledger and (recorded or any(_met(this, taken) for this in earlier)))
     in_ledger = of_stop and of_stop.committed_at < arrival.left_at
-    return (in_ledger or sender == taker) and (recorded or sender in met or taker in met)
+    on_disk = of_stop and (evidence.round.one_machine or sender[0] == taker[0])
+    on_disk = on_disk and stop.dialled_at + _SYNC < arrival.left_at
+    return (in_ledger or on_disk or sender == taker) and (recorded or sender in met or taker in met)
 
 
 def _on_clocks_apart(evidence, stop, earlier):
@@ -138,38 +144,3 @@ def _is_recorded(evidence, this, before):
 
 def _met(this, other):
     return this.status and this.instance == other.instance
-
-
-def timed_stops(evidence):
-    """A camera that was started with `Stop-After` is stopped in time, or started anew, or a person is told."""
-    for start in evidence.round.arrivals:
-        intent = evidence.intent(start.request_id)
-        if not (intent.stop_after and start.took_effect):
-            continue
-        evidence.seen["starts with Stop-After"] += 1
-        due = _latest_for_timed_stop(evidence, start, intent.stop_after)
-        ends = (
-            other
-            for other in evidence.arrivals_on[intent.targets[0]]
-            if other.accepted and other.fields.get("ctrlType") in (None, start.fields["ctrlType"])
-        )
-        if any(start.acted_at < other.acted_at and (other.dialled_at or other.time) <= due for other in ends):
-            continue
-        claim = evidence.claim.get(start.request_id)
-        if claim and claim.alerts & {"stop_after_failed", "may_follow_stop"}:
-            evidence.seen["limit: a timed stop failed or was overtaken, with an alert"] += 1
-        else:
-            yield Violation(
-                "timed stop", f"{start.request_id} was not stopped in time, and nobody was told", intent
-            )
-
-
-def _latest_for_timed_stop(evidence, start, seconds):
-    """It waits for an instance that is active. After a clock step, the next one may count the seconds afresh."""
-    stepped = evidence.during(0, start.left_at + seconds, "clock_step")
-    afresh = seconds * (1 + _SLEW) if stepped else 0
-    due = max(start.left_at + max(seconds, afresh), start.acted_at) + _PATIENCE
-    for span in evidence.round.spans:
-        if span.kind in RESTARTS and span.since < due and span.until + 1 > start.left_at:
-            due = max(due, span.until + 1 + afresh)
-    return due

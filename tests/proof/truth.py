@@ -45,7 +45,8 @@ class Arrival(SimpleNamespace):
 
     @property
     def is_pending(self):
-        return self.fault in ("act_late", "hold") and not self.acted
+        may_wait = self.fault in (None, "act_late", "hold", "proxy_timeout", "freeze")
+        return may_wait and not self.acted and self.refusal is None
 
 
 class Log:
@@ -87,6 +88,8 @@ def ever_held(questions, arrivals, options):
 
     The log is played on a fresh station, which is asked at both ends and around each command on the targets.
     """
+    if not questions:
+        return []
     acted = sorted((arrival for arrival in arrivals if arrival.acted), key=lambda arrival: arrival.acted_at)
     agenda = [(arrival.acted_at, 1, index) for index, arrival in enumerate(acted)]
     for index, (_, _, since, until) in enumerate(questions):

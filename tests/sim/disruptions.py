@@ -9,7 +9,13 @@ from tests.proof.record import Span
 from tests.sim.instance import Instance
 from tests.sim.loop import now, outside
 
+SLOWEST_READ = 20
 _RECOVERY = 0.05
+_SPAN_OF = {
+    "restore": "terminate",
+    "misreported_commit": "ledger_outage",
+    "restart_without_ledger": "ledger_outage",
+}
 
 
 class Disruptions:
@@ -22,7 +28,7 @@ class Disruptions:
         while not any(machine.instance.is_ready for machine in self._world.machines):  # noqa: ASYNC110
             await asyncio.sleep(_RECOVERY)
         if since:
-            name = {"restore": "terminate", "misreported_commit": "ledger_outage"}.get(kind, kind)
+            name = _SPAN_OF.get(kind, kind)
             self._world.spans.append(Span(name, since, now()))
 
     def _seconds(self, longest=100):
@@ -73,7 +79,9 @@ class Disruptions:
         return since
 
     async def _clock_step(self, instance):
-        instance.machine.offset = self._dice.choice([-1, 1]) * self._dice.choice([0, 2, 45, 3600])
+        offset = self._dice.choice([-1, 1]) * self._dice.choice([0, 2, 45, 3600])
+        for machine in self._world.machines if self._world.plan.one_disk else [instance.machine]:
+            machine.offset = offset
         return now()
 
     async def _outage(self, _):
@@ -83,11 +91,30 @@ class Disruptions:
     async def _failing_reads(self, _):
         for path in READS:
             kind = self._dice.choice(["drop_before", "502_before", "garbled", "refuse", "slow_reply"])
-            self._world.platform.order(Fault(kind, path, self._dice.randint(1, 12), self._seconds(20)))
+            self._world.platform.order(
+                Fault(kind, path, self._dice.randint(1, 12), self._seconds(SLOWEST_READ))
+            )
         return now()
 
     async def _slow_connections(self, _):
         return await self._for_a_while(self._world.platform, "connect_delay", self._seconds(4))
+
+    async def _slow_platform(self, _):
+        """The next commands each take some seconds inside it, so that a stop can pass them."""
+        self._world.platform.order(Fault("hold", count=self._dice.randint(3, 20), seconds=self._seconds(3)))
+
+    async def _credential(self, _):
+        """It expires, and is renewed."""
+        return await self._for_a_while(self._world.platform.options, "access_token", "renewed")
+
+    async def _restart_without_ledger(self, instance):
+        """The stops that passed meanwhile are then only in the journal."""
+        await self._interrupt(instance, lambda: None)
+        outage = asyncio.create_task(self._without_ledger(instance))
+        await asyncio.sleep(self._seconds(20))
+        since = await self._kill(instance)
+        self._world.spans.append(Span("kill", since, now()))
+        return await outage
 
     async def _slow_commits(self, _):
         return await self._for_a_while(self._world.database, "commit_delay", self._seconds(4))
@@ -100,8 +127,11 @@ class Disruptions:
         return since
 
     async def _ledger_outage(self, instance):
-        """PostgreSQL takes its lock with it. SQLite's is a file's, and stays."""
         await self._interrupt(instance, lambda: None)
+        return await self._without_ledger(instance)
+
+    async def _without_ledger(self, instance):
+        """PostgreSQL takes its lock with it. SQLite's is a file's, and stays."""
         if len(self._world.machines) > 1:
             self._world.lock.release(instance.instance)
         return await self._for_a_while(self._world.database, "is_up", False)

@@ -4,20 +4,37 @@ import hashlib
 import json
 from types import SimpleNamespace
 
+from tests.proof.disruptions import READS
 from tests.proof.own_stops import own_stops
-from tests.proof.record import Claim, Round
+from tests.proof.record import Claim, Round, Span
+from tests.sim.disruptions import SLOWEST_READ
 
 
-def round_of(world, intents, crashes, stuck):
+def round_of(world, intents, crashes, stuck, delays_after_thaw):
     tables, arrivals = world.database.tables, world.platform.commands()
     claims = {
         name: _claim(world, tables.entries[name], tables.steps[name]) for name in sorted(tables.entries)
     }
     intents = [*intents, *own_stops(intents, arrivals, claims)]
-    timing, spans = world.settings.commands, sorted(world.spans, key=lambda span: span.since)
-    return Round(
-        timing, world.plan.options, intents, arrivals, claims, spans, crashes, stuck, [*world.lock.terms]
+    spans = sorted(
+        [*world.spans, *_troubles(world, arrivals, delays_after_thaw)], key=lambda span: span.since
     )
+    site = (world.settings.commands, world.plan.options)
+    return Round(
+        *site, intents, arrivals, claims, spans, crashes, stuck, [*world.lock.terms], world.plan.one_disk
+    )
+
+
+def _troubles(world, arrivals, delays_after_thaw):
+    """The times that only the platform's log tells: when it was frozen, and when a read failed."""
+    for arrival in (each for each in arrivals if each.fault == "freeze"):
+        thaw = arrival.acted_at - delays_after_thaw[arrival.request_id] if arrival.acted else arrival.ended_at
+        yield Span("platform_freeze", arrival.time, thaw)
+    for read in world.platform.calls.log.records:
+        if read.fault and read.path in READS:
+            yield Span(
+                "failed_read", read.time, read.time + (SLOWEST_READ if read.fault == "slow_reply" else 0)
+            )
 
 
 def _claim(world, entry, steps):

@@ -21,9 +21,13 @@ class Network:
     def __init__(self, world):
         self._world, self._dice = world, world.dice("network")
         self._chosen = world.machines[0]
+        self.delays_after_thaw = {}
+        """By request id. The platform's log does not tell when a freeze ended."""
 
     async def order(self, **fault):
-        self._world.platform.order(Fault(**fault))
+        self._world.platform.order(fault := Fault(**fault))
+        if fault.kind == "freeze":
+            self.delays_after_thaw[fault.request_id] = fault.delay
 
     async def exchange(self, this, caller, method, path, body, patience, mishap):
         kind, seconds = mishap or (None, 0)

@@ -9,9 +9,18 @@ from unittest import mock
 from gateway.client import Client, GatewayError, ResultUnknown, TransportError, client
 from tests.proof.callers import Callers
 from tests.proof.person import Operator
-from tests.proof.record import MAKERS, Try
+from tests.proof.record import MAKERS, Try, intent_number
 
 _USES_CLIENT = 0.7
+_HASTY = 0.05
+_FLAWS = (
+    ({"reason": "A person is in the way"}, {}),
+    ({"speed": 0}, {}),
+    ({}, {"Idempotency-Key": " "}),
+    ({}, {"Not-After": "soon", "Stop-After": "-1"}),
+    ({}, {"Repeat-Of": "nothing", "First-Try-Age": "0"}),
+)
+"""Fields and headers, none of which may keep a stop from going."""
 
 
 @contextlib.contextmanager
@@ -59,13 +68,28 @@ class SimulatedCallers(Callers):
             await asyncio.sleep(dice.uniform(0.5, 4) * self.habits.longest_pause)
 
     async def send(self, intent, this, headers, dice, patience=None):
-        if intent.stop_after and self.faults_on and dice.random() < self.habits.platform_faults:
-            fault = dice.choice(self.platform_faults(intent, dice))  # For its timed stop.
-            await self._network.order(**fault, request_id=this.request_id, match={"value": 0})
+        may_be_owed = intent.stop_after or intent.is_stop
+        if may_be_owed and self.faults_on and dice.random() < self.habits.platform_faults / 2:
+            await self._trouble_the_next_stop(intent, dice)
         answer = await super().send(intent, this, headers, dice, patience)
         if answer.status == 202:
             await self.read(intent.caller, "GET", answer.headers["Location"], Prefer="wait=3")
         return answer
+
+    async def _trouble_the_next_stop(self, intent, dice):
+        """The gateway's own stops have request ids that nobody knows beforehand."""
+        fault = dice.choice(self.platform_faults(intent, dice))
+        match = intent.body | ({"value": 0} if intent.stop_after else {})
+        if fault["kind"] != "freeze":
+            await self._network.order(**fault, path=intent.operation, match=match, skip=int(intent.is_stop))
+
+    async def call(self, this, caller, method, path, body=None, headers=(), patience=None, mishap=None):
+        """Some callers' stops are always flawed in the same way."""
+        intent = self.intents[intent_number(this.request_id)] if body and "." in this.request_id else None
+        if intent and intent.is_stop and self.plan.flaws and intent.number % 5 == 0:
+            fields, more = _FLAWS[intent.number // 5 % len(_FLAWS)]
+            body, headers = body | fields, more | dict(headers)
+        return await super().call(this, caller, method, path, body, headers, patience, mishap)
 
     async def order(self, **fault):
         if self.faults_on:
@@ -78,14 +102,19 @@ class SimulatedCallers(Callers):
         settle, faults = self._timing.settle, super().platform_faults(intent, dice)
         faults += [{"kind": kind, "seconds": dice.uniform(0, 3)} for kind in ("hold", "slow_reply")]
         faults.append({"kind": "outage", "seconds": dice.uniform(0.1, 10), "acts": dice.random() < 0.5})
-        if intent.action not in MAKERS:
-            faults.append({"kind": "act_late", "seconds": dice.uniform(1.2, 3) * settle})
+        faults.append({"kind": "fail_after"})
+        if dice.random() < 0.3:  # It holds up the whole site.
+            seconds, delay = dice.uniform(0, dice.choice([5, 120])), dice.uniform(0, 0.6 * settle)
+            faults.append({"kind": "freeze", "seconds": seconds, "delay": delay})
+        if intent.action not in MAKERS and dice.random() < 0.3:
+            quiet = self._timing.reply_timeout + settle
+            faults.append({"kind": "act_late", "seconds": dice.uniform(1.1, 1.6) * quiet})
         return self.plan.among(faults, lambda fault: fault["kind"])
 
 
 class SimulatedOperator(Operator):
     async def rush(self):
-        """Act on recent entries in any state, and say `not_applied` of whatever has shown no effect so far.
+        """Act on recent entries in any state, and say `moot`, or `not_applied` of what shows no effect so far.
 
         The gateway must refuse what comes too early. A frozen or slow one would take the verdict up when it is
         no longer early, and no longer true either, so the plans with those get only the looks and repeats.
@@ -98,7 +127,10 @@ class SimulatedOperator(Operator):
             )
             for entry in await self.entries(*states, limit=1) or ():
                 arrivals = self._log.by_request.get(entry["requestId"], ())
-                if may_judge and not any(arrival.accepted or arrival.changed for arrival in arrivals):
+                if self._dice.random() < _HASTY:
+                    verdict = {"verdict": "moot", "note": "Never mind"}
+                    await self.call("POST", f"/v1/ledger/{entry['id']}/verdict", verdict)
+                elif may_judge and not any(arrival.accepted or arrival.changed for arrival in arrivals):
                     verdict = {"verdict": "not_applied", "note": "Nothing so far"}
                     await self.call("POST", f"/v1/ledger/{entry['id']}/verdict", verdict)
                 elif self._dice.random() < 0.9:

@@ -13,14 +13,17 @@ from tests.proof.site import SWITCHES, confirm_settings
 
 DISRUPTIONS = (
     *("kill", "terminate", "freeze", "restore", "clock_step"),
-    *("outage", "failing_reads", "slow_connections"),
-    *("ledger_outage", "slow_commits", "misreported_commit"),
+    *("outage", "failing_reads", "slow_connections", "slow_platform", "credential"),
+    *("ledger_outage", "slow_commits", "misreported_commit", "restart_without_ledger"),
 )
 _MORE_SWITCHES = {
     "patrol_seconds": [2, 60, 60, 600],
     "charge_seconds": [0.5, 20],
     "walk_speed": [30, 100, 300],
     "clock_offset_seconds": [0, 0, -40, 9000],
+    "bad_credential": ["http_401", "envelope"],
+    "name_search": ["substring", "substring", "comma_list", "no_spaces", "misses", "ignored"],
+    "hidden_runs": [False] * 49 + [True],
 }
 
 
@@ -36,6 +39,10 @@ class Plan:
     rate_limit: float
     machines: int
     """One is a site on SQLite, and two a site on PostgreSQL."""
+    one_disk: bool
+    """Whether its instances share a machine, and so a clock and a journal of stops."""
+    flaws: bool
+    """Whether some stops come with fields or headers that are not valid."""
     strays: float
     """The share of calls that go to any instance, ready or not."""
     platform_delay: float
@@ -80,7 +87,9 @@ class Plan:
             confirm=confirm_settings(habits.yards) if names_its_keys else {},
             rate_limit=pick([1000] * 7 + [3]),
             machines=pick([1, 2]),
-            strays=pick([0, 0, 0.05]),
+            one_disk=dice.random() < 0.3,
+            flaws=dice.random() < 0.5,
+            strays=pick([0, 0, 0.05, 0.2]),
             platform_delay=pick([0.002, 0.02, 0.1]),
             database_delay=pick([0.0005, 0.002, 0.02]),
             disruptions=dice.sample(DISRUPTIONS, pick([0, 1, 2, 4, len(DISRUPTIONS)])),

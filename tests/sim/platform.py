@@ -28,7 +28,8 @@ class Platform:
         """Gives the seconds of one way to or from it."""
         self.connect_delay = 0
         self.outages = 0
-        self.calls = CallHandler(Station(Options(**options, clock=now)), self._begin_outage)
+        self.options = Options(**options, clock=now)
+        self.calls = CallHandler(Station(self.options), self._begin_outage)
         self._spans = spans
         self._open = {}
         self._commands = defaultdict(list)

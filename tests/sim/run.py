@@ -51,6 +51,8 @@ class Run:
     async def load(self):
         plan, numbers = self.world.plan, itertools.count()
         operator = self.operator
+        if plan.options["hidden_runs"]:
+            await self._prove_that_runs_are_hidden()
         jobs = [
             operator.run(plan.operator_pause),
             *([operator.meddle(), operator.rush()] if plan.meddles else []),
@@ -74,6 +76,17 @@ class Run:
         self.stuck = not await stories.ended_within(_WIND_DOWN)
         for task in working:
             task.cancel()
+        if plan.options["hidden_runs"]:
+            await self.calm()
+            await operator.call("POST", "/v1/ledger/resume-clearing")
+
+    async def _prove_that_runs_are_hidden(self):
+        """Until one accepted run has gone missing, nothing can tell the gateway that its search is blind."""
+        self.callers.faults_on = False
+        issue = self.callers.intend("planner", "issue", "issue", {"taskCode": "TM-001"}, ["TM-001"])
+        await self.callers.retry(issue, self.world.dice("proof"), gives_up=False)
+        await asyncio.sleep(2 * (self.timing.reply_timeout + self.timing.settle))
+        self.callers.faults_on = True
 
     async def _disrupt(self, began):
         """Until every command has been asked for. It times out if no story begins for hours."""
@@ -128,7 +141,9 @@ def simulate(plan, script=Run.load):
         await run.calm()
         # `_log_traceback` is asyncio's mark of an exception that nobody has retrieved.
         crashes.extend(_trace(task.exception()) for task in loop.tasks if task._log_traceback)
-        round_ = round_of(run.world, run.callers.intents, [*crashes], run.stuck)
+        round_ = round_of(
+            run.world, run.callers.intents, [*crashes], run.stuck, run.network.delays_after_thaw
+        )
         return Result(round_, digest(round_, run.world.platform.calls.log.records))
 
     loop.set_exception_handler(

@@ -2,7 +2,10 @@
 
 import asyncio
 
+from gateway.simulator.commands import COMMANDS
+from tests.proof.callers import KEYLESS
 from tests.proof.stories import Story
+from tests.sim.loop import now
 
 
 class SimulatedStory(Story):
@@ -15,6 +18,7 @@ class SimulatedStory(Story):
             self._slip,
             self._clear_out,
             self._late_issue,
+            self._oddity,
         ]
         return self._callers.plan.among(plots, lambda plot: plot.__name__)
 
@@ -81,6 +85,42 @@ class SimulatedStory(Story):
         for batch in (codes[1:2], codes, codes[2:]) if all(codes) else ():
             await self._do("delete", "removeTaskModelByCodes", batch, taskCodes=batch)
 
+    async def _oddity(self):
+        await self._dice.choice([self._filtered, self._comma, self._patrol_instead, self._again])()
+
+    async def _filtered(self):
+        """A filter answers the same 4xx several times, before or after the work. Any story may meet it."""
+        dice = self._dice
+        kind, status = dice.choice(["502_before", "502_after"]), dice.choice([403, 404])
+        await self._callers.order(kind=kind, status=status, count=3, path=dice.choice(sorted(COMMANDS)))
+        await dice.choice(super().plots())()
+
+    async def _comma(self):
+        """A template that some name searches cannot find, and a run of it."""
+        name, points = f"Bay {self._name},2", f"P-{self._patroller}-1"
+        if code := await self._do("create", "onlySaveTaskModel", [name], taskName=name, pointCodes=points):
+            await self._do("issue", "issue", [code], taskCode=code)
+
+    async def _patrol_instead(self):
+        """A patrol for the robot that is being steered, which is stopped again soon."""
+        steering, template = self._tasks.create_task(self._steer()), f"TM-{self._steered}"
+        await asyncio.sleep(self._moment(2))
+        if run := await self._do("issue", "issue", [template], taskCode=template):
+            await asyncio.sleep(self._moment(2))
+            await self._do("stop", "taskCtrl", [run], taskExecuteCode=run, command="4")
+        await steering
+
+    async def _again(self):
+        """A pan whose caller does not wait for the answer, a stop, and the same pan, all without keys."""
+        code, self._caller = f"CAM-{self._steered}", KEYLESS[0]
+        pan = {"cameraCode": code, "ctrlType": 3, "command": 3}
+        first = self._callers.intend(self._caller, "camera_start", "cameraCtrl", pan | {"value": 1}, [code])
+        await self._callers.send(
+            first, first.new_try(now()), {}, self._dice, patience=self._dice.uniform(0, 0.3)
+        )
+        for action, value in (("camera_stop", 0), ("camera_start", 1), ("camera_stop", 0)):
+            await self._do(action, "cameraCtrl", [code], **pan, value=value)
+
     async def _late_issue(self):
         """An issue that acts after it has been cleared, while its repeat is in trouble too."""
         if self._chance(0.6):  # It holds up its template for minutes, which would crowd out all else.
@@ -93,6 +133,6 @@ class SimulatedStory(Story):
             {"kind": "lagging_reads", "seconds": dice.uniform(0, 27)},
             {"kind": "outage", "seconds": dice.uniform(0, 40), "acts": dice.random() < 0.7},
         ]
-        for fault in ({"kind": "act_late", "seconds": dice.uniform(35, 70)}, dice.choice(trouble)):
+        for fault in ({"kind": "act_late", "seconds": dice.uniform(95, 130)}, dice.choice(trouble)):
             await self._callers.order(**fault, path="issue", match={"taskCode": template})
         await self._do("issue", "issue", [template], taskCode=template)

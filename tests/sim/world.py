@@ -37,6 +37,7 @@ class World:
         self.lock = Lock()
         self.machines = [Machine(name) for name in "ab"[: plan.machines]]
         for machine in self.machines:
+            machine.disk = self.machines[0].disk if plan.one_disk else machine.disk
             Instance(self, machine)
 
     def dice(self, name):
