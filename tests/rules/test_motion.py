@@ -101,3 +101,9 @@ async def test_a_stop_frees_a_lost_go_to_that_is_no_longer_looked_at(site):
     await asyncio.sleep(3700)
     await site.call(*HALT)
     assert (await site.call(*go_to(5), key="next")).outcome == "succeeded"
+
+
+async def test_a_lost_stop_does_not_free_the_joystick_and_raises_no_alert(site):
+    await site.lose("drop_before", *FORWARD)
+    await site.lose("drop_before", *HALT)
+    assert ((await site.call(*FORWARD, key="next")).code, await all_alerts(site)) == ("BLOCKED", [])

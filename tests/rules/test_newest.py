@@ -157,3 +157,11 @@ async def test_tries_without_a_key_that_were_answered_do_not_age_the_next_twin(s
             pass
     await asyncio.sleep(5)
     assert (await site.call(*FORWARD)).outcome == "succeeded"
+
+
+@pytest.mark.parametrize("newer", [HALT, go_to(200)])
+async def test_a_retry_is_superseded_before_its_baseline_is_read(site, newer):
+    await not_sent(site, FAR, key="k")
+    await site.call(*newer)
+    reads = len(site.sim.arrivals("dogPos"))
+    assert ((await site.call(*FAR, key="k")).code, len(site.sim.arrivals("dogPos"))) == ("SUPERSEDED", reads)

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import pytest
 
+from gateway.client import Client
 from tests.rules.support import CREATE, QUIET, all_alerts, control, definite, patrols, sent
 from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, eventually
 
@@ -167,3 +168,37 @@ async def test_a_run_started_by_hand_during_a_watch_suspends_nothing(site):
     site.sim.station.issue("TM-001")
     assert await eventually(lambda: all_alerts(site)) == ["late_effect"]
     assert (await site.get("/health")).json["clearingSuspended"] == []
+
+
+@pytest.mark.parametrize("trouble", [{"kind": "502_before"}, {"kind": "slow_reply", "seconds": 8}])
+async def test_the_time_around_a_failed_or_slow_probe_does_not_count(site, trouble):
+    lost = await site.lose("drop_before", *FORWARD)
+    site.fault(path="time", count=None, **trouble)
+    await asyncio.sleep(QUIET + 30)
+    assert (await site.verdict(lost, "not_applied")).code == "VERDICT_REFUSED"
+
+
+async def test_a_watch_outlasts_failing_reads(site):
+    lost = await cleared(site, ISSUE)
+    await asyncio.sleep(500)
+    site.fault("502_before", "taskPage", count=None)
+    site.sim.release()
+    await asyncio.sleep(200)
+    site.sim.clear_faults()
+    await assert_corrected(site, lost)
+
+
+async def test_a_watch_outlasts_an_unresolved_twin(site):
+    lost = await cleared(site, ISSUE)
+    site.fault("502_before", "taskModelByCode")  # Without a baseline, only a person can settle the twin.
+    twin = await site.lose("drop_before", *ISSUE, key="late")
+    await asyncio.sleep(700)
+    assert (await site.verdict(twin, "not_applied")).status == 200
+    site.sim.release()
+    await assert_corrected(site, lost)
+
+
+async def test_the_client_waits_out_a_scope_that_is_held_until_quiet(site):
+    await site.lose("drop_before", *ISSUE, caller="other")
+    async with Client(site.url, site.tokens["service"]) as client:
+        assert [(await client.command(*ISSUE)).data] == patrols(site)

@@ -49,3 +49,10 @@ async def test_a_timed_start_that_lands_during_an_orderly_shutdown_is_stopped(si
     await asyncio.sleep(0.5)
     await site.stop()
     assert (site.sim.arrivals("cameraCtrl")[0].accepted, turning(site)) == (True, False)
+
+
+async def test_a_timed_stop_is_withheld_while_a_newer_pan_is_in_doubt(site):
+    await site.call(*PAN, headers={"Stop-After": "5"})
+    await site.lose("drop_after", *camera(3))
+    await asyncio.sleep(10)
+    assert (turning(site), sent(site, PAN_STOP)) == (True, 0)
