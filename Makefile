@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Installs the project with the extras $(1), at the versions in constraints.txt.
 install = $(BIN)/python -m uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[$(1)]'
 
-.PHONY: demo test lint sim sim-coverage chaos bench generate pins
+.PHONY: demo test lint sim sim-coverage mutants chaos bench generate pins
 
 demo: .venv/run.installed
 	$(BIN)/station-gateway demo
@@ -25,6 +25,9 @@ sim: .venv/test.installed
 
 sim-coverage: .venv/test.installed
 	@$(BIN)/python -m tests.sim.branches
+
+mutants: .venv/test.installed
+	@$(BIN)/python -m tests.mutants $(ARGS)
 
 chaos: .venv/test.installed
 	@$(BIN)/python -m tests.proof.chaos $(ARGS)

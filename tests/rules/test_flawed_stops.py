@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.rules.support import TERMINATED, camera, cancel, sent, turning
-from tests.site import DISABLE, FORWARD, HALT, PAN, PAN_STOP
+from tests.site import DISABLE, FORWARD, HALT, ISSUE, PAN, PAN_STOP
 
 STOPS = [
     HALT,
@@ -107,3 +107,8 @@ async def test_a_batch_cancel_that_names_a_run_twice_is_sent(site):
 async def test_a_stop_does_not_keep_the_entry_that_its_repeat_of_names(site):
     stop = await site.call(*HALT, headers={"Repeat-Of": "nonsense"})
     assert (stop.outcome, (await site.entry(stop.id))["repeatOf"]) == ("succeeded", None)
+
+
+async def test_a_stop_goes_without_the_key_of_another_command_that_has_succeeded(site):
+    await site.call(*ISSUE, key="k")
+    await assert_sent(site, await site.call(*HALT, key="k"), HALT, "Idempotency-Key")

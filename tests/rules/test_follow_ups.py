@@ -166,3 +166,9 @@ async def test_a_step_that_was_stopped_does_not_withhold_the_follow_up_of_a_retu
     await site.call(*HALT)
     await asyncio.gather(charge, asyncio.sleep(10))
     assert (activity(site), sent(site, CANCEL_CHARGE)) == ("rest", 2)
+
+
+async def test_a_follow_up_comes_for_a_command_whose_caller_is_still_waiting_long_after_the_stop(site):
+    await (await overtake(site, FAR, HALT, "hold", 12, wait=30))
+    await asyncio.sleep(3)
+    assert (activity(site), sent(site, HALT)) == ("rest", 2)

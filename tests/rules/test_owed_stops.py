@@ -111,10 +111,10 @@ async def test_a_refused_owed_stop_is_not_given_up_because_a_blocked_robot_stand
     site.sim.options.walk_speed = 0
     await site.call(*FAR)
     await asyncio.sleep(40)
-    site.fault("refuse", "controlDog", count=3)
+    site.fault("refuse", "controlDog", count=8)  # For longer than `settle`, after which rest is evidence.
     await site.call(*HALT, headers=ASYNC)
-    await asyncio.sleep(20)
-    assert (activity(site), sent(site, HALT)) == ("rest", 4)
+    await asyncio.sleep(QUIET)
+    assert (activity(site), sent(site, HALT)) == ("rest", 9)
 
 
 async def test_an_owed_batch_cancel_still_cancels_the_runs_that_nobody_resumed(site):

@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from gateway.client import Client
-from tests.rules.support import CREATE, QUIET, all_alerts, control, definite, patrols, sent
+from tests.rules.support import CREATE, QUIET, all_alerts, control, definite, on_run, patrols, sent
 from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, eventually
 
 
@@ -202,3 +202,13 @@ async def test_the_client_waits_out_a_scope_that_is_held_until_quiet(site):
     await site.lose("drop_before", *ISSUE, caller="other")
     async with Client(site.url, site.tokens["service"]) as client:
         assert [(await client.command(*ISSUE)).data] == patrols(site)
+
+
+async def test_a_lost_pause_is_not_applied_by_a_read_that_lags_behind_the_resume_before_it(site):
+    run = site.sim.station.issue("TM-001")[0]
+    site.sim.station.pause(run)
+    site.fault("lagging_reads", "taskCtrl", reply="answer", seconds=20)
+    assert (await site.call(*on_run(run, 3))).outcome == "succeeded"
+    lost = await site.lose("drop_before", *on_run(run, 2))
+    await asyncio.sleep(10)
+    assert (await site.entry(lost))["state"] == "unknown"

@@ -166,3 +166,11 @@ async def test_a_401_on_one_camera_keeps_the_next_from_being_sent(site):
     await site.call(*PAN, key="a")
     assert (await site.call("cameraCtrl", PAN[1] | {"cameraCode": "CAM-002"}, key="b")).code == "NOT_SENT"
     assert len(site.sim.arrivals("cameraCtrl")) == 1
+
+
+async def test_a_stops_late_failure_envelope_overrides_what_a_look_has_found(site):
+    site.fault("fail_after", "taskCtrl", hold="after")
+    stop = await site.call(*on_run(site.sim.station.issue("TM-001")[0], 2))
+    await site.reaches(stop.id, "applied", within=5)
+    site.sim.release()
+    await site.reaches(stop.id, "rejected", within=5)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.rules.support import FAR, go_to, ledger_away, sent
+from tests.rules.support import ASYNC, FAR, go_to, ledger_away, sent
 from tests.site import FORWARD, HALT, ISSUE, eventually
 
 
@@ -101,14 +101,13 @@ async def test_a_sweep_of_the_memory_keeps_the_newer_command_that_a_waiting_call
 
 
 async def test_a_command_that_is_on_the_wire_at_a_takeover_becomes_unknown_and_keeps_its_scope(site):
-    site.fault("hold", FAR[0], seconds=5)
-    trip = asyncio.create_task(site.call(*FAR))
+    site.fault("drop_after", FAR[0], hold="after")
+    await site.call(*FAR, headers=ASYNC)
     await site.sim.arrived(FAR[0])
     await lose_and_regain_ledger(site)
     [entry] = await site.entries()
     assert (entry["state"] in ("unknown", "needs_review"), entry["code"]) == (True, "GATEWAY_RESTARTED")
     assert (await site.call(*go_to(5))).code == "BLOCKED"
-    await trip
 
 
 async def test_a_command_that_has_expired_already_is_told_so_although_its_scope_is_held(site):
@@ -131,3 +130,10 @@ async def test_a_stop_waits_a_quarter_of_a_second_for_a_command_on_the_wire(site
     await site.call(*HALT)
     assert now() - began == pytest.approx(0.25, abs=0.05)
     await trip
+
+
+async def test_a_retry_waits_for_the_outcome_of_its_entry(site):
+    site.fault("slow_reply", "issue", seconds=3)
+    first = asyncio.create_task(site.call(*ISSUE, key="k"))
+    await site.sim.arrived("issue")
+    assert ((await site.call(*ISSUE, key="k")).data, sent(site, ISSUE)) == ((await first).data, 1)

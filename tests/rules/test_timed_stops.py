@@ -56,3 +56,12 @@ async def test_a_timed_stop_is_withheld_while_a_newer_pan_is_in_doubt(site):
     await site.lose("drop_after", *camera(3))
     await asyncio.sleep(10)
     assert (turning(site), sent(site, PAN_STOP)) == (True, 0)
+
+
+async def test_a_timed_stop_whose_try_at_a_shutdown_is_lost_goes_on_time_after_the_restart(site):
+    await site.call(*PAN, headers={"Stop-After": "20"})
+    site.fault("drop_before", "cameraCtrl")
+    await site.restart()
+    assert (turning(site), sent(site, PAN_STOP)) == (True, 1)
+    await asyncio.sleep(21)
+    assert (turning(site), sent(site, PAN_STOP)) == (False, 2)

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from gateway.commands.ports import LedgerUnavailable
 from tests.databases import postgres_only
 from tests.rules.support import FAR, activity, ledger_away, not_sent, sent, standby_of
 from tests.site import FORWARD, HALT, ISSUE, eventually
@@ -92,3 +93,24 @@ async def test_a_stop_that_borrows_a_key_while_the_ledger_is_away_leaves_it_to_i
     await eventually(lambda: site.entries(operation="controlDog", state="succeeded"))
     again = await site.call(*ISSUE, key="k")
     assert (again.outcome, again.id) == ("succeeded", first.id)
+
+
+async def test_a_stop_that_only_its_machine_knows_of_outranks_a_retry_after_a_restart(site, monkeypatch):
+    async def fail(*_):
+        raise LedgerUnavailable("it is down")
+
+    await not_sent(site, FAR, key="k")
+    monkeypatch.setattr(site.gateway.commands.stops._store, "post_stop", fail)
+    async with ledger_away(site):
+        await site.call(*HALT)
+        await site.stop()
+    await site.restart()
+    assert ((await site.call(*FAR, key="k")).code, sent(site, FAR)) == ("SUPERSEDED", 0)
+
+
+async def test_a_stop_from_a_standby_with_a_journal_of_its_own_outranks_a_retry_at_once(site, tmp_path):
+    await not_sent(site, FAR, key="k")
+    async with standby_of(site) as standby:
+        standby.gateway.commands._journal._folder = tmp_path / "another machine"
+        await standby.call(*HALT)
+        assert ((await site.call(*FAR, key="k")).code, sent(site, FAR)) == ("SUPERSEDED", 0)
