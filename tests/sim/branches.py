@@ -12,6 +12,7 @@ _ROOT = Path(__file__).parents[2]
 _RULES = (
     *("admission", "call", "command", "confirmation", "definite", "delivery", "entry", "ledger", "looks"),
     *("problems", "refusals", "repeats", "states", "stops", "tries", "verdicts"),
+    *("quiet", "follow_ups", "owed_stops", "flawed_stops"),
 )
 _GROUPS = {
     "the rules": [_ROOT / "policies" / f"{name}.py" for name in _RULES],

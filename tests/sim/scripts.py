@@ -21,6 +21,12 @@ PAN = (
 )
 
 
+def pan(**fields):
+    """Another command for the camera of `PAN`."""
+    body = PAN[2] | fields
+    return "camera_start" if body["value"] else "camera_stop", PAN[1], body, PAN[3]
+
+
 def go_to(x):
     return (
         "go_to",

@@ -86,7 +86,9 @@ class SimulatedStory(Story):
             await self._do("delete", "removeTaskModelByCodes", batch, taskCodes=batch)
 
     async def _oddity(self):
-        await self._dice.choice([self._filtered, self._comma, self._patrol_instead, self._again])()
+        await self._dice.choice(
+            [self._filtered, self._comma, self._patrol_instead, self._again, *[self._overtaken] * 3]
+        )()
 
     async def _filtered(self):
         """A filter answers the same 4xx several times, before or after the work. Any story may meet it."""
@@ -109,6 +111,35 @@ class SimulatedStory(Story):
             await asyncio.sleep(self._moment(2))
             await self._do("stop", "taskCtrl", [run], taskExecuteCode=run, command="4")
         await steering
+
+    async def _overtaken(self):
+        """A start that is slow inside the platform, passed by its stop, by a newer start, or by both."""
+        dice, dog, code = self._dice, f"DOG-{self._steered}", f"CAM-{self._steered}"
+        point = {"dogCode": dog, "edgeCode": f"EDGE-{self._steered}-1", "x": dice.randint(0, 2000), "y": 0}
+        go_to = ("go_to", "setPosToDog", [dog], point)
+        halt = ("cancel_motion", "controlDog", [dog], {"dogCode": dog, "type": 2, "command": 0})
+        charge, cancel = (
+            (action, "chargeCtrl", [dog], {"dogCode": dog, "command": command})
+            for action, command in (("charge", "1"), ("cancel_charge", "2"))
+        )
+        camera = {"cameraCode": code, "ctrlType": dice.choice([3, 3, 4])}
+        pan, rest, back = (
+            (action, "cameraCtrl", [code], camera | {"command": command, "value": value})
+            for action, command, value in (
+                ("camera_start", 1, 1),
+                ("camera_stop", 1, 0),
+                ("camera_start", 2, 1),
+            )
+        )
+        start, stop, newer = dice.choice([(go_to, halt, charge), (charge, cancel, go_to), (pan, rest, back)])
+        kind, seconds = dice.choice(["hold", "hold", "act_late"]), dice.uniform(1, dice.choice([3, 55]))
+        await self._callers.order(kind=kind, seconds=seconds, path=start[1], match=start[3])
+        pursuits = []
+        for command in (start, *dice.choice([[stop], [stop], [newer], [stop, newer]])):
+            pursuits.append(self._begin(*command))
+            await asyncio.sleep(dice.uniform(0, 2))
+        await asyncio.wait(pursuits)
+        await asyncio.sleep(self._moment(1) + seconds)
 
     async def _again(self):
         """A pan whose caller does not wait for the answer, a stop, and the same pan, all without keys."""

@@ -1,4 +1,4 @@
-"""Issues that the platform carries out later than `settle`. That is a limit of the promise, and is reported."""
+"""Issues that the platform carries out later than quiet. That is a limit of the promise, and is reported."""
 
 import asyncio
 
@@ -9,24 +9,34 @@ from tests.sim.scripts import ISSUE, attempt, intend, play, stories
 
 
 @pytest.mark.parametrize("sees_connections", [True, False], ids=["simulation", "campaign"])
-def test_an_outage_ends_the_connection_of_a_held_issue(sees_connections):
-    """So `settle` counts from the outage, and not from `reply_timeout`. The campaign has to infer that."""
+def test_an_outage_does_not_count_towards_quiet(sees_connections):
+    """The campaign has to infer when the command left."""
 
     async def script(run):
-        first = asyncio.create_task(attempt(run, issue := intend(run, ISSUE), "hold", seconds=50))
-        await asyncio.sleep(2)
-        await run.network.order(kind="outage", seconds=1)
-        await first
-        await asyncio.sleep(30)
+        await attempt(run, issue := intend(run, ISSUE), "act_late", seconds=110)
+        await asyncio.sleep(60)
+        await run.network.order(kind="outage", seconds=30)
+        await asyncio.sleep(50)
         assert (await attempt(run, issue)).success
 
     round_ = play(script)
-    held, repeated = round_.arrivals
+    [slow] = round_.arrivals
     if not sees_connections:
-        held.ended_at = repeated.ended_at = None
-    evidence = Evidence(round_)
-    assert held.made and repeated.made and evidence.is_late(held)
-    assert evidence.claim[held.request_id].alerts == {"late_effect"}
+        slow.sender = slow.ended_at = None
+    assert slow.made and not Evidence(round_).is_late(slow)
+    assert stories(round_) == []
+
+
+def test_a_run_that_comes_later_than_quiet_is_reported():
+    async def script(run):
+        await attempt(run, issue := intend(run, ISSUE), "act_late", seconds=130)
+        await asyncio.sleep(100)
+        assert (await attempt(run, issue)).success
+
+    evidence = Evidence(round_ := play(script))
+    late, repeated = round_.arrivals
+    assert late.made and repeated.made and evidence.is_late(late)
+    assert evidence.claim[late.request_id].alerts == {"late_effect"}
     assert stories(round_) == []
 
 
@@ -35,8 +45,8 @@ def test_a_late_run_is_reported_beside_a_twin_that_never_took_effect(verdict):
     """The twin's reply is lost too. It finds two new runs, cannot tell which is its own, and waits for a person."""
 
     async def script(run):
-        await attempt(run, issue := intend(run, ISSUE), "act_late", seconds=45)
-        await asyncio.sleep(30)
+        await attempt(run, issue := intend(run, ISSUE), "act_late", seconds=115)
+        await asyncio.sleep(100)
         twin = await attempt(run, issue, "outage", acts=True, seconds=20)
         if verdict:
             path, body = f"/v1/ledger/{twin.entry_id}/verdict", {"verdict": verdict, "note": "Never mind"}
