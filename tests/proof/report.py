@@ -49,6 +49,8 @@ class Counts:
             if any(step.state in ("unknown", "needs_review") for step in claim.steps):
                 family = counts._families[_FAMILY_OF[evidence.intent(claim.row.request_id).action]]
                 helped = any(step.by.startswith("operator") for step in claim.moves[1:])
+                asked = any(step.state == "needs_review" for step in claim.steps)
+                totals["doubts that a person settled before the gateway had asked"] += helped and not asked
                 family["in doubt"] += 1
                 family["alone"] += not helped and claim.row.state not in UNRESOLVED
         return counts

@@ -139,7 +139,9 @@ class SimulatedStory(Story):
             pursuits.append(self._begin(*command))
             await asyncio.sleep(dice.uniform(0, 2))
         await asyncio.wait(pursuits)
-        await asyncio.sleep(self._moment(1) + seconds)
+        await asyncio.sleep(self._moment(1) + seconds + 20)
+        if command is back:  # Whoever starts a camera stops it.
+            await self._begin(*rest[:3], back[3] | {"value": 0})
 
     async def _again(self):
         """A pan whose caller does not wait for the answer, a stop, and the same pan, all without keys."""
