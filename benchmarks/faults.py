@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import itertools
 import time
+from collections.abc import Callable
+from functools import partial
 
 import aiohttp
 
@@ -25,19 +27,21 @@ _FAULTS: list[tuple[str, dict[str, int]]] = [
 
 
 async def run(rig: Rig) -> None:
-    simulator = rig.simulator()
-    ways = {
-        "Direct": simulator,
-        "nginx": rig.nginx(simulator),
-        "HAProxy": rig.haproxy(simulator),
-        "DBOS": rig.dbos(simulator),
-        "DBOS with step retries": rig.dbos(simulator, step_retries=True),
-        "Gateway": rig.gateway(simulator),
+    ways: dict[str, Callable[[Server], Server]] = {
+        "Direct": lambda simulator: simulator,
+        "nginx": rig.nginx,
+        "HAProxy": rig.haproxy,
+        "DBOS": rig.dbos,
+        "DBOS with step retries": partial(rig.dbos, step_retries=True),
+        "Gateway": rig.gateway,
     }
     rows = []
-    for name, server in ways.items():
-        once, retrying = [await _patrols(simulator, server, seconds) for seconds in (0, _RETRY_FOR)]
-        rows.append((name, *once, *retrying))
+    for name, start in ways.items():
+        counts: list[int] = []
+        for seconds in (0, _RETRY_FOR):
+            simulator = rig.simulator()
+            counts += await _patrols(simulator, start(simulator), seconds)
+        rows.append((name, *counts))
     table([f"Of {_PATROLS} patrols", "One try: twice", "missed", "Retrying: twice", "missed"], rows)
 
 

@@ -143,6 +143,18 @@ def _unowned(state: LedgerState, unmaker: Entry, maker: Entry) -> list[str]:
     return [target for target in unmaker.command.targets if target == own or not state.makers_of(target)]
 
 
+def found_target(entry: Entry, seen: Judgement | NoLook) -> str | None:
+    """The run or template that a look takes for this entry's own, unless the entry has it already."""
+    code = seen.result if isinstance(seen, Judgement) and entry.command.makes else None
+    return entry.command.made(code) if code and code != entry.result else None
+
+
+def untold_owners(state: LedgerState, target: str, told: Sequence[Entry]) -> list[Entry]:
+    """The entries that made it and are no neighbours: one that is long quiet can have acted late."""
+    known = {other.id for other in told}
+    return [owner for owner in state.makers_of(target) if owner.id not in known]
+
+
 def as_evidence(
     seen: Judgement | NoLook, told: Sequence[Entry], current: Sequence[Entry], *, before_repeat: bool
 ) -> Judgement | NoLook:

@@ -10,6 +10,7 @@ from policies.ledger import LedgerState
 from policies.looks import unowned_targets
 from policies.problems import Problem
 from policies.states import NO_EFFECT, TOOK_EFFECT, State
+from policies.tries import Try
 
 
 def may_go_again(entry: Entry) -> bool:
@@ -52,6 +53,21 @@ def _unanswered_twin(state: LedgerState, call: Call) -> Entry | None:
         and call.first_try_at - twin.tried_at <= state.timing.repeat_window
         and not (_knows_of(intent, twin) and twin.state in TOOK_EFFECT | {State.MOOT, State.PARTIAL})
     )
+
+
+def first_open_try(state: LedgerState, call: Call, own: Try, earlier: Try | None) -> float:
+    """A call's first try, without the `earlier` ones that a twin's answer has ended.
+
+    An instance that turned a try away does not hear when another one answers the next.
+    """
+    intent = call.intent
+    if intent.key or earlier is None:
+        return call.first_try_at
+    later = (e for e in state.on_targets(intent.command.targets) if e.created_at > earlier.first_at)
+    ended = (e for e in later if e.caller == intent.caller and e.answered and not e.key)
+    if (twin := _newest(e for e in ended if e.command.is_twin_of(intent.command))) is None:
+        return call.first_try_at
+    return own.first_at if earlier.last_at <= twin.created_at else min(own.first_at, twin.created_at)
 
 
 def recent_effects(state: LedgerState, intent: Intent, now: float) -> list[Entry]:

@@ -51,6 +51,14 @@ class FirstTries:
             self.forget(next(iter(self._tries)))
         return tried.first_at
 
+    def get(self, identity: Identity) -> Try | None:
+        return self._tries.get(identity)
+
+    def restart(self, identity: Identity, at: float) -> None:
+        """Leave out an intent's tries before that time, which belonged to one that has ended."""
+        if known := self._tries.get(identity):
+            self._tries[identity] = known._replace(first_at=max(at, known.first_at))
+
     def end(self, identity: Identity, *, is_recorded: bool) -> Try | None:
         """End an intent's tries. Returns those of a twin if the store may have them, which a restart would revive.
 

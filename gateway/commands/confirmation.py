@@ -228,9 +228,7 @@ class Confirmation:
             told = looks.neighbours(state, entry)
             seen: Judgement | NoLook = looks.NO_CONFIRMER
             if plugin:
-                asks_motion = looks.asks_motion(state, entry, started_at)
-                case = Case.of(entry, told, started_at, asks_motion=asks_motion, refused=refused)
-                seen = await plugin.judge(case, self._sites[lane], timing.confirmer_timeout)
+                seen, told = await self._judge(plugin, entry, told, lane, started_at, refused=refused)
                 await ledger.recall_makers(entry)
                 seen = looks.as_evidence(
                     seen, told, looks.neighbours(state, entry), before_repeat=before_repeat
@@ -249,6 +247,20 @@ class Confirmation:
             before_repeat=before_repeat,
             said_before=said_before,
         )
+
+    async def _judge(
+        self, plugin: Plugin, entry: Entry, told: list[Entry], lane: Lane, at: float, *, refused: bool
+    ) -> tuple[Judgement | NoLook, list[Entry]]:
+        """A confirmer's answer, and the entries that it was told of. It is asked again if it found another's."""
+        asks_motion = looks.asks_motion(self._state, entry, at)
+        while True:
+            case = Case.of(entry, told, at, asks_motion=asks_motion, refused=refused)
+            seen = await plugin.judge(case, self._sites[lane], self._timing.confirmer_timeout)
+            if target := looks.found_target(entry, seen):
+                await self._ledger.recall_owner(target)
+            if not (owners := target and looks.untold_owners(self._state, target, [entry, *told])):
+                return seen, told
+            told = [*owners, *told]
 
     async def _record(self, look: Look, past: PastLooks) -> Entry:
         ledger, entry_id = self._ledger, look.entry.id

@@ -173,6 +173,10 @@ class Ledger:
         if targets := looks.unowned_targets(self.state, entry):
             await self._recall(self._store.makers_of(targets))
 
+    async def recall_owner(self, target: str) -> None:
+        """Bring in the entry that made a run or template."""
+        await self._recall(self._store.makers_of([target]))
+
     def open(self, entry: Entry, prior: Entry | None, first: Change) -> asyncio.Future[None]:
         """Add an entry. It holds its scopes from this moment, and is durable when the future is done."""
         state, now = self.state, self._clock.now()

@@ -45,6 +45,7 @@ from policies.entry import Change, Entry, say
 from policies.problems import Problem
 from policies.states import State
 from policies.timing import MIN_TIME_TO_SEND, Timing
+from policies.tries import Try
 from policies.verdicts import VerdictRefused
 
 _SWEEP = 5.0
@@ -99,10 +100,11 @@ class CommandService:
         """Answer a call. `refusal`, such as the rate limit's, turns away all but a stop, and counts as a try."""
         if call.intent.command.is_stop:
             return await self.stops.submit(call)
+        tries = call.tried, self._state.tries.get(call.identity)
         call.first_try_at = self._state.tries.add(call.tried)
         self._state.tries.unrecorded(call.identity, call.intent.command.targets)
         try:
-            outcome = refusal or await self._command(call)
+            outcome = refusal or await self._command(call, *tries)
         except LedgerUnavailable as error:
             outcome = refusals.ledger_unavailable(str(error))
         except Problem as problem:
@@ -116,14 +118,18 @@ class CommandService:
                 self.stops.look_for_news()
         return repeats.with_open_question(self._state, call, outcome)
 
-    async def _command(self, call: Call) -> Outcome:
+    async def _command(self, call: Call, own: Try, earlier: Try | None) -> Outcome:
         if self._is_draining:
             raise LedgerUnavailable("the gateway is shutting down")
         command = call.intent.command
         self._state.queues.add(call, command.scopes)
         try:
             with self.ledger.pinned():
-                admitted = await self._admit(call)
+                epoch = self.ledger.epoch
+                await self._recall(call)
+                call.first_try_at = repeats.first_open_try(self._state, call, own, earlier)
+                self._state.tries.restart(call.identity, call.first_try_at)
+                admitted = await self._admit(call, epoch)
         finally:
             self._state.queues.remove(call, command.scopes)
             self.ledger.wake(command.targets)
@@ -132,10 +138,9 @@ class CommandService:
         await self._committed(call, admitted.opened)
         return await self._sender.outcome(call, admitted)
 
-    async def _admit(self, call: Call) -> Attempt | Outcome:
+    async def _admit(self, call: Call, epoch: int) -> Attempt | Outcome:
         """Decide until there is an answer or an attempt. Each decision is acted on without a pause."""
-        epoch, clock = self.ledger.epoch, self._clock
-        await self._recall(call)
+        clock = self._clock
         if (own := self._state.get(call.own_entry)) and not own.answered:
             self.ledger.note(own.id, "tried_at", clock.now())
         prepared: _Prepared | None = None

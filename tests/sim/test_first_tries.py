@@ -1,10 +1,13 @@
 """Stories that seeds once told, written out so that they stay when the seeds' draws change."""
 
 import asyncio
+from unittest import mock
+
+import pytest
 
 from tests.sim.instance import Instance
 from tests.sim.loop import now
-from tests.sim.scripts import HALT, ISSUE, attempt, go_to, intend, play, stories
+from tests.sim.scripts import HALT, ISSUE, PAN, attempt, go_to, intend, pan, play, stories
 
 
 def _switch(action, flag):
@@ -45,3 +48,22 @@ def test_a_stop_outranks_a_key_whose_definite_refusal_was_lost():
         assert (await attempt(run, issue)).code == "SUPERSEDED"
 
     assert stories(play(script)) == []
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+def test_a_try_at_a_standby_does_not_age_a_new_command_once_its_own_was_answered(stopped):
+    async def script(run):
+        first = run.world.active
+        [standby] = (machine.instance for machine in run.world.machines if machine.instance is not first)
+        turn = intend(run, PAN, key=None)
+        with mock.patch.object(run.network, "_choose", return_value=standby.machine):
+            assert (await attempt(run, turn)).code == "LEDGER_UNAVAILABLE"
+        assert (await attempt(run, turn)).success
+        if stopped:
+            assert (await attempt(run, intend(run, pan(value=0)))).success
+        await asyncio.sleep(1)
+        first.kill()
+        await asyncio.sleep(10)
+        assert (await attempt(run, intend(run, PAN, key=None))).success
+
+    assert stories(play(script, machines=2)) == []

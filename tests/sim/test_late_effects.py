@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from tests.proof.evidence import Evidence
+from tests.sim.loop import now
 from tests.sim.scripts import ISSUE, attempt, intend, play, stories
 
 
@@ -56,3 +57,21 @@ def test_a_late_run_is_reported_beside_a_twin_that_never_took_effect(verdict):
     assert [bool(arrival.made) for arrival in round_.arrivals] == [True, True]
     assert stories(round_) == []
     assert Evidence(round_).claim["0.0"].alerts
+
+
+def test_a_late_run_that_has_its_entry_does_not_lock_the_template_for_a_cleared_twin():
+    """The twin's look finds that run too, and its owner is too old to be among the twin's neighbours."""
+
+    async def script(run):
+        late = await attempt(run, intend(run, ISSUE), "act_late", seconds=400)
+        await asyncio.sleep(200)
+        await attempt(run, cleared := intend(run, ISSUE), "drop_before")
+        await asyncio.sleep(late.sent_at + 400.5 - now())
+        looked = await run.operator.call("POST", f"/v1/ledger/{late.entry_id}/confirm")
+        assert looked.json["state"] == "applied"
+        await asyncio.sleep(run.timing.repeat_window + 1)
+        assert (await attempt(run, cleared)).success
+
+    round_ = play(script, patrol_seconds=2)
+    assert [bool(arrival.made) for arrival in round_.arrivals] == [True, False, True]
+    assert stories(round_) == []
