@@ -1,5 +1,7 @@
 """The stops that the gateway sent by itself, as intents of their own, so that the oracles judge them too."""
 
+import json
+
 from tests.proof.record import Intent, Try, intent_number
 
 
@@ -12,7 +14,7 @@ def own_stops(intents, arrivals, claims):
     """An intent with one try for each of them, numbered after `intents`."""
     found = {a.request_id: (a.dialled_at or a.time, a.fields) for a in arrivals if is_own(a.request_id)}
     for row in (claim.row for claim in claims.values() if is_own(claim.row.request_id)):
-        found[row.request_id] = (row.created_at, found.get(row.request_id, (0, row.fields))[1])
+        found[row.request_id] = (row.created_at, json.loads(row.request))
     stops = []
     for request_id, (at, fields) in sorted(found.items(), key=lambda pair: pair[1][0]):
         meant = intents[intent_number(request_id)]

@@ -44,7 +44,7 @@ def _claim(world, entry, steps):
         **{name: getattr(entry, name) for name in ("id", "request_id", "code", "result", "repeat_of")},
         state=entry.state.value,
         author=world.authors[entry.id],
-        fields=entry.command.fields,
+        request=json.dumps(entry.command.fields),
         created_at=true[entry.created_at],
         first_try_at=true.get(
             entry.first_try_at, true[entry.created_at] - entry.created_at + entry.first_try_at
