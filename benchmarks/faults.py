@@ -27,20 +27,21 @@ _FAULTS: list[tuple[str, dict[str, int]]] = [
 
 
 async def run(rig: Rig) -> None:
-    ways: dict[str, Callable[[Server], Server]] = {
-        "Direct": lambda simulator: simulator,
-        "nginx": rig.nginx,
-        "HAProxy": rig.haproxy,
-        "DBOS": rig.dbos,
-        "DBOS with step retries": partial(rig.dbos, step_retries=True),
-        "Gateway": rig.gateway,
+    ways: dict[str, Callable[[Rig, Server], Server]] = {
+        "Direct": lambda _, simulator: simulator,
+        "nginx": Rig.nginx,
+        "HAProxy": Rig.haproxy,
+        "DBOS": Rig.dbos,
+        "DBOS with step retries": partial(Rig.dbos, step_retries=True),
+        "Gateway": Rig.gateway,
     }
     rows = []
     for name, start in ways.items():
         counts: list[int] = []
         for seconds in (0, _RETRY_FOR):
-            simulator = rig.simulator()
-            counts += await _patrols(simulator, start(simulator), seconds)
+            with Rig(rig.folder) as own:
+                simulator = own.simulator()
+                counts += await _patrols(simulator, start(own, simulator), seconds)
         rows.append((name, *counts))
     table([f"Of {_PATROLS} patrols", "One try: twice", "missed", "Retrying: twice", "missed"], rows)
 
