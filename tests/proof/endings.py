@@ -3,6 +3,7 @@
 from tests.proof import ages, motion
 from tests.proof.equipment import JOYSTICK, are_rivals, can_be_halted, halts
 from tests.proof.evidence import Violation
+from tests.proof.limits import is_hidden_by_failure
 from tests.proof.record import MAKERS
 
 
@@ -67,7 +68,10 @@ def newest_in_force(evidence):
 def _may_land_later(evidence, older, newer):
     of_older, of_newer = evidence.intent(older.request_id), evidence.intent(newer.request_id)
     if newer.left_at < older.left_at:
-        return ages.on_clocks_apart(evidence, older.left_at, of_older, of_newer)
+        was_refused = evidence.claim[newer.request_id].row.state == "rejected"
+        return (was_refused and is_hidden_by_failure(evidence, newer)) or ages.on_clocks_apart(
+            evidence, older.left_at, of_older, of_newer
+        )
     crossed = of_older.scopes != of_newer.scopes and "move" in (of_older.action, of_newer.action)
     freed = of_older.action in JOYSTICK and any(
         evidence.intent(stop.request_id).is_stop
