@@ -1,7 +1,9 @@
 """The one time base of the ledger and its rules."""
 
+import bisect
 import random
 import time
+from collections import deque
 from typing import Protocol
 
 _SLEW = 0.02
@@ -28,15 +30,26 @@ class Clock:
         self._tick = self._source.monotonic()
         self._offset = self.wall() - self._tick
         self._last = 0.0
+        self._slewed = 0.0
+        self._slews = deque([(self._tick, 0.0)], maxlen=10_000)
+        """How far it had been slewed in all, by monotonic time."""
 
     def now(self) -> float:
         tick = self._source.monotonic()
         if tick - self._tick > 0.1:
             most = (tick - self._tick) * _SLEW
-            self._offset += max(-most, min(most, self.wall() - tick - self._offset))
-            self._tick = tick
+            step = max(-most, min(most, self.wall() - tick - self._offset))
+            self._tick, self._offset, self._slewed = tick, self._offset + step, self._slewed + step
+            if abs(self._slewed - self._slews[-1][1]) > 5e-4:
+                self._slews.append((tick, self._slewed))
         self._last = round(max(tick + self._offset, self._last + 2e-6) * 1e6) / 1e6
         return self._last
+
+    def elapsed(self, seconds: float) -> float:
+        """How far this clock has advanced in the last `seconds` of true time."""
+        since = self._source.monotonic() - seconds
+        _, slewed = self._slews[max(0, bisect.bisect(self._slews, (since, 0.0)) - 1)]
+        return seconds + self._slews[-1][1] - slewed
 
     def wall(self) -> float:
         return self._source.time()

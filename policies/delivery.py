@@ -56,7 +56,7 @@ def on_opening(entry: Entry, dropped: Sequence[str] = ()) -> Change:
 def needs_check(entry: Entry, delivery: Delivery) -> bool:
     """Whether it is a failure envelope that could have followed the work, as after a timeout in the platform."""
     refused = delivery.envelope is not None and not delivery.envelope["success"]
-    return refused and not entry.command.is_stop and len(entry.command.codes) == 1
+    return refused and not entry.command.is_stop
 
 
 def is_client_error(delivery: Delivery) -> bool:
@@ -88,7 +88,8 @@ def on_recording(entry: Entry, delivery: Delivery, timing: Timing, *, disputed: 
 
 def is_relayed(entry: Entry, delivery: Delivery) -> bool:
     """Whether the waiting caller gets the platform's own bytes, because they still tell the truth."""
-    stands = entry.state is State.SUCCEEDED or entry.is_refused or entry.code == "BATCH_FAILED"
+    batch_failed = entry.code == "BATCH_FAILED" and not delivery.refuses_all
+    stands = entry.state is State.SUCCEEDED or entry.is_refused or batch_failed
     return delivery.body is not None and stands
 
 

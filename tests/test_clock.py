@@ -1,6 +1,8 @@
 import time
 from types import SimpleNamespace
 
+import pytest
+
 from gateway.clock import Clock, new_id
 from tests.site import FORWARD, HALT
 
@@ -14,6 +16,17 @@ def test_a_step_of_the_system_clock_neither_hurries_nor_reverses_the_ledgers(mon
     ids = [new_id(reading) for reading in readings]
     assert ids == sorted(set(ids))
     assert readings[-1] - readings[0] < 600
+
+
+@pytest.mark.parametrize("step", [3600, 1, 0, -1, -3600])
+def test_an_age_leads_back_to_what_the_clock_read_then_even_while_it_follows_a_step(step):
+    tick, offset, readings = 0, 1e9, {}
+    clock = Clock(SimpleNamespace(monotonic=lambda: tick, time=lambda: tick + offset))
+    for tick in range(200):
+        offset += step * (tick == 50)
+        readings[tick + 0.001] = now = clock.now()
+    for then, reading in readings.items():
+        assert now - clock.elapsed(tick - then) == pytest.approx(reading, abs=0.002)
 
 
 def shift(monkeypatch, seconds):

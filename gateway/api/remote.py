@@ -95,7 +95,8 @@ async def _command(operation: Operation, exchange: Exchange) -> web.Response:
                 Fault("Stop-After", "applies only to a camera start: a listed cameraCtrl with value 1")
             )
         call.intent = intent._replace(not_after=not_after, stop_after=stop_after)
-        call.first_try_at = max(0, call.arrived_at - inputs.first_try_age(request))
+        if age := inputs.first_try_age(request):
+            call.first_try_at = max(0, call.arrived_at - exchange.gateway.clock.elapsed(age))
     return await submit(exchange, call)
 
 

@@ -130,6 +130,18 @@ async def test_a_refusal_is_not_final_if_the_platform_refuses_everything(start_s
     assert [arrival.accepted for arrival in site.sim.arrivals("cameraCtrl")] == [False, True]
 
 
+async def test_a_batch_is_not_told_of_a_failure_that_every_call_gets(start_site):
+    site = await start_site(sim={"bad_credential": "envelope"})
+    batch = ("removeTaskModelByCodes", {"taskCodes": ["TM-001", "TM-002"]})
+    good, site.sim.options.access_token = site.sim.options.access_token, "renewed elsewhere"
+    assert (await site.call(*batch, key="k")).code == "RESULT_UNKNOWN"
+    assert (await site.call(*ISSUE)).code == "NOT_SENT"
+    site.sim.options.access_token = good
+    await asyncio.sleep(2 * QUIET)
+    assert (await site.call(*batch, key="k")).outcome == "succeeded"
+    assert [arrival.accepted for arrival in site.sim.arrivals(batch[0])] == [False, True]
+
+
 async def test_a_real_refusal_is_final_for_its_key(site):
     await site.call(*DISABLE)
     refused = await site.call(*ISSUE, key="k")
