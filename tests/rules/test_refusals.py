@@ -133,8 +133,11 @@ async def test_a_refusal_is_not_final_if_the_platform_refuses_everything(start_s
 async def test_a_batch_is_not_told_of_a_failure_that_every_call_gets(start_site):
     site = await start_site(sim={"bad_credential": "envelope"})
     batch = ("removeTaskModelByCodes", {"taskCodes": ["TM-001", "TM-002"]})
+    site.fault("slow_reply", "taskModelByCode", seconds=1)  # The credential outlasts its baseline.
+    first = asyncio.create_task(site.call(*batch, key="k"))
+    await asyncio.sleep(0.5)
     good, site.sim.options.access_token = site.sim.options.access_token, "renewed elsewhere"
-    assert (await site.call(*batch, key="k")).code == "RESULT_UNKNOWN"
+    assert (await first).code == "RESULT_UNKNOWN"
     assert (await site.call(*ISSUE)).code == "NOT_SENT"
     site.sim.options.access_token = good
     await asyncio.sleep(2 * QUIET)
