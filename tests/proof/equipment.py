@@ -51,12 +51,19 @@ def takes_over(later, start):
     )
 
 
+def motion_of(camera, unit):
+    """The command that keeps that unit moving. A head that is tilted as far as it goes stands still."""
+    command = camera.running.get(unit)
+    is_at_end = unit == _HEAD and camera.aim.tilt == {1: 1, 2: -1}.get(command)
+    return None if is_at_end else command
+
+
 def is_at_work(station, start):
     """Whether the equipment is doing what `start` asks for."""
     code = start.targets[0]
     match start.action:
         case "camera_start":
-            return station.cameras[code].running.get(start.body["ctrlType"]) == start.body["command"]
+            return motion_of(station.cameras[code], start.body["ctrlType"]) == start.body["command"]
         case "resume":
             return station.executions[code].status == "2"
         case "enable":

@@ -66,7 +66,8 @@ def never_undone(evidence):
             if intent.is_stop or not arrival.took_effect or evidence.is_late(arrival):
                 continue
             tries = intent.tries if intent.key else [evidence.tries[arrival.request_id]]
-            known = [this for this in tries if (this.received_at or this.sent_at) < arrival.left_at]
+            taken_at = evidence.tries[arrival.request_id].received_at or arrival.left_at
+            known = [this for this in tries if (this.received_at or this.sent_at) <= taken_at]
             for stop in (stop for stop in stops if _left_after(evidence, arrival, stop)):
                 earlier = [this for this in known if _came_before(evidence, this, stop)]
                 if earlier and not _is_excused(evidence, arrival, stop, earlier):

@@ -11,6 +11,7 @@ from gateway.simulator.commands import COMMANDS
 from gateway.simulator.fields import Fields
 from gateway.simulator.station import Station
 from gateway.simulator.station.refusal import Refusal
+from tests.proof.equipment import motion_of
 
 POSITION_TOLERANCE = 5
 POSITION_NOISE = 2
@@ -154,7 +155,7 @@ def goal_holds(station, intent):
         case "camera_start":  # A read shows that it turns, and not who started it.
             return camera.running.get(body["ctrlType"]) == body["command"]
         case "camera_stop":
-            return body["ctrlType"] not in camera.running
+            return motion_of(camera, body["ctrlType"]) is None
         case "camera_reset":
             return max(abs(camera.aim.pan), abs(camera.aim.tilt)) <= 0.01
     return False
