@@ -115,6 +115,7 @@ class StopService:
     async def _keep(self, stop: UnrecordedStop) -> None:
         """Keep a stop on this machine, and let the active instance know of it if the database is there."""
         stop = stop._replace(entry=stop.entry._replace(stop_due=None))
+        self._noticed.setdefault(stop.entry.id, stop)
         await self._journal.keep(stop)
         for tried in stop.tries:
             self._state.tries.recorded(tried.identity)
@@ -139,11 +140,12 @@ class StopService:
 
     def _notice(self, stop: UnrecordedStop) -> None:
         self._state.note_stop(stop.entry, self._clock.now())
-        if self._noticed.get(stop.entry.id) != stop:
-            self._noticed[stop.entry.id] = stop
+        if (known := self._noticed.get(stop.entry.id)) is None:  # Later, its tries may have ended.
             self._clock.catch_up(stop.entry.created_at)
             for tried in stop.tries:
                 self._state.tries.add(tried)
+        if known != stop:
+            self._noticed[stop.entry.id] = stop
             self._news.set()
 
     async def run(self) -> None:
