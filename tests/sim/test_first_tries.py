@@ -71,14 +71,14 @@ def test_a_try_at_a_standby_does_not_age_a_new_command_once_its_own_was_answered
 
 def test_a_stop_in_the_journal_does_not_revive_tries_that_have_had_their_answer():
     async def script(run):
-        await attempt(run, turn := intend(run, PAN, key=None), "drop_before")
+        run.world.database.commit_delay = (
+            0.3  # The stop goes into the journal, and later so does its outcome.
+        )
+        await attempt(run, turn := intend(run, PAN, key=None), "slow_reply", seconds=12)
         retry = asyncio.create_task(attempt(run, turn))
-        await asyncio.sleep(0.1)
-        run.world.database.commit_delay = 0.11  # Long enough for the stop to go into the journal.
-        stopping = asyncio.create_task(attempt(run, intend(run, pan(value=0))))
-        await asyncio.sleep(0.05)
-        run.world.database.commit_delay = 0
-        assert ((await retry).code, (await stopping).success) == ("SUPERSEDED", True)
+        await asyncio.sleep(0.5)
+        assert (await attempt(run, intend(run, pan(value=0)), "slow_reply", seconds=4)).success
+        assert (await retry).code == "SUPERSEDED"
         assert (await attempt(run, intend(run, go_to(100)))).success
         assert (await attempt(run, intend(run, PAN, key=None))).success
 
