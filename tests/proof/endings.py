@@ -170,6 +170,8 @@ def _was_wanted(evidence, start, stop):
         heard = ages.last_heard(evidence, other, stop.acted_at)
         if halts(other, intent) and not other.ordered_with and heard > asked_at:
             return False
+    if evidence.claim[start.request_id].row.state == "rejected" and is_hidden_by_failure(evidence, start):
+        return False  # Its caller was told that it had failed.
     if intent.stop_after and start.left_at + intent.stop_after < stop.acted_at:
         return False
     return not (

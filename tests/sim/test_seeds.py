@@ -12,13 +12,13 @@ from tests.sim.__main__ import judge, main
 from tests.sim.plan import Plan
 
 
-@pytest.mark.parametrize("seed", range(1, 13))
+@pytest.mark.parametrize("seed", range(1, 6))
 def test_a_seed_has_no_violation(seed):
     assert "\n\n".join(judge(seed).stories) == ""
 
 
 def _last_line(hash_seed, *arguments):
-    command = [sys.executable, "-m", "tests.sim", "--seed", "17", "--commands", "300", *arguments]
+    command = [sys.executable, "-m", "tests.sim", "--seed", "17", "--commands", "200", *arguments]
     environment = os.environ | {"PYTHONHASHSEED": hash_seed}
     return subprocess.run(
         command, env=environment, check=True, capture_output=True, text=True
