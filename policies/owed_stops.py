@@ -19,6 +19,7 @@ from policies.states import State
 from policies.stops import has_worked
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 15.0
+_TO_LEARN_OF_TAKEOVER = 0.75
 
 
 class OwedStop(NamedTuple):
@@ -176,6 +177,11 @@ def refusal_to_check(state: LedgerState, entry: Entry, owed: OwedStop, *, is_ove
 def is_overdue(state: LedgerState, first_try_at: float | None, now: float) -> bool:
     """Whether a pursuit has gone on for so long that a person must take over."""
     return first_try_at is not None and now >= first_try_at + state.timing.review_after
+
+
+def awaits_lease(is_held: bool, closed_at: float | None, now: float) -> bool:
+    """Whether an instance has only just lost its lease, as after a freeze. A successor may have sent newer work."""
+    return not is_held and (closed_at is None or now < closed_at + _TO_LEARN_OF_TAKEOVER)
 
 
 def may_go(

@@ -47,6 +47,7 @@ class Ledger:
         self.state = LedgerState(timing)
         """Out of date while the ledger is closed, when only a stop or a warning may rest on it."""
         self.is_open = asyncio.Event()
+        self.closed_at: float | None = 0
         self.epoch = 0
         """It grows whenever the ledger is lost, so that work under way can tell that its facts are stale."""
         self.listeners: list[Listener] = []
@@ -72,6 +73,7 @@ class Ledger:
         notes, self._lost_notes = self._lost_notes, []
         for note in notes:
             self.note(*note)
+        self.closed_at = None
         self.is_open.set()
 
     def close(self, why: str) -> None:
@@ -80,6 +82,7 @@ class Ledger:
         self.state.uncommitted.clear()
         if self.is_open.is_set():
             self.is_open.clear()
+            self.closed_at = self._clock.now()
             self.wake(name for entry in self.state for name in (entry.id, *entry.command.targets))
 
     def require_open(self, epoch: int | None = None) -> None:

@@ -92,6 +92,8 @@ class StopTimers:
                     )
             except (NoEvidence, TimeoutError):
                 run = Run.UNKNOWN
+        while owed_stops.awaits_lease(self._lease.is_held(), self._ledger.closed_at, self._clock.now()):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
         # From here to the stop's entry there is no pause, in which newer work could slip in.
         now, still = self._clock.now(), self._owing(entry.id, entry.owed_key)
         if still and owed_stops.may_go(state, still, owed, run, told, now):
