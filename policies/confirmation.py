@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from policies import follow_ups
+from policies.actions import JOURNEYS
 from policies.entry import GATEWAY, Alert, Change, Entry, say
 from policies.judgement import Finding, Judgement, NoLook
 from policies.ledger import LedgerState, PastLooks
@@ -161,6 +162,8 @@ def _applied(
     alert = Alert.MAY_FOLLOW_STOP if undoes_stop else Alert.LATE_EFFECT if look.previous else None
     follow = now + timing.watch_for if entry.command.action == "issue" else None
     found = _found(entry, now, timing)
+    if found and _may_be_an_earlier_twins(entry, look):
+        found = {"held": not entry.command.is_joystick}
     return _step(State.APPLIED, look, alert=alert, result=_result(entry, seen), watch_until=follow, **found)
 
 
@@ -169,6 +172,18 @@ def _found(entry: Entry, now: float, timing: Timing) -> dict[str, Any]:
     if not entry.is_pending or entry.command.is_stop:
         return {}
     return {"over_at": now, "quiet_at": now + timing.settle, "held": False}
+
+
+def _may_be_an_earlier_twins(entry: Entry, look: Look) -> bool:
+    """Whether a twin that was still at work explains the state too. Then this one may be yet to act."""
+    command = entry.command
+    earlier = (other for other in reversed(look.neighbours) if other.id < entry.id and not command.makes)
+    for other in earlier:
+        if other.command.is_twin_of(command):
+            return command.action in JOURNEYS or not other.is_quiet(entry.created_at)
+        if other.acknowledged and (other.command.replaces(command) or other.command.halts(command)):
+            break
+    return False
 
 
 def _may_have_reversed(other: Entry, entry: Entry) -> bool:

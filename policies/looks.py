@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from policies.actions import JOURNEYS
 from policies.entry import Entry, say
 from policies.follow_ups import may_undo_stop
 from policies.judgement import Finding, Judgement, NoLook
@@ -116,16 +117,23 @@ def affected_by(state: LedgerState, entry: Entry) -> list[Entry]:
 
 def neighbours_since(entry: Entry, timing: Timing) -> float:
     """From when on an earlier command could still have been acting when `entry` was sent."""
+    walk = timing.review_after if entry.command.action in JOURNEYS else 0
+    return _in_platform_since(entry, timing) - walk
+
+
+def _in_platform_since(entry: Entry, timing: Timing) -> float:
     return entry.created_at - timing.settle - timing.reply_timeout
 
 
 def neighbours(state: LedgerState, entry: Entry) -> list[Entry]:
     """The other entries that may have changed what a confirmer of `entry` sees."""
-    since = neighbours_since(entry, state.timing)
+    twins_since, since = neighbours_since(entry, state.timing), _in_platform_since(entry, state.timing)
     near = [
         e
         for e in state.on_targets(entry.command.targets)
-        if e.created_at >= since or e.is_unresolved or not e.is_quiet(entry.created_at)
+        if e.created_at >= (twins_since if e.command.is_twin_of(entry.command) else since)
+        or e.is_unresolved
+        or not e.is_quiet(entry.created_at)
     ]
     unmakers = [e for e in _later_unmakers(state, entry) if _unowned(state, e, entry)]
     return [e for e in {e.id: e for e in near + unmakers}.values() if e.id != entry.id and e.may_have_acted]

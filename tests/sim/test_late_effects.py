@@ -6,7 +6,7 @@ import pytest
 
 from tests.proof.evidence import Evidence
 from tests.sim.loop import now
-from tests.sim.scripts import ISSUE, attempt, intend, play, stories
+from tests.sim.scripts import ISSUE, attempt, go_to, intend, play, stories
 
 
 @pytest.mark.parametrize("sees_connections", [True, False], ids=["simulation", "campaign"])
@@ -75,3 +75,18 @@ def test_a_late_run_that_has_its_entry_does_not_lock_the_template_for_a_cleared_
     round_ = play(script, patrol_seconds=2)
     assert [bool(arrival.made) for arrival in round_.arrivals] == [True, False, True]
     assert stories(round_) == []
+
+
+@pytest.mark.parametrize("walk", [20, 200])
+def test_a_go_to_that_an_earlier_twins_arrival_confirmed_keeps_its_scope_until_quiet(walk):
+    async def script(run):
+        assert (await attempt(run, intend(run, go_to(1000)))).success
+        await asyncio.sleep(walk - 15)
+        await attempt(run, late := intend(run, go_to(1000)), "act_late", seconds=55)
+        await asyncio.sleep(35)
+        assert (await attempt(run, late)).success
+        assert (await attempt(run, back := intend(run, go_to(0)))).code == "BLOCKED"
+        await asyncio.sleep(60)
+        assert (await attempt(run, back)).success
+
+    assert stories(play(script, walk_speed=1000 / walk)) == []
