@@ -9,7 +9,7 @@ import pytest
 
 from gateway.logs import configure_logs
 from gateway.simulator import Options, Simulator
-from tests.databases import SERVER, fresh_database
+from tests.databases import SERVER, WarmDatabase, fresh_database
 from tests.site import Site, prepare_ledger
 from tests.virtual_time import VirtualTimeLoop
 
@@ -38,9 +38,8 @@ def logs():
     stream = io.BytesIO()
     configure_logs("debug", stream)
     yield stream
-    gc.collect(
-        1
-    )  # A task that failed unheard is logged when it is collected, which should be in its own test.
+    # A task that failed unheard is logged when it is collected, which should be in its own test.
+    gc.collect(1)
     crashes = (b'"call failed"', b'"task failed"', b"could not be taken up", b"never retrieved")
     assert not [line for line in stream.getvalue().splitlines() if any(crash in line for crash in crashes)]
 
@@ -67,21 +66,22 @@ def slow_polling(request, monkeypatch):
     No setting of the rules changes. A test of what the polling finds is marked `real_polling`.
     """
     if not any(map(request.node.get_closest_marker, ("real_time", "real_polling"))):
-        monkeypatch.setattr("gateway.store.token_cache._REFRESH", 30)
-        monkeypatch.setattr("gateway.store.stop_journal._POLL", 30)
+        monkeypatch.setattr("gateway.store.token_cache._REFRESH", 3600)
+        monkeypatch.setattr("gateway.store.stop_journal._POLL", 3600)
         monkeypatch.setattr("gateway.store.locks._HEARTBEAT", 10)
         monkeypatch.setattr("gateway.store.locks._LEASE", 25)
-        monkeypatch.setattr("gateway.simulator.server.TICK_SECONDS", 0.5)
+        monkeypatch.setattr("gateway.simulator.server.TICK_SECONDS", 2)
 
 
 @pytest.fixture
-async def start_site(database_url, blank_ledger, tmp_path, slow_polling):
+async def start_site(database_url, blank_ledger, tmp_path, slow_polling, monkeypatch):
     """`await start_site(sim={...}, commands={...}, ...)`: simulator options, then tables of settings.
 
     A table may be a function of the simulator. `plugins` replaces the installed confirmers.
     Settings that are not given have their defaults, but for the rate limit, which is off.
     """
     blank, tokens = blank_ledger
+    monkeypatch.setattr("gateway.service.Database", WarmDatabase)
     async with contextlib.AsyncExitStack() as exits:
 
         async def start(sim=None, plugins=None, **settings):

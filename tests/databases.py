@@ -8,6 +8,8 @@ import subprocess
 import pytest
 from sqlalchemy import make_url
 
+from gateway.store.database import Database
+
 SERVER = os.getenv("TEST_POSTGRES_URL")
 
 postgres_only = pytest.mark.skipif(not SERVER, reason="needs PostgreSQL: run under .ci/postgres/run")
@@ -31,3 +33,18 @@ def fresh_database(folder):
         yield make_url(SERVER).set(database=name).render_as_string(hide_password=False)
     finally:
         psql(SERVER, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+_FIRST_ENGINES = {}
+
+
+class WarmDatabase(Database):
+    """On SQLite, one that reuses the SQL that earlier tests compiled. Compiling is a tenth of a test."""
+
+    def _engine(self, name, **options):
+        engine = super()._engine(name, **options)
+        if self.file:
+            own = engine.sync_engine
+            first = _FIRST_ENGINES.setdefault(name, own)
+            own.dialect, own._compiled_cache = first.dialect, first._compiled_cache
+        return engine
