@@ -48,6 +48,8 @@ class Ledger:
         """Out of date while the ledger is closed, when only a stop or a warning may rest on it."""
         self.is_open = asyncio.Event()
         self.closed_at: float | None = 0
+        self._is_reopening = False
+        """The state has just been read afresh, and must stay equal to the store."""
         self.epoch = 0
         """It grows whenever the ledger is lost, so that work under way can tell that its facts are stale."""
         self.listeners: list[Listener] = []
@@ -65,6 +67,7 @@ class Ledger:
         for tried in await store.tries(now - KEYED_LIFE, MAX_TRIES):
             state.tries.add(tried)
         state.clear()
+        self._is_reopening = True
         now = state.platform.watched_since = self._clock.now()
         state.platform.answering.clear()
         state.recall((restarted(entry, now, timing) for entry in entries), now)
@@ -73,11 +76,11 @@ class Ledger:
         notes, self._lost_notes = self._lost_notes, []
         for note in notes:
             self.note(*note)
-        self.closed_at = None
+        self._is_reopening, self.closed_at = False, None
         self.is_open.set()
 
     def close(self, why: str) -> None:
-        self._why_closed = why
+        self._why_closed, self._is_reopening = why, False
         self.epoch += 1
         self.state.uncommitted.clear()
         if self.is_open.is_set():
@@ -189,7 +192,7 @@ class Ledger:
             *(Waiting(entry.id, t, False) for t in overtaken),
         ]
         if not self.is_open.is_set():
-            self._put(entry)
+            state.note_stop(entry, now) if self._is_reopening else self._put(entry)
             refused: asyncio.Future[None] = asyncio.get_running_loop().create_future()
             refused.set_exception(LedgerUnavailable(self._why_closed))
             refused.exception()  # A stop does not ask.
@@ -222,8 +225,10 @@ class Ledger:
 
     def assume(self, entry_id: str, rule: Callable[[Entry], Change | None]) -> None:
         """Take a step in memory alone, after its write has failed. Owed stops go on from there."""
-        if (entry := self.state.get(entry_id)) and (change := rule(entry)):
+        if not self._is_reopening and (entry := self.state.get(entry_id)) and (change := rule(entry)):
             self._put(entry.after(change, self._clock.now()))
+            if self.is_open.is_set():
+                self._store.end_epoch("an outcome could not be recorded, so the ledger differs from memory")
 
     def drop_assumed(self, entry_id: str) -> None:
         """Forget a stop that the active instance has recorded, so that a standby's state does not grow."""
@@ -248,8 +253,8 @@ class Ledger:
         new = old.after(change, now)
 
         def finish(error: BaseException | None) -> None:
-            if not error:
-                noted = self.state.get(old.id) or old
+            # A step that was assumed meanwhile stands, until the ledger that was lost is read afresh.
+            if not error and (noted := self.state.get(old.id) or old).state is old.state:
                 self._put(latest := new if noted is old else noted.after(change, now))
                 for listener in self.listeners:
                     listener(old, latest, change)

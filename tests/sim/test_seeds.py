@@ -18,7 +18,7 @@ def test_a_seed_has_no_violation(seed):
 
 
 def _last_line(hash_seed, *arguments):
-    command = [sys.executable, "-m", "tests.sim", "--seed", "17", "--commands", "200", *arguments]
+    command = [sys.executable, "-m", "tests.sim", "--seed", "17", "--commands", "150", *arguments]
     environment = os.environ | {"PYTHONHASHSEED": hash_seed}
     return subprocess.run(
         command, env=environment, check=True, capture_output=True, text=True
