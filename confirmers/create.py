@@ -8,7 +8,7 @@ from datetime import datetime
 from pydantic import BaseModel, JsonValue
 
 from confirmers import reads
-from confirmers.findings import found, has_rival, listed, surplus, unclear
+from confirmers.findings import found, has_rival, is_unexplained, listed, surplus, unclear
 from confirmers.protocol import Case, Site
 from policies.command import Command
 from policies.entry import say
@@ -63,6 +63,7 @@ class CreateConfirmer:
                 unclear(case),
                 say("A new template has this name, but may be another's. Compare it with the request."),
                 evidence,
+                alert=is_unexplained(case, len(matching)),
             )
         deletes = (other for other in case.neighbours if other.command.action == "delete" and other.later)
         removed = any(set(other.command.codes) - accounted - set(rows) for other in deletes)

@@ -7,7 +7,7 @@ from pydantic import JsonValue
 from confirmers.protocol import Case
 from policies.entry import say
 from policies.judgement import Evidence, Finding, Judgement
-from policies.states import UNRESOLVED
+from policies.states import UNRESOLVED, State
 
 _MAX_LISTED = 20
 
@@ -41,6 +41,15 @@ def has_rival(case: Case) -> bool:
     if case.acknowledged and case.quiet and not removals:
         return False  # Its own row must show by now, so the only new one is that.
     return any(other.command.makes and other.result is None for other in case.neighbours)
+
+
+def is_unexplained(case: Case, new: int) -> bool:
+    """Whether, after a cleared command, more is new than later ones were told of or may yet be told of.
+
+    Where replies have no code, a late one cannot be told from a repeat's. It can be counted.
+    """
+    later = (other for other in case.neighbours if other.later and other.state is not State.MOOT)
+    return case.cleared and new > sum(other.command.makes and not other.result for other in later)
 
 
 def surplus(case: Case, new: int, evidence: Evidence) -> Judgement | None:

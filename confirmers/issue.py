@@ -5,7 +5,7 @@ import asyncio
 from pydantic import JsonValue
 
 from confirmers import reads
-from confirmers.findings import found, has_rival, listed, surplus, unclear
+from confirmers.findings import found, has_rival, is_unexplained, listed, surplus, unclear
 from confirmers.protocol import Case, Site
 from confirmers.reads import PAUSED, RUNNING, WAITING
 from confirmers.runs import IMMEDIATE, Before
@@ -80,9 +80,7 @@ async def _unlisted(
 
 
 def _claim(case: Case, new: dict[str, Execution], evidence: Evidence) -> Judgement:
-    # Where replies have no code, a late run cannot be told from a repeat's. It can be counted.
-    owners = sum(other.later and other.command.makes and not other.result for other in case.neighbours)
-    too_many = case.cleared and len(new) > owners
+    too_many = is_unexplained(case, len(new))
     if len(new) > 1:
         return found(
             unclear(case),

@@ -90,3 +90,18 @@ def test_a_go_to_that_an_earlier_twins_arrival_confirmed_keeps_its_scope_until_q
         assert (await attempt(run, back)).success
 
     assert stories(play(script, walk_speed=1000 / walk)) == []
+
+
+def test_a_late_run_is_reported_beside_a_moot_twin_whose_baseline_had_it():
+    async def script(run):
+        late = await attempt(run, issue := intend(run, ISSUE), "act_late", seconds=200)
+        await asyncio.sleep(100)
+        assert (await attempt(run, issue)).success
+        await asyncio.sleep(late.sent_at + 200.1 - now())
+        twin = await attempt(run, intend(run, ISSUE), "drop_before")
+        path, body = f"/v1/ledger/{twin.entry_id}/verdict", {"verdict": "moot", "note": "Never mind"}
+        assert (await run.operator.call("POST", path, body)).status == 200
+
+    evidence = Evidence(round_ := play(script))
+    assert stories(round_) == []
+    assert evidence.claim["0.0"].alerts == {"confirmer"}
