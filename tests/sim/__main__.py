@@ -75,6 +75,7 @@ def _mapper(jobs):
 
 def judge(seed):
     started = time.process_time()
+    gc.collect()  # The last seed's history.
     try:
         result = simulate(Plan.of(seed))
         found = violations_in(evidence := Evidence(result.round))
@@ -86,6 +87,6 @@ def judge(seed):
 
 
 if __name__ == "__main__":
-    gc.freeze()  # The modules need no collecting, and a seed's history little until it has ended.
-    gc.set_threshold(200_000)
+    gc.freeze()  # The modules need no collecting, and a seed's history none until it has ended.
+    gc.disable()
     sys.exit(main())

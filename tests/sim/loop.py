@@ -61,7 +61,22 @@ class Process:
         asyncio.get_running_loop().resume(self)
 
 
+class _Handle:
+    """As much of an `asyncio.TimerHandle` as is used, at a third of its cost."""
+
+    __slots__ = ("args", "callback", "context")
+
+    def __init__(self, callback, args, context):
+        self.callback, self.args = callback, args
+        self.context = contextvars.copy_context() if context is None else context
+
+    def cancel(self):
+        self.callback = self.args = None
+
+
 class SimulationLoop(asyncio.BaseEventLoop):
+    get_debug = staticmethod(bool)  # False. Every future asks.
+
     def __init__(self):
         super().__init__()
         self._now = 0.0
@@ -77,34 +92,41 @@ class SimulationLoop(asyncio.BaseEventLoop):
         self.tasks.append(task := super().create_task(coro, **options))
         return task
 
+    def call_later(self, delay, callback, *args, context=None):
+        return self.call_at(self._now + delay, callback, *args, context=context)
+
     def call_at(self, when, callback, *args, context=None):
         """Timers that are due together run in the order in which they were set."""
-        timer = asyncio.TimerHandle(when, callback, args, self, context)
+        timer = _Handle(callback, args, context)
         heapq.heappush(self._timers, (when, next(self._order), timer))
         return timer
 
     def call_soon(self, callback, *args, context=None):
-        self._ready.append(handle := asyncio.Handle(callback, args, self, context))
+        self._ready.append(handle := _Handle(callback, args, context))
         return handle
 
     def _run_once(self):
         """One turn: move the clock to the next timer if nothing is ready, then run what is."""
         ready, timers = self._ready, self._timers
         while timers and (not ready or timers[0][0] <= self._now):
-            if not (timer := heapq.heappop(timers)[2]).cancelled():
-                self._now = max(self._now, timer.when())
+            when, _, timer = heapq.heappop(timers)
+            if timer.callback is not None:
+                self._now = max(self._now, when)
                 ready.append(timer)
         if not ready:
             raise RuntimeError("every task waits, and no timer is left to wake one")
         for _ in range(len(ready)):
-            if (handle := ready.popleft()).cancelled():
+            if (handle := ready.popleft()).callback is None:
                 continue
-            process = handle._context.get(_process)
+            process = handle.context.get(_process)
             if process and not process.is_running:
                 process.held.append(handle)
                 continue
             self._now += _CALLBACK
-            handle._run()
+            try:
+                handle.context.run(handle.callback, *handle.args)
+            except (Exception, asyncio.CancelledError) as error:
+                self.call_exception_handler({"message": "a callback failed", "exception": error})
             if process and process.countdown:
                 process.countdown -= 1
                 if not process.countdown:
