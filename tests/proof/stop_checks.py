@@ -134,7 +134,8 @@ def _on_clocks_apart(evidence, stop, earlier):
         term.kind == stop.sender and term.since < stop.dialled_at < term.until
         for term in evidence.round.terms
     )
-    return not (active and any(this.request_id in evidence.claim for this in earlier))
+    claims = (evidence.claim[this.request_id] for this in earlier if this.request_id in evidence.claim)
+    return not (active and any(claim.row.created_at < stop.dialled_at for claim in claims))
 
 
 def _is_recorded(evidence, this, before):
