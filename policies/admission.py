@@ -241,7 +241,7 @@ def _newer_rival(state: LedgerState, call: Call) -> Entry | None:
     """A command that was first tried later, has been sent, and would be undone by this one."""
     command = call.intent.command
     for entry in state.tried_after(command, call.first_try_at):
-        is_sent = entry.state is not State.SENDING or entry.id in state.on_wire.under(command.targets)
+        is_sent = entry.state is not State.SENDING or entry.id in state.has_left
         if is_sent and entry.may_have_acted and entry.command.supersedes(command):
             return entry
     is_retry = call.first_try_at < call.arrived_at

@@ -65,6 +65,8 @@ class LedgerState:
         """By scope, the calls that want it, in order of arrival."""
         self.on_wire: Index[str] = Index()
         """By target, the ids of the entries that the platform has been sent and has not answered."""
+        self.has_left: set[str] = set()
+        """The ids of those, and of the ones whose answer is not recorded yet."""
         self.platform = PlatformState()
         self.unrecorded = 0
         """How many outcomes are waiting for the store to return."""

@@ -25,8 +25,9 @@ class Disruptions:
 
     async def strike(self, kind):
         since = await getattr(self, f"_{kind}")(self._world.active)
-        while not any(machine.instance.is_ready for machine in self._world.machines):  # noqa: ASYNC110
-            await asyncio.sleep(_RECOVERY)
+        async with asyncio.timeout(600):
+            while not any(machine.instance.is_ready for machine in self._world.machines):  # noqa: ASYNC110
+                await asyncio.sleep(_RECOVERY)
         if since:
             name = _SPAN_OF.get(kind, kind)
             self._world.spans.append(Span(name, since, now()))

@@ -133,5 +133,6 @@ class Instance:
         self.process.suspend()
         self.is_listening = False
         self.api.break_connections()
+        self.instance.has_ended = True  # Its last request for the lock may still be on its way.
         self._lock.release(self.instance)
         self.has_ended.set()

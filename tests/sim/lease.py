@@ -24,7 +24,7 @@ class Lock:
         self._released = asyncio.Event()
 
     def acquire(self, lease):
-        if self.holder is None:
+        if self.holder is None and not lease.has_ended:
             self.holder = lease
             self.terms.append(Span(lease.name, now(), math.inf))
         return self.holder is lease
@@ -48,7 +48,7 @@ class Lease:
         self.name = name
         self._lock, self._store, self._dice = lock, store, dice
         self._stopping = asyncio.Event()
-        self.is_active = False
+        self.is_active = self.has_ended = False
         self.is_standby = True
         self.restored_at = None
         self.decided = asyncio.Event()

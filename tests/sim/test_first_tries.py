@@ -83,3 +83,16 @@ def test_a_stop_in_the_journal_does_not_revive_tries_that_have_had_their_answer(
         assert (await attempt(run, intend(run, PAN, key=None))).success
 
     assert stories(play(script)) == []
+
+
+def test_a_step_outranks_an_older_go_to_while_its_reply_is_still_being_recorded():
+    async def script(run):
+        run.world.database.commit_delay = 0.5
+        await run.network.order(kind="slow_reply", path="dogPos", seconds=0.2)  # The go-to's baseline.
+        journey = asyncio.create_task(attempt(run, intend(run, go_to(100))))
+        await asyncio.sleep(0.05)
+        step = ("move", "controlDog", HALT[2] | {"command": 1, "value": "0.3"}, HALT[3])
+        assert (await attempt(run, intend(run, step))).success
+        assert (await journey).code == "SUPERSEDED"
+
+    assert stories(play(script)) == []
