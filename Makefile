@@ -8,11 +8,12 @@ install = $(BIN)/python -m uv pip install --quiet --python $(BIN)/python --const
 demo: .venv/run.installed
 	$(BIN)/station-gateway demo
 
+# One worker more than two cores fills the time in which others wait for a browser or a process.
 # The tests start many processes. Each would compile all that it imports where bytecode is turned off.
 test: export PYTHONDONTWRITEBYTECODE :=
 test: export PYTHONPYCACHEPREFIX := $(CURDIR)/.cache/bytecode
 test: .venv/test.installed
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/test.installed .venv/lint.installed
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from gateway.__main__ import spare_collections
 from gateway.logs import configure_logs
 from gateway.simulator import Options, Simulator
 from tests.databases import SERVER, WarmDatabase, fresh_database
@@ -23,8 +24,7 @@ def pytest_asyncio_loop_factories(item):
 
 
 def pytest_configure():
-    """Collect garbage less often. At Python's own rate that takes a tenth of the run."""
-    gc.set_threshold(20_000)
+    spare_collections()
 
 
 def pytest_collection_finish():

@@ -24,7 +24,6 @@ async def _serve(settings: Settings) -> None:
     async with serving(settings) as server:
         # A full collection walks every module and schema, and stalls all calls while it does.
         gc.freeze()
-        gc.set_threshold(50_000, 10, 10)
         log.info("listening", url=server.url)
         await stop.wait()
         log.info("draining")

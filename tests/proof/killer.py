@@ -11,7 +11,7 @@ import os
 import signal
 import sys
 
-from gateway.cli import main
+from gateway.__main__ import main, spare_collections
 
 
 def die_at(when, place):
@@ -43,5 +43,6 @@ def die_at(when, place):
 
 
 if __name__ == "__main__":
+    spare_collections()
     die_at(sys.argv.pop(1), sys.argv.pop(1))
     main()
