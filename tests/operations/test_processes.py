@@ -67,13 +67,14 @@ async def test_a_frozen_instance_is_replaced_and_on_waking_writes_nothing_and_se
     before = psql(site.database_url, ledger)
     frozen.thaw()
     assert [(await call).code for call in (admitted, queued)] == ["LEDGER_UNAVAILABLE"] * 2
-    assert (await frozen.call(*HALT)).outcome == "succeeded"
 
     async def stands_by():
         return (await frozen.get("/readyz")).status == 503
 
     await eventually(stands_by)
-    assert psql(site.database_url, ledger) == before
+    assert psql(site.database_url, ledger) == before == "2|1"
+    assert (await frozen.call(*HALT)).outcome == "succeeded"
+    await eventually(lambda: psql(site.database_url, ledger) == "2|2")  # The successor records the stop.
     assert [len(await site.sim.arrivals(path)) for path in ("issue", "switchTaskModelStatus")] == [1, 0]
 
 
