@@ -25,7 +25,8 @@ def after_calm(evidence, about, since, seconds=_TO_NOTICE):
     """The end of the first so many seconds in which nothing hindered a look at its target, or a stop."""
     hindrances = [span for span in evidence.round.spans if span.kind != "clock_step" and span.until > since]
     for target in evidence.intent(about.request_id).targets:
-        for other in evidence.arrivals_on[target]:
+        makers = (each for each in evidence.round.arrivals if each.made == target)
+        for other in (*evidence.arrivals_on[target], *makers):
             if other.fault == "lagging_reads":
                 hindrances.append(Span("lag", other.time, other.time + evidence.timing.settle))
             elif other.fault and (is_own(other.request_id) or evidence.intent(other.request_id).is_stop):
