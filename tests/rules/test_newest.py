@@ -159,6 +159,16 @@ async def test_tries_without_a_key_that_were_answered_do_not_age_the_next_twin(s
     assert (await site.call(*FORWARD)).outcome == "succeeded"
 
 
+async def test_tries_without_a_key_that_ended_without_an_entry_do_not_age_the_next_twin(site):
+    await site.lose("drop_before", *control(2, value="0.3"))
+    assert (await site.call(*FORWARD)).code == "BLOCKED"
+    assert (await site.call(*FORWARD, headers={"Not-After": "2020-01-01T00:00:00Z"})).code == "EXPIRED"
+    await site.call(*HALT)
+    await asyncio.sleep(2)
+    await site.restart()
+    assert (await site.call(*FORWARD)).outcome == "succeeded"
+
+
 @pytest.mark.parametrize("newer", [HALT, go_to(200)])
 async def test_a_retry_is_superseded_before_its_baseline_is_read(site, newer):
     await not_sent(site, FAR, key="k")
