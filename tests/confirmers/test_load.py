@@ -1,6 +1,7 @@
 """What confirming costs the platform."""
 
 import asyncio
+import os
 
 import pytest
 
@@ -51,11 +52,13 @@ async def test_a_hectic_site_costs_a_page_for_each_hundred_runs_around_today(sit
     assert max(call.fields.get("pageNo", 1) for call in confirmation_reads(site)) <= 6
 
 
-async def test_500_entries_after_an_outage_are_read_within_the_cap_while_callers_are_served(start_site):
-    cap = 8
-    site = await start_site({"robots": 500}, limits={"confirmation_reads": cap})
+async def test_hundreds_of_entries_after_an_outage_are_read_within_the_cap_while_callers_are_served(
+    start_site,
+):
+    cap, many = 8, 500 if os.getenv("CI") else 100
+    site = await start_site({"robots": many}, limits={"confirmation_reads": cap})
     sim, room = site.sim, asyncio.Semaphore(20)
-    templates = [f"TM-{number:03}" for number in range(1, 501)]
+    templates = [f"TM-{number:03}" for number in range(1, many + 1)]
 
     async def send(template):
         """Its baseline is read, it is acted on, and from then on nothing about it can be read."""
@@ -69,7 +72,7 @@ async def test_500_entries_after_an_outage_are_read_within_the_cap_while_callers
         return len(await site.entries(state=state))
 
     async def all_are(state):
-        return await count(state) == 500
+        return await count(state) == many
 
     await asyncio.gather(*map(send, templates))
     await eventually(lambda: all_are("unknown"))
@@ -83,7 +86,7 @@ async def test_500_entries_after_an_outage_are_read_within_the_cap_while_callers
     sim.end_outage()
     await eventually(lambda: len(confirmation_reads(site, since)) >= cap // 2)
     for _ in range(20):
-        assert (await site.call("dogPage")).data["total"] == 500
+        assert (await site.call("dogPage")).data["total"] == many
     assert (await site.call("chargeCtrl", {"dogCode": "DOG-002", "command": "2"})).outcome == "succeeded"
     assert len(confirmation_reads(site, since)) <= cap
 
