@@ -181,6 +181,10 @@ def _may_be_an_earlier_twins(entry: Entry, look: Look) -> bool:
     for other in earlier:
         if other.command.is_twin_of(command):
             return command.action in JOURNEYS or not other.is_quiet(entry.created_at)
+        if (
+            other.command.action == command.action == "go_to"
+        ):  # Its point may be near enough to pass for this.
+            return not other.is_quiet(entry.created_at)
         if other.acknowledged and (other.command.replaces(command) or other.command.halts(command)):
             break
     return False

@@ -77,10 +77,10 @@ def test_a_late_run_that_has_its_entry_does_not_lock_the_template_for_a_cleared_
     assert stories(round_) == []
 
 
-@pytest.mark.parametrize("walk", [20, 200])
-def test_a_go_to_that_an_earlier_twins_arrival_confirmed_keeps_its_scope_until_quiet(walk):
+@pytest.mark.parametrize(("walk", "earlier"), [(20, 1000), (200, 1000), (20, 998)])
+def test_a_go_to_that_an_earlier_twins_arrival_confirmed_keeps_its_scope_until_quiet(walk, earlier):
     async def script(run):
-        assert (await attempt(run, intend(run, go_to(1000)))).success
+        assert (await attempt(run, intend(run, go_to(earlier)))).success
         await asyncio.sleep(walk - 15)
         await attempt(run, late := intend(run, go_to(1000)), "act_late", seconds=55)
         await asyncio.sleep(35)
