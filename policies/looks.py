@@ -64,8 +64,13 @@ def is_watched(state: LedgerState, entry: Entry, now: float) -> bool:
     )
 
 
-def pause_after(state: LedgerState, entry: Entry, looks: int, now: float, jitter: float) -> float:
-    """Seconds until the next look: backoff, cut short for the moments at which the verdict can change."""
+def pause_after(
+    state: LedgerState, entry: Entry, looks: int, began_at: float, now: float, jitter: float
+) -> float:
+    """Seconds until the next look: backoff, cut short for the moments at which the verdict can change.
+
+    The last look `began_at` some time, and says nothing of a moment that passed while it was reading.
+    """
     timing, past = state.timing, state.looks.get(entry.id) or PastLooks()
     longest = min(max(FIRST_PAUSE, 2 * timing.settle), _LONGEST_PAUSE)
     if may_undo_stop(state, entry, now):
@@ -77,7 +82,7 @@ def pause_after(state: LedgerState, entry: Entry, looks: int, now: float, jitter
     if entry.state in IN_DOUBT:
         moments += [entry.created_at + timing.review_after, past.failed_at + timing.settle]
         moments.append(past.negative_at + _reads_apart(timing) if past.negative else None)
-    return min([pause, *(moment - now + 0.002 for moment in moments if moment and moment > now)])
+    return min([pause, *(max(at - now, 0) + 0.002 for at in moments if at and at > began_at)])
 
 
 def _reads_apart(timing: Timing) -> float:

@@ -166,14 +166,14 @@ class Confirmation:
             schedule.due.set()
 
     async def _watch(self, entry_id: str, schedule: _Schedule) -> None:
-        clock = self._clock
+        clock, began_at = self._clock, self._clock.now()
         try:
             while entry := self._ledger.current(entry_id):
                 if not schedule.due.is_set():
                     if not self._is_watched(entry):
                         return
                     pause = looks.pause_after(
-                        self._state, entry, schedule.pauses, clock.now(), clock.jitter()
+                        self._state, entry, schedule.pauses, began_at, clock.now(), clock.jitter()
                     )
                     schedule.pauses += 1
                     with contextlib.suppress(TimeoutError):
@@ -183,6 +183,7 @@ class Confirmation:
                 if spread:
                     await asyncio.sleep(spread * clock.jitter())
                 schedule.due.clear()
+                began_at = clock.now()
                 with contextlib.suppress(LedgerUnavailable):
                     await self._look_in_turn(entry_id)
                 if schedule.due.is_set():

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.rules.support import CREATE, FAR, activity, control, definite, on_run, patrols, sent
+from tests.rules.support import CREATE, FAR, QUIET, activity, control, definite, on_run, patrols, sent
 from tests.site import HALT, ISSUE
 
 
@@ -69,3 +69,10 @@ async def test_an_issue_without_a_key_or_a_code_is_not_told_success_after_its_ru
     await site.call(*on_run(patrols(site)[0], 4))
     await asyncio.sleep(5)
     assert (await site.call(*ISSUE)).code == "SUPERSEDED"
+
+
+@pytest.mark.parametrize("seconds", [0.4, 0.7, 1])
+async def test_a_look_that_outlasts_the_moment_for_the_next_does_not_put_it_off(site, seconds):
+    lost = await site.lose("drop_before", *CREATE)
+    slow_down(site, seconds)
+    await site.reaches(lost, "not_applied", within=QUIET + 4 + 15 * seconds)  # Three looks of five reads.
