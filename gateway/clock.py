@@ -4,9 +4,11 @@ import bisect
 import random
 import time
 from collections import deque
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 _SLEW = 0.02
+_NOISE = 1e-3
+"""How far two readings of a machine's clocks may differ without a step between them."""
 _DICE = random.Random()
 
 
@@ -16,6 +18,18 @@ class TimeSource(Protocol):
     def monotonic(self) -> float: ...
 
     def time(self) -> float: ...
+
+
+class _Slew(NamedTuple):
+    """From a monotonic time on, the clock's correction moves towards a goal."""
+
+    since: float
+    start: float
+    goal: float
+
+    def at(self, tick: float) -> float:
+        most = max(tick - self.since, 0) * _SLEW
+        return self.start + max(-most, min(most, self.goal - self.start))
 
 
 class Clock:
@@ -30,26 +44,21 @@ class Clock:
         self._tick = self._source.monotonic()
         self._offset = self.wall() - self._tick
         self._last = 0.0
-        self._slewed = 0.0
-        self._slews = deque([(self._tick, 0.0)], maxlen=10_000)
-        """How far it had been slewed in all, by monotonic time."""
+        self._slews = deque([_Slew(self._tick, 0, 0)], maxlen=10_000)
 
     def now(self) -> float:
-        tick = self._source.monotonic()
-        if tick - self._tick > 0.1:
-            most = (tick - self._tick) * _SLEW
-            step = max(-most, min(most, self.wall() - tick - self._offset))
-            self._tick, self._offset, self._slewed = tick, self._offset + step, self._slewed + step
-            if abs(self._slewed - self._slews[-1][1]) > 5e-4:
-                self._slews.append((tick, self._slewed))
-        self._last = round(max(tick + self._offset, self._last + 2e-6) * 1e6) / 1e6
+        tick, slew = self._source.monotonic(), self._slews[-1]
+        if abs((goal := self.wall() - tick - self._offset) - slew.goal) > _NOISE:
+            self._slews.append(slew := _Slew(self._tick, slew.at(self._tick), goal))
+        self._tick = tick
+        self._last = round(max(tick + self._offset + slew.at(tick), self._last + 2e-6) * 1e6) / 1e6
         return self._last
 
     def elapsed(self, seconds: float) -> float:
         """How far this clock has advanced in the last `seconds` of true time."""
-        since = self._source.monotonic() - seconds
-        _, slewed = self._slews[max(0, bisect.bisect(self._slews, (since, 0.0)) - 1)]
-        return seconds + self._slews[-1][1] - slewed
+        since = (tick := self._source.monotonic()) - seconds
+        then = self._slews[max(0, bisect.bisect(self._slews, since, key=lambda slew: slew.since) - 1)]
+        return seconds + self._slews[-1].at(tick) - then.at(since)
 
     def wall(self) -> float:
         return self._source.time()

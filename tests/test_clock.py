@@ -22,11 +22,12 @@ def test_a_step_of_the_system_clock_neither_hurries_nor_reverses_the_ledgers(mon
 def test_an_age_leads_back_to_what_the_clock_read_then_even_while_it_follows_a_step(step):
     tick, offset, readings = 0, 1e9, {}
     clock = Clock(SimpleNamespace(monotonic=lambda: tick, time=lambda: tick + offset))
-    for tick in range(200):
+    for tick in (second + part for second in range(200) for part in (0, 0.001, 0.05)):
         offset += step * (tick == 50)
-        readings[tick + 0.001] = now = clock.now()
+        readings[tick] = now = clock.now()
     for then, reading in readings.items():
-        assert now - clock.elapsed(tick - then) == pytest.approx(reading, abs=0.002)
+        assert now - clock.elapsed(tick - then) == pytest.approx(reading, abs=1e-5)
+    assert now - tick - 1e9 == pytest.approx(max(-3, min(3, step)), abs=0.01)
 
 
 def shift(monkeypatch, seconds):
