@@ -8,7 +8,7 @@ from confirmers.ptz import HEAD, Sample, Unit, heading_of
 from policies.command import Command
 from policies.entry import say
 from policies.judgement import Evidence, Finding, Judgement
-from policies.states import UNRESOLVED
+from policies.states import UNRESOLVED, State
 
 _JUST_NOW = 1.0
 """Seconds in which no camera makes half a turn, so that the baseline can show which way it goes."""
@@ -82,9 +82,20 @@ def _movers(case: Case, *, later: bool) -> list[Command]:
     ]
 
 
+def _may_be_turning_so(case: Case) -> bool:
+    """Whether an earlier command may still have been turning it the same way."""
+    wanted, running = heading_of(case.command), False
+    for other in (n for n in case.neighbours if not n.later and n.command.same_unit(case.command)):
+        if other.command.is_stop:
+            running &= other.state is not State.SUCCEEDED
+        else:
+            running |= heading_of(other.command) in (wanted, None)
+    return running
+
+
 def _start(case: Case, unit: Unit, before: Sample | None, first: Sample, second: Sample) -> Judgement:
     evidence = Evidence(before=before.shown() if before else {}, after=second.shown())
-    if before is None or before.moving or (before.moving is None and _movers(case, later=False)):
+    if before is None or before.moving or (before.moving is None and _may_be_turning_so(case)):
         return found(
             Finding.ASK_PERSON,
             say("The camera may have been moving already. Watch its video, and stop it if it is moving."),

@@ -12,6 +12,7 @@ from tests.confirmers.losses import (
     REPLY_LOST,
     judged,
     last_look,
+    lose,
     outcome,
     told,
 )
@@ -131,6 +132,19 @@ async def test_a_camera_that_was_turning_already_proves_nothing(start_camera):
     site = await start_camera()
     site.sim.station.start_camera(CAM, 4)
     assert told(await outcome(site, NEVER_ARRIVED, *PAN), "moving already")
+
+
+@pytest.mark.parametrize(
+    ("before", "state"), [([PAN], PERSON), ([PAN, control(3, 4, 0)], "applied"), ([control(3, 3)], "applied")]
+)
+async def test_an_earlier_start_explains_a_turn_only_if_it_went_that_way_and_was_not_stopped(
+    start_camera, before, state
+):
+    site = await start_camera(onvif=False, ptz=KEYS)
+    for command in before:
+        await site.call(*command)
+    lost = await lose(site, REPLY_LOST, *PAN)
+    assert (await site.decided(lost))["state"] == state
 
 
 async def test_a_reversed_axis_is_read_the_other_way(start_camera):
