@@ -117,7 +117,7 @@ def _in_doubt(entry: Entry, look: Look, now: float, timing: Timing, suspended: b
         return change
     if isinstance(seen, Judgement) and seen.finding is Finding.APPLIED and (seen.current or not lagging):
         return _applied(entry, look, seen, successor, now, timing)
-    if successor and look.quiet and not lagging:
+    if successor and look.quiet and (not lagging or entry.was_over(successor.created_at)):
         return Change(State.MOOT, GATEWAY, say("A later command replaced it."), successor.id)
     if isinstance(seen, NoLook):
         return _step(undecided, look)
@@ -125,8 +125,9 @@ def _in_doubt(entry: Entry, look: Look, now: float, timing: Timing, suspended: b
     match seen.finding:
         case Finding.MOOT:
             return _step(State.MOOT, look, held=entry.is_pending)
-        case Finding.ASK_PERSON:
-            return _step(State.NEEDS_REVIEW, look)
+        case Finding.ASK_PERSON:  # Not yet for a stop that the gateway is sending again by itself.
+            is_pursued = entry.is_gateways_own or (entry.command.is_stop and entry.stop_due is not None)
+            return _step(undecided if is_pursued and not look.quiet else State.NEEDS_REVIEW, look)
         case Finding.NOT_YET:
             return _step(undecided, look)
         case Finding.APPLIED:
@@ -175,18 +176,19 @@ def _found(entry: Entry, now: float, timing: Timing) -> dict[str, Any]:
 
 
 def _may_be_an_earlier_twins(entry: Entry, look: Look) -> bool:
-    """Whether a twin that was still at work explains the state too. Then this one may be yet to act."""
-    command = entry.command
+    """Whether a twin that was still at work explains the state too. Then this one may be yet to act.
+
+    A go-to's point or a camera's direction need only be near enough to pass for this one's.
+    """
+    command, undone_at = entry.command, 0.0
     earlier = (other for other in reversed(look.neighbours) if other.id < entry.id and not command.makes)
-    for other in earlier:
-        if other.command.is_twin_of(command):
-            return command.action in JOURNEYS or not other.is_quiet(entry.created_at)
-        if (
-            other.command.action == command.action == "go_to"
-        ):  # Its point may be near enough to pass for this.
-            return not other.is_quiet(entry.created_at)
-        if other.acknowledged and (other.command.replaces(command) or other.command.halts(command)):
-            break
+    for other in (other for other in earlier if not other.was_over(undone_at)):
+        is_twin = other.command.is_twin_of(command)
+        if is_twin or other.command.action == command.action in ("go_to", "camera_start"):
+            if (is_twin and command.action in JOURNEYS) or not other.is_quiet(entry.created_at):
+                return True
+        elif other.acknowledged and (other.command.replaces(command) or other.command.halts(command)):
+            undone_at = max(undone_at, other.created_at)
     return False
 
 

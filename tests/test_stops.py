@@ -9,7 +9,7 @@ import pytest
 from gateway.commands.ports import LedgerUnavailable
 from policies.classification import COMMANDS
 from tests.rules.support import CANCEL_CHARGE, CHARGE
-from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, PAN, PAN_STOP, eventually
+from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, PAN, PAN_STOP, PATIENCE, eventually
 from tests.virtual_time import Stopwatch
 
 GO_TO = ("setPosToDog", {"dogCode": "DOG-001", "edgeCode": "EDGE-001-1", "x": 900, "y": 0})
@@ -217,3 +217,11 @@ async def test_a_stop_that_is_not_in_the_ledger_gets_its_outcome_and_no_202(site
     site.gateway.writer.end_epoch("it is down")
     site.fault("drop_before", "controlDog")
     assert (await site.call(*HALT, headers={"Prefer": "respond-async"})).code == "RESULT_UNKNOWN"
+
+
+async def test_a_lost_stop_that_is_quiet_is_moot_as_soon_as_a_new_start_has_worked(site):
+    lost = await site.lose("drop_before", *PAN_STOP)
+    await asyncio.sleep(PATIENCE)
+    assert (await site.entry(lost))["state"] == "needs_review"
+    await site.call(*PAN)
+    await site.reaches(lost, "moot", within=1)

@@ -48,6 +48,15 @@ async def test_a_stop_that_was_accepted_with_a_202_is_pursued(site, restart, key
     assert (sent(site, HALT), await site.entries(state="needs_review")) == (4, [])
 
 
+async def test_a_lost_try_of_an_owed_stop_calls_nobody_while_the_next_is_to_come(site):
+    site.fault("drop_before", "cameraCtrl", skip=1, count=3)
+    await site.call(*PAN, headers={"Stop-After": "2"})
+    await asyncio.sleep(2 * QUIET)
+    histories = [(await site.entry(entry["id"]))["history"] for entry in await site.entries()]
+    assert [history[-1]["state"] for history in histories] == ["succeeded", *["moot"] * 3, "succeeded"]
+    assert not any(step["state"] == "needs_review" for history in histories for step in history)
+
+
 async def test_an_owed_stop_that_is_refused_because_it_has_worked_needs_nobody(site):
     run = site.sim.station.issue("TM-001")[0]
     site.fault("fail_after", "taskCtrl")
