@@ -17,6 +17,7 @@ _FAMILIES = {
     "autofocus, unlisted": "autofocus unlisted",
 }
 _FAMILY_OF = {action: family for family, actions in _FAMILIES.items() for action in actions.split()}
+_ALL, _UNHURRIED = "all", "all, without a hasty operator"
 
 
 class Counts:
@@ -33,6 +34,12 @@ class Counts:
     def of(cls, evidence, violations):
         counts = cls(violations)
         round_, totals = evidence.round, counts.totals
+        rows = [_ALL] if round_.is_hasty else [_ALL, _UNHURRIED]
+
+        def count(intent, name, number=1):
+            for row in (_FAMILY_OF[intent.action], *rows):
+                counts._families[row][name] += number
+
         totals["commands"] += len(round_.intents)
         totals["tries"] += len(evidence.tries)
         totals["tries on a faulty network"] += sum(not this.direct for this in evidence.tries.values())
@@ -44,25 +51,25 @@ class Counts:
         )
         totals.update(evidence.seen)
         for intent in round_.intents:
-            counts._families[_FAMILY_OF[intent.action]]["commands"] += 1
+            count(intent, "commands")
         for claim in round_.claims.values():
             if any(step.state in ("unknown", "needs_review") for step in claim.steps):
-                family = counts._families[_FAMILY_OF[evidence.intent(claim.row.request_id).action]]
+                intent = evidence.intent(claim.row.request_id)
                 helped = any(step.by.startswith("operator") for step in claim.moves[1:])
                 asked = any(step.state == "needs_review" for step in claim.steps)
                 totals["doubts that a person settled before the gateway had asked"] += helped and not asked
-                family["in doubt"] += 1
-                family["alone"] += not helped and claim.row.state not in UNRESOLVED
+                count(intent, "in doubt")
+                count(intent, "alone", not helped and claim.row.state not in UNRESOLVED)
         return counts
 
     def __str__(self):
         lines = [f"{count:>9,}  {name}" for name, count in sorted(self.totals.items())]
         lines += ["", f"{'family':<30}{'commands':>9}{'in doubt':>10}  settled without a person"]
-        rows = {name: self._families[name] for name in _FAMILIES}
-        for name, row in (rows | {"all": sum(rows.values(), Counter())}).items():
-            share = f"{row['alone'] / row['in doubt']:.0%}" if row["in doubt"] else "-"
+        for name in (*_FAMILIES, _ALL, _UNHURRIED):
+            row = self._families[name]
+            share = f"{row['alone'] / row['in doubt']:.1%}" if row["in doubt"] else "-"
             lines.append(
-                f"{name:<30}{row['commands']:>9,}{row['in doubt']:>10,}{row['alone']:>9,} {share:>5}"
+                f"{name:<30}{row['commands']:>9,}{row['in doubt']:>10,}{row['alone']:>9,} {share:>6}"
             )
         return "\n".join(lines)
 

@@ -21,7 +21,16 @@ def round_of(world, intents, crashes, stuck, delays_after_thaw):
     )
     site = (world.settings.commands, world.plan.options)
     return Round(
-        *site, intents, arrivals, claims, spans, crashes, stuck, [*world.lock.terms], world.plan.one_disk
+        *site,
+        intents,
+        arrivals,
+        claims,
+        spans,
+        crashes,
+        stuck,
+        [*world.lock.terms],
+        world.plan.one_disk,
+        is_hasty=world.plan.meddles,
     )
 
 

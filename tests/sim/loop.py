@@ -135,6 +135,11 @@ class SimulationLoop(asyncio.BaseEventLoop):
     def _write_to_self(self):
         """There is no selector to wake."""
 
+    def unretrieved_errors(self):
+        """The tasks' exceptions that nobody asked for, unless a crash came before the callback that would have."""
+        owed = {id(arg) for process in self.processes for handle in process.held for arg in handle.args or ()}
+        return [task.exception() for task in self.tasks if task._log_traceback and id(task) not in owed]
+
     def end_tasks(self):
         """Cancel every task, those of crashed processes too. Only for when the history has been taken."""
         for process in self.processes:

@@ -139,8 +139,7 @@ def simulate(plan, script=Run.load):
         await asyncio.sleep(1)
         await script(run)
         await run.calm()
-        # `_log_traceback` is asyncio's mark of an exception that nobody has retrieved.
-        crashes.extend(_trace(task.exception()) for task in loop.tasks if task._log_traceback)
+        crashes.extend(map(_trace, loop.unretrieved_errors()))
         round_ = round_of(
             run.world, run.callers.intents, [*crashes], run.stuck, run.network.delays_after_thaw
         )

@@ -3,6 +3,8 @@
 import asyncio
 import gc
 
+import pytest
+
 from tests.sim.loop import Process, SimulationLoop, now, outside
 
 
@@ -43,6 +45,24 @@ def test_nothing_of_a_crashed_process_runs_again():
         return [*seen]
 
     assert _run(main) == [0, 1, "world"]
+
+
+@pytest.mark.parametrize(
+    ("crashes", "asks", "errors"), [(False, False, 1), (False, True, 0), (True, True, 0)]
+)
+def test_an_error_is_unretrieved_only_if_nothing_would_have_asked_for_it(crashes, asks, errors):
+    async def fail():
+        if asks:
+            asyncio.current_task().add_done_callback(asyncio.Task.exception)
+        raise LookupError
+
+    async def main():
+        (process := Process()).spawn(fail())
+        process.after_callbacks(int(crashes), process.suspend)
+        await asyncio.sleep(1)
+        return len(asyncio.get_running_loop().unretrieved_errors())
+
+    assert _run(main) == errors
 
 
 def test_a_frozen_process_goes_on_where_it_was():
