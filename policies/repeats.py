@@ -63,11 +63,11 @@ def first_open_try(state: LedgerState, call: Call, own: Try, earlier: Try | None
     intent = call.intent
     if intent.key or earlier is None:
         return call.first_try_at
-    later = (e for e in state.on_targets(intent.command.targets) if e.created_at > earlier.first_at)
+    later = (e for e in state.on_targets(intent.command.targets) if e.tried_at > earlier.first_at)
     ended = (e for e in later if e.caller == intent.caller and e.answered and not e.key)
     if (twin := _newest(e for e in ended if e.command.is_twin_of(intent.command))) is None:
         return call.first_try_at
-    return own.first_at if earlier.last_at <= twin.created_at else min(own.first_at, twin.created_at)
+    return own.first_at if earlier.last_at <= twin.tried_at else min(own.first_at, twin.tried_at)
 
 
 def recent_effects(state: LedgerState, intent: Intent, now: float) -> list[Entry]:

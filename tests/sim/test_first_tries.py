@@ -96,3 +96,23 @@ def test_a_step_outranks_an_older_go_to_while_its_reply_is_still_being_recorded(
         assert (await journey).code == "SUPERSEDED"
 
     assert stories(play(script)) == []
+
+
+def test_a_stop_through_a_standby_does_not_revive_a_retry_that_has_had_its_answer():
+    async def script(run):
+        active = run.world.active.machine
+        [standby] = [machine for machine in run.world.machines if machine is not active]
+
+        async def through(machine, intent, *fault):
+            with mock.patch.object(run.network, "_choose", return_value=machine):
+                return await attempt(run, intent, *fault)
+
+        await through(active, trip := intend(run, go_to(100), key=None), "drop_after")
+        assert (await through(standby, trip)).code == "LEDGER_UNAVAILABLE"
+        while not (await through(active, trip)).success:
+            await asyncio.sleep(1)
+        assert (await through(standby, intend(run, HALT))).success
+        await asyncio.sleep(10)
+        assert (await through(active, intend(run, go_to(100), key=None))).success
+
+    assert stories(play(script, machines=2, walk_speed=5)) == []
