@@ -89,7 +89,7 @@ def _weigh(state: LedgerState, entry: Entry, look: Look, now: float) -> Change |
     if at_rest and look.quiet and (stop := refused_stop(state, entry)):
         return Change(State.MOOT, GATEWAY, say("A later stop found the equipment at rest."), stop.id)
     if entry.state in IN_DOUBT:
-        return _in_doubt(entry, look, now, state.timing, suspended)
+        return _in_doubt(state, entry, look, now, suspended)
     if isinstance(look.seen, NoLook):
         return None
     if entry.state is State.NOT_APPLIED:
@@ -106,9 +106,9 @@ def _is_lagging(look: Look) -> bool:
     return not command.makes and any(not other.is_quiet(look.started_at) for other in others)
 
 
-def _in_doubt(entry: Entry, look: Look, now: float, timing: Timing, suspended: bool) -> Change:
+def _in_doubt(state: LedgerState, entry: Entry, look: Look, now: float, suspended: bool) -> Change:
     """An `unknown` or `needs_review` entry."""
-    seen, lagging = look.seen, _is_lagging(look)
+    seen, lagging, timing = look.seen, _is_lagging(look), state.timing
     undecided = State.NEEDS_REVIEW if now - entry.created_at >= timing.review_after else entry.state
     later = (other for other in look.neighbours if other.id > entry.id and other.took_effect)
     successor = next((other for other in later if other.command.replaces(entry.command)), None)
@@ -136,7 +136,9 @@ def _in_doubt(entry: Entry, look: Look, now: float, timing: Timing, suspended: b
         return _step(undecided, look, say("The full effect is not seen yet. It could still come."))
     if entry.acknowledged:
         return _step(State.NEEDS_REVIEW, look, say("The platform accepted it, yet no effect is seen."))
-    if any(_may_have_reversed(other, entry) for other in look.neighbours):
+    # A stop's refusal gets no look, so it may have worked all the same.
+    refused = (e for e in state.on_targets(entry.command.targets) if e.is_refused and e.command.is_stop)
+    if any(_may_have_reversed(other, entry) for other in (*look.neighbours, *refused)):
         return _step(undecided, look, say("No effect is seen, but a later command may have reversed it."))
     if not seen.agrees_with(look.previous):
         return _step(undecided, look, say("The full effect is not seen. A second read must agree."))

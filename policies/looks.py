@@ -136,7 +136,8 @@ def neighbours(state: LedgerState, entry: Entry) -> list[Entry]:
     near = [
         e
         for e in state.on_targets(entry.command.targets)
-        if e.created_at >= (twins_since if e.command.is_twin_of(entry.command) else since)
+        if e.created_at
+        >= (twins_since if e.command.is_twin_of(entry.command) or e.command.is_stop else since)
         or e.is_unresolved
         or not e.is_quiet(entry.created_at)
     ]

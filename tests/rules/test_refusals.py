@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from tests.rules.support import (
+    CANCEL_CHARGE,
     CHARGE,
     CREATE,
     FAR,
@@ -189,3 +190,21 @@ async def test_a_stops_late_failure_envelope_overrides_what_a_look_has_found(sit
     await site.reaches(stop.id, "applied", within=5)
     site.sim.release()
     await site.reaches(stop.id, "rejected", within=5)
+
+
+async def test_a_refused_stop_may_have_reversed_a_lost_command_so_that_is_not_cleared(site):
+    site.fault("drop_after", ENABLE[0])
+    site.fault("fail_after", DISABLE[0])
+    lost = (await site.call(*ENABLE, wait=1)).id
+    assert (await site.call(*DISABLE)).outcome == "rejected"
+    assert (await site.reaches(lost, "needs_review", "not_applied", within=400))["state"] == "needs_review"
+
+
+async def test_a_failure_after_a_return_to_charge_is_doubted_although_an_old_one_was_cancelled(start_site):
+    site = await start_site(sim={"charge_seconds": 500})
+    site.sim.station.move_robot("DOG-001", 50_000, 0)
+    for command in (CHARGE, CANCEL_CHARGE):
+        await site.call(*command)
+    await asyncio.sleep(2 * QUIET)
+    site.fault("fail_after", CHARGE[0])
+    assert (await site.call(*CHARGE)).outcome == "unknown"

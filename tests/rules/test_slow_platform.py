@@ -71,8 +71,14 @@ async def test_an_issue_without_a_key_or_a_code_is_not_told_success_after_its_ru
     assert (await site.call(*ISSUE)).code == "SUPERSEDED"
 
 
-@pytest.mark.parametrize("seconds", [0.4, 0.7, 1])
-async def test_a_look_that_outlasts_the_moment_for_the_next_does_not_put_it_off(site, seconds):
+async def test_a_look_that_outlasts_the_moment_for_the_next_does_not_put_it_off(site):
     lost = await site.lose("drop_before", *CREATE)
-    slow_down(site, seconds)
-    await site.reaches(lost, "not_applied", within=QUIET + 4 + 15 * seconds)  # Three looks of five reads.
+    await asyncio.sleep(QUIET - 1)
+    while "A second read" not in (await site.entry(lost))["history"][-1]["reason"]:  # noqa: ASYNC110
+        await asyncio.sleep(0.2)
+    for _ in range(10):  # A caller who retries leaves the pauses at their longest.
+        site.gateway.commands.confirmation.hurry(lost)
+        await asyncio.sleep(0.1)
+    slow_down(site, 4)  # That read is due in 2 s.
+    site.gateway.commands.confirmation.hurry(lost)
+    await site.reaches(lost, "not_applied", within=20)
