@@ -36,7 +36,8 @@ class _FromPosition(ABC):
         if not (case.asks_motion or (case.refused and was_at_rest)):
             return await self._judge(case, site)
         judgement, moving = await asyncio.gather(
-            self._judge(case, site), telemetry.is_moving(site, case.command.codes[0])
+            self._judge(case, site),
+            telemetry.is_moving(site, case.command.codes[0], patient=case.asks_motion),
         )
         return judgement.model_copy(update={"under_way": moving})
 

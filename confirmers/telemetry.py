@@ -18,6 +18,7 @@ _YAW_NOISE = 0.03
 """Radians."""
 _SAMPLES = 3
 """How many gaps to wait for the next report."""
+_CREEPING_SAMPLES = 6
 
 
 class Pose(BaseModel):
@@ -92,10 +93,18 @@ def may_name(dog_codes: str | None, robot: str) -> bool:
     return not dog_codes or robot in (piece.strip() for piece in dog_codes.split(","))
 
 
-async def is_moving(site: Site, robot: str) -> bool | None:
-    """Whether it moves, other than on a patrol. None if its position is not being updated."""
-    first = await position(site, robot)
-    second = await next_position(site, robot, first)
-    if first is None or second is None:
-        return None
-    return not second.same_place(first, site.settings) and not await on_patrol(site, robot)
+async def is_moving(site: Site, robot: str, *, patient: bool) -> bool | None:
+    """Whether it moves, other than on a patrol. None if its position is not being updated.
+
+    A robot can creep by less than the noise between two reports, so a `patient` look waits for several.
+    """
+    last = first = await position(site, robot)
+    for _ in range(_CREEPING_SAMPLES if patient else 1):
+        before, last = last, await next_position(site, robot, last)
+        if first is None or before is None or last is None:
+            return None
+        if not last.same_place(first, site.settings):
+            return not await on_patrol(site, robot)
+        if (last.x, last.y) == (before.x, before.y):
+            break
+    return False

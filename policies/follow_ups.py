@@ -69,8 +69,9 @@ def after_look(
     at_work = found if seen.under_way is None else seen.under_way
     past = state.looks.setdefault(entry.id, PastLooks())
     past.follow_ups = past.follow_ups if at_work else 0
-    # Motion that follow-ups do not end is probably another command's, so they grow rarer.
-    pause = 3.0**past.follow_ups - 1
+    # Motion that follow-ups do not end is probably another command's, so they grow rarer. Not much:
+    # this one may yet take that motion over.
+    pause = min(3.0**past.follow_ups - 1, state.timing.settle / 6)
     if at_work and stop and stop.ended_at is not None and stop.ended_at + pause < started_at:
         past.follow_ups += 1
         return _owing(entry, change, started_at)

@@ -9,6 +9,7 @@ from tests.rules.support import (
     CHARGE,
     FAR,
     QUIET,
+    activity,
     all_alerts,
     go_to,
     on_run,
@@ -39,7 +40,28 @@ async def test_follow_ups_grow_rarer_on_motion_that_their_stop_does_not_end(star
     await site.lose("drop_before", *lost)
     await site.call(*stop)
     await asyncio.sleep(200)
-    assert sent(site, stop) == 6
+    assert 4 < sent(site, stop) <= 3 + QUIET / 6
+
+
+async def test_a_lost_command_that_takes_over_older_motion_is_stopped_soon(start_site):
+    site = await start_site(sim={"charge_seconds": 500})
+    site.sim.station.move_robot("DOG-001", 50_000, 0)
+    await site.call(*CHARGE)
+    await site.lose("drop_before", *FAR)
+    await site.call(*HALT)
+    await asyncio.sleep(55)
+    site.sim.station.robots["DOG-001"].go_to(900_000, 0)
+    await asyncio.sleep(10)
+    assert activity(site) == "rest"
+
+
+async def test_a_robot_that_only_creeps_is_followed_up(start_site):
+    site = await start_site(sim={"walk_speed": 0.6}, confirm={"position_noise": 2})
+    await site.lose("drop_before", *FAR)
+    await site.call(*HALT)
+    site.sim.station.robots["DOG-001"].go_to(900_000, 0)
+    await asyncio.sleep(10)
+    assert activity(site) == "rest"
 
 
 async def test_a_follow_up_leaves_alone_a_camera_that_turns_the_other_way(start_site):
