@@ -156,7 +156,7 @@ def late_effects_alert(evidence):
         claim = evidence.claim[arrival.request_id]
         if any(step.state in _IDLE for step in claim.steps) and owners.get(arrival.made, claim) is claim:
             evidence.seen["effects after not_applied or rejected"] += 1
-            if claim.alerts or claim.row.state not in _IDLE:
+            if claim.alerts or claim.row.state not in _IDLE or _is_told_of_a_twin(evidence, arrival):
                 continue
             is_hidden = evidence.round.options.get("hidden_runs") and arrival.path == "issue"
             if evidence.excuses(is_hidden, "a late run was one that the platform never lists"):
@@ -168,6 +168,15 @@ def late_effects_alert(evidence):
             else:
                 text = f"{arrival.request_id} acted after it was cleared, and nobody was told"
                 yield Violation("late effect", text, evidence.intent(arrival.request_id))
+
+
+def _is_told_of_a_twin(evidence, arrival):
+    """Where replies have no code, nothing shows which of two cleared twins made the run."""
+    return any(
+        step.alert == "late_effect" and step.at > arrival.acted_at and arrival.made in str(step.evidence)
+        for claim in evidence.round.claims.values()
+        for step in claim.steps
+    )
 
 
 def _soon_vanished(evidence, arrival):

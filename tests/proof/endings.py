@@ -115,11 +115,20 @@ def _reversal(evidence, intent, first, this):
         last = other if bears else last
     if not last or last.fields == first.fields or last.acted_at < first.acted_at:
         return None
+    if evidence.is_late(first) and _took_over(evidence, first):
+        return None
     is_known = last.sender == this.instance or evidence.was_recorded(last.request_id, this.received_at)
     if evidence.excuses(not is_known, "a command followed a stop that its machine could not know of"):
         return None
     apart = ages.on_clocks_apart(evidence, this.ended_at, intent, evidence.intent(last.request_id))
     return None if apart else last
+
+
+def _took_over(evidence, late):
+    """Whether a twin took its run for its own, so that the gateway put the stop down to that twin."""
+    owners = (claim for claim in evidence.round.claims.values() if claim.row.result == late.made)
+    taken = bool(late.made) and any(claim.row.request_id != late.request_id for claim in owners)
+    return evidence.excuses(taken, "a late twin's result was taken for a command's own")
 
 
 def no_needless_alert(evidence):

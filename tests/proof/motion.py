@@ -70,8 +70,28 @@ def is_excused(evidence, start, meant_at, due):
         or evidence.excuses(
             has_newer_work(evidence, start, meant_at, due), "an owed stop was withheld for newer work"
         )
+        or evidence.excuses(
+            _is_covered_by_run(evidence, start, meant_at, due), "a run withheld a follow-up, or hid its cause"
+        )
         or evidence.excuses(gave_up, "an owed stop could not get through in `review_after`, with an alert")
     )
+
+
+def _is_covered_by_run(evidence, start, meant_at, due):
+    """Whether the robot was on a run that began after the stop, or on any while no reply told of `start`."""
+    robot, older = evidence.intent(start.request_id).targets[0], set()
+
+    def runs(station):
+        return {code for code, run in station.executions.items() if run.status == "2" and robot in run.robots}
+
+    def note_older(station, _):
+        older.update(runs(station) if evidence.was_answered(start) else ())
+
+    questions = [
+        (note_older, None, meant_at, meant_at),
+        (lambda station, _: runs(station) - older, None, max(start.acted_at, meant_at), due),
+    ]
+    return ever_held(questions, evidence.round.arrivals, evidence.round.options)[1]
 
 
 def has_newer_work(evidence, about, meant_at, until):

@@ -78,6 +78,7 @@ class Lease:
         self._store.begin_epoch()
         tasks, why = Tasks(LedgerUnavailable), "the gateway is shutting down"
         keeping, writing = tasks.spawn(self._keep()), asyncio.create_task(self._store.run())
+        writing.add_done_callback(_expect_outage)
         try:
             self.restored_at = self._lock.restored_at
             await recover()
@@ -121,3 +122,9 @@ async def _first_of(*waits):
     await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     for task in tasks:
         task.cancel()
+
+
+def _expect_outage(writing):
+    """The writer ends with `LedgerUnavailable`, which a process that is killed just then never hears of."""
+    with contextlib.suppress(LedgerUnavailable, asyncio.CancelledError):
+        writing.result()
