@@ -35,6 +35,13 @@ def retried_chain(state: LedgerState, call: Call) -> list[Entry]:
     return state.chain(named) if named and may_go_again(named) and is_named_twin(state, call) else []
 
 
+def may_lack_twin(state: LedgerState, call: Call) -> bool:
+    """Whether a call without a key has been turned away, perhaps for longer than memory keeps its entry."""
+    if call.intent.key or call.first_try_at >= call.arrived_at:
+        return False
+    return not any(twin.caller == call.intent.caller for twin in state.twins(call.intent.command))
+
+
 def is_named_twin(state: LedgerState, call: Call) -> bool:
     """Whether `Repeat-Of` names an entry for the same command, and one that this caller may read."""
     intent, named = call.intent, state.get(call.intent.repeat_of)

@@ -139,10 +139,8 @@ class Ledger:
             await self.recall(intent.repeat_of)
         if intent.key and not state.by_key(intent.caller, intent.key):
             await self._recall(self._store.by_key(intent.caller, intent.key))
-        elif not intent.key and call.first_try_at < call.arrived_at:
-            # Tries that were turned away may have gone on for longer than memory keeps an entry.
-            if not any(twin.caller == intent.caller for twin in state.twins(intent.command)):
-                await self.recall_latest(intent.command)
+        elif repeats.may_lack_twin(state, call):
+            await self.recall_latest(intent.command)
         while chain := repeats.retried_chain(state, call):
             state.recall(chain, self._clock.now())
             if not (chain[-1].repeated_by and await self.recall(chain[-1].repeated_by)):

@@ -109,7 +109,7 @@ def test_a_stop_through_a_standby_does_not_revive_a_retry_that_has_had_its_answe
 
         await through(active, trip := intend(run, go_to(100), key=None), "drop_after")
         assert (await through(standby, trip)).code == "LEDGER_UNAVAILABLE"
-        while not (await through(active, trip)).success:
+        while not (await through(active, trip)).success:  # noqa: ASYNC110
             await asyncio.sleep(1)
         assert (await through(standby, intend(run, HALT))).success
         await asyncio.sleep(10)
