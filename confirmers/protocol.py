@@ -28,6 +28,8 @@ class Refused(NoEvidence):
     """The platform answered with a failure envelope. Its codes are not known, so this is not "not found"."""
 
     status = 200
+    code: int | None = None
+    """The envelope's, if it is a number."""
 
 
 @dataclass(frozen=True, slots=True)

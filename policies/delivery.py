@@ -36,7 +36,7 @@ class Delivery(NamedTuple):
     """The envelope as it came, for the waiting caller alone. It is never stored."""
     sent_at: float | None = None
     refuses_all: bool = False
-    """After a failure envelope: the platform refused the `time` query too."""
+    """After a failure envelope: the platform refused the `time` query with the same code."""
     doubt: Change | None = None
     """After a failure envelope: what the look found, if that speaks against it."""
 
@@ -64,9 +64,9 @@ def is_client_error(delivery: Delivery) -> bool:
     return 400 <= (delivery.status or 0) < 500
 
 
-def is_credential_refusal(status: int | None) -> bool:
-    """Whether the `time` query was refused as for a bad credential. A 200 stands for a failure envelope."""
-    return status in (200, 401, 403)
+def is_credential_refusal(delivery: Delivery, time_code: int | None) -> bool:
+    """Whether a command was refused as the `time` query was. Another kind of failure may have followed the work."""
+    return delivery.envelope is not None and delivery.envelope["code"] == time_code
 
 
 def on_silence(stop: Entry, now: float, timing: Timing) -> Delivery | None:

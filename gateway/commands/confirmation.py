@@ -98,7 +98,9 @@ class Confirmation:
                 doubt = against_refusal(await self._glance(entry.id, refused=True))
             except (LedgerUnavailable, NoSuchEntry):
                 doubt = UNCHECKED_REFUSAL
-        return delivery._replace(doubt=doubt, refuses_all=is_credential_refusal(await refusal))
+        refused = await refusal
+        refuses_all = refused is not None and is_credential_refusal(delivery, refused.code)
+        return delivery._replace(doubt=doubt, refuses_all=refuses_all)
 
     async def goal_holds(self, stop: Entry) -> bool:
         """Whether a refused stop has nothing left to stop."""

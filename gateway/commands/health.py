@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from confirmers import CameraStatus, NoEvidence, Site
+from confirmers import CameraStatus, NoEvidence, Refused, Site
 from confirmers.settings import ConfirmSettings
 from gateway.commands.ledger import Ledger, NoSuchEntry
 from gateway.commands.ports import Clock, Lane, LedgerUnavailable
@@ -54,20 +54,21 @@ class PlatformHealth:
         if new.is_pending and new.ended_at is not None:
             self._lost.set()
 
-    async def refusal(self, seconds: float) -> int | None:
-        """Ask for the time. Returns the HTTP status of a refusal that comes within `seconds`."""
+    async def refusal(self, seconds: float) -> Refused | None:
+        """Ask for the time. Returns a failure envelope that comes within `seconds`."""
         asking = self._tasks.spawn(self._ask())
-        return asking.result()[1] if await done_within(asking, seconds) else None
+        error = asking.result() if await done_within(asking, seconds) else None
+        return error if isinstance(error, Refused) else None
 
-    async def _ask(self) -> tuple[bool, int | None]:
-        """Whether the platform told the time, and the status with which it refused to."""
-        answered, status = True, None
+    async def _ask(self) -> NoEvidence | None:
+        """Why the platform did not tell the time. None if it did."""
         try:
             await self._site.query("time")
         except NoEvidence as error:
-            answered, status = False, error.status
-        quiet.note_probe(self._state.platform, answered, status)
-        return answered, status
+            quiet.note_probe(self._state.platform, False, error.status)
+            return error
+        quiet.note_probe(self._state.platform, True, None)
+        return None
 
     async def run(self) -> None:
         """Probe for as long as some entry is waiting to be quiet. It runs until it is cancelled."""
@@ -80,7 +81,7 @@ class PlatformHealth:
                     async with asyncio.timeout(at and at - now):
                         await self._lost.wait()
                 continue
-            answered, _ = await self._ask()
+            answered = await self._ask() is None
             for entry in quiet.count_probe(self._state, answered, now := self._clock.now()):
                 self._tasks.spawn(self._ledger.change(entry.id, partial(self._on_quiet, now)))
             await asyncio.sleep(quiet.probe_pause(self._state.timing))

@@ -93,7 +93,9 @@ class PlatformSite:
             case True:
                 return reply.get("data")
             case False:
-                raise Refused(f"{operation}: The platform answered with a failure envelope.")
+                refused = Refused(f"{operation}: The platform answered with a failure envelope.")
+                refused.code = envelopes.keepable(reply)["code"]
+                raise refused
         raise NoEvidence(f"{operation}: The platform's reply says neither success nor failure.")
 
     async def camera(self, code: str) -> CameraStatus | None:
