@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from dataclasses import replace
 
-from tests.proof.ages import first_asked
+from tests.proof.ages import first_asked, on_clocks_apart
 from tests.proof.answer_checks import has_successor
 from tests.proof.evidence import Violation
 from tests.proof.limits import is_hidden_by_failure
@@ -138,7 +138,10 @@ def _was_replaced(evidence, claim, step, intent):
     is_stop = later and evidence.intent(later.row.request_id).is_stop  # A refused one found it at rest.
     return (
         later is not None
-        and later.row.created_at > (first_asked(evidence, intent) if is_stop else claim.row.created_at)
+        and (
+            later.row.created_at > (first_asked(evidence, intent) if is_stop else claim.row.created_at)
+            or on_clocks_apart(evidence, step.at, intent, evidence.intent(later.row.request_id))
+        )
         and set(intent.targets) <= set(evidence.intent(later.row.request_id).targets)
         and any(move.state in TOOK_EFFECT or (is_stop and move.state == "rejected") for move in later.steps)
     )
