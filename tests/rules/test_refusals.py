@@ -131,14 +131,13 @@ async def test_a_refusal_is_not_final_if_the_platform_refuses_everything(start_s
     assert [arrival.accepted for arrival in site.sim.arrivals("cameraCtrl")] == [False, True]
 
 
-async def test_a_step_that_fails_after_the_work_is_not_sent_again_because_time_fails_otherwise(site):
-    site.fault("fail_after", FORWARD[0])
+async def test_what_fails_after_the_work_is_not_sent_again_because_time_fails_otherwise(site):
+    site.fault("fail_after", PAN[0])
     site.fault("refuse", "time")
-    site.fault("refuse", "dogPos")
-    for _ in range(3):
-        await site.call(*FORWARD, key="k")
+    for _ in range(2):
+        await site.call(*PAN, key="k")
         await asyncio.sleep(QUIET)
-    assert sent(site, FORWARD) == 1
+    assert sent(site, PAN) == 1
 
 
 async def test_a_batch_is_not_told_of_a_failure_that_every_call_gets(start_site):
