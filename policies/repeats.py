@@ -125,9 +125,15 @@ def is_undone(state: LedgerState, entry: Entry) -> bool:
         return cleared or unnamed or bool(_unmakers(state, entry))
     if patrol_since(state, command, entry.created_at):
         return True
-    later = (other.command for other in reversed(later_entries(state, entry)))
-    last = next((c for c in later if c.replaces(command) or c.halts(command) or c.supersedes(command)), None)
-    return last is not None and not (command.is_absolute and last.is_twin_of(command))
+    for other in reversed(later_entries(state, entry)):
+        if command.is_absolute and other.command.is_twin_of(command):
+            if other.took_effect:
+                return False
+        elif any(
+            ends(command) for ends in (other.command.replaces, other.command.halts, other.command.supersedes)
+        ):
+            return True
+    return False
 
 
 def watched_twin(state: LedgerState, call: Call, prior: Entry | None, now: float) -> Entry | None:

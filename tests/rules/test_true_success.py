@@ -142,3 +142,12 @@ async def test_a_step_that_was_answered_while_the_ledger_was_away_is_not_replaye
         await asyncio.sleep(2)
     await asyncio.sleep(5)
     assert ((await site.call(*FORWARD)).outcome, sent(site, FORWARD)) == ("succeeded", 2)
+
+
+async def test_a_twin_that_is_only_on_its_way_does_not_make_an_undone_success_true(site):
+    site.fault("slow_reply", "controlDog", seconds=2)
+    assert (await site.call(*control(15), wait=1)).status == 504
+    await asyncio.sleep(2)
+    await site.call(*control(16), key="up")
+    await site.lose("drop_before", *control(15), key="down", caller="other")
+    assert (await site.call(*control(15))).code == "SUPERSEDED"
