@@ -92,11 +92,22 @@ def _weigh(state: LedgerState, entry: Entry, look: Look, now: float) -> Change |
         return _in_doubt(state, entry, look, now, suspended)
     if isinstance(look.seen, NoLook):
         return None
+    if _is_surplus_of_several(state, entry, look.seen):
+        if look.before_repeat and entry.state is State.NOT_APPLIED:
+            return _step(State.NEEDS_REVIEW, look, None, Alert.LATE_EFFECT, watch_until=None, watch_over=True)
+        return _step(entry.state, look, None, Alert.LATE_EFFECT)
     if entry.state is State.NOT_APPLIED:
         return _cleared(entry, look, look.seen)
     if entry.is_presumed_idle:
         return _overruled(entry, look, look.seen, now, state.timing)
     return _dispatched(entry, look, look.seen, suspended) if entry.took_effect else None
+
+
+def _is_surplus_of_several(state: LedgerState, entry: Entry, seen: Judgement) -> bool:
+    """Whether a late run or template, known only by counting, could as well be another idle twin's."""
+    is_counted = entry.command.makes and seen.finding is Finding.APPLIED and seen.result is None
+    idle = (e for e in state.twins(entry.command) if e.id != entry.id and e.is_presumed_idle)
+    return is_counted and entry.is_presumed_idle and any(idle)
 
 
 def _is_lagging(look: Look) -> bool:

@@ -105,3 +105,18 @@ def test_a_late_run_is_reported_beside_a_moot_twin_whose_baseline_had_it():
     evidence = Evidence(round_ := play(script))
     assert stories(round_) == []
     assert evidence.claim["0.0"].alerts == {"confirmer"}
+
+
+def test_a_surplus_run_that_either_of_two_cleared_twins_may_have_made_is_given_to_neither():
+    async def script(run):
+        await attempt(run, intend(run, ISSUE), "drop_before")
+        await asyncio.sleep(100)
+        await attempt(run, intend(run, ISSUE), "act_late", seconds=120)
+        await asyncio.sleep(100)
+        await attempt(run, intend(run, ISSUE), "outage", acts=True, seconds=30)
+
+    evidence = Evidence(round_ := play(script, null_issue_data=True))
+    cleared = [evidence.claim[name] for name in ("0.0", "1.0")]
+    assert any("late_effect" in claim.alerts for claim in cleared)
+    assert not any(step.state == "applied" for step in cleared[0].steps)
+    assert stories(round_) == []
