@@ -118,5 +118,5 @@ def test_a_surplus_run_that_either_of_two_cleared_twins_may_have_made_is_given_t
     evidence = Evidence(round_ := play(script, null_issue_data=True))
     cleared = [evidence.claim[name] for name in ("0.0", "1.0")]
     assert any("late_effect" in claim.alerts for claim in cleared)
-    assert not any(step.state == "applied" for step in cleared[0].steps)
+    assert not any(step.state == "applied" for claim in cleared for step in claim.steps)
     assert stories(round_) == []
