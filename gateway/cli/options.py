@@ -47,8 +47,9 @@ def with_database(config: Path | None, work: Callable[[Database], Awaitable[T]])
 
 
 def stop_signal() -> asyncio.Event:
-    """Set by SIGINT or SIGTERM."""
+    """Set by SIGINT, SIGTERM or SIGHUP, unless that is ignored, as under `nohup`."""
     stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    hang_up = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]
+    for number in (signal.SIGINT, signal.SIGTERM, *hang_up):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     return stop

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 
 import pytest
@@ -30,12 +31,22 @@ async def cli(site, *arguments):
     return await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True, cwd=ROOT)
 
 
-async def test_sigterm_lets_a_command_end_takes_stops_meanwhile_and_hands_over(site):
-    active, standby = await started(site), await started(site)
+async def test_under_nohup_it_carries_on_after_sighup(site):
+    gateway = site.gateway()
+    await gateway.start(("nohup", *CLI))
+    gateway.child.send_signal(signal.SIGHUP)
+    assert (await gateway.call(*ISSUE)).outcome == "succeeded"
+    assert not any('"draining"' in line for line in gateway.lines())
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP], ids=["SIGTERM", "SIGHUP"])
+async def test_a_signal_lets_a_command_end_takes_stops_meanwhile_and_hands_over(site, number):
+    await (active := site.gateway()).start(("env", "--default-signal=HUP", *CLI))
+    standby = await started(site)
     await site.sim.fault("hold", "issue")
     in_flight = asyncio.create_task(active.call(*ISSUE, key="k"))
     await site.sim.arrived("issue")
-    ending = asyncio.create_task(active.terminate())
+    active.child.send_signal(number)
     await active.printed('"draining"')
 
     assert (await active.call(*ENABLE)).code == "LEDGER_UNAVAILABLE"
@@ -43,7 +54,7 @@ async def test_sigterm_lets_a_command_end_takes_stops_meanwhile_and_hands_over(s
     assert not await standby.is_ready()
     await site.sim.release()
     answer = await in_flight
-    assert await ending == 0
+    assert await active.child.wait() == 0
     assert '"stopped"' in active.lines()[-1]
 
     await eventually(standby.is_ready)
