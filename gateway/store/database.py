@@ -72,6 +72,7 @@ class Database:
         self.url = make_url(url)
         self.file = Path(self.url.database or "") if self.url.drivername == "sqlite" else None
         if self.file:
+            _require_recent_sqlite()
             with translated():
                 self.file.parent.mkdir(parents=True, exist_ok=True)
                 if not self.file.exists():
@@ -165,6 +166,13 @@ class Database:
                 await asyncio.sleep(0.02)
         for connection in filter(_is_open, self._opened):
             await connection.close()
+
+
+def _require_recent_sqlite() -> None:
+    if sqlite3.sqlite_version_info < (3, 35):  # The first with RETURNING.
+        raise LedgerUnavailable(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and a ledger or backup needs 3.35 or later"
+        )
 
 
 def _is_open(connection: aiosqlite.Connection) -> bool:

@@ -2,8 +2,10 @@ import asyncio
 import gc
 import warnings
 
+import pytest
 from sqlalchemy import select
 
+from gateway.commands.ports import LedgerUnavailable
 from gateway.store.database import Database
 
 
@@ -26,3 +28,10 @@ async def test_a_read_that_is_cancelled_at_any_step_leaves_no_connection_open(da
             await database.close()
         gc.collect()
     assert [str(warning.message) for warning in unclosed] == []
+
+
+def test_an_old_sqlite_is_refused_by_name(tmp_path, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
+    monkeypatch.setattr("sqlite3.sqlite_version", "3.34.1")
+    with pytest.raises(LedgerUnavailable, match=r"SQLite 3\.34\.1, .* 3\.35 or later"):
+        Database(f"sqlite:///{tmp_path}/ledger.db")
