@@ -1,23 +1,25 @@
 """The queue: which entries are in doubt, which of them comes first, and what has raised an alert."""
 
+from collections import Counter
 from dataclasses import dataclass
 from enum import IntEnum
 
-from sqlalchemy import select
+from sqlalchemy import case, exists, func, select
 
 from gateway.service import Gateway
-from gateway.store.entries import Filter
 from gateway.store.entry_rows import entry_of
-from gateway.store.tables import entries, steps
+from gateway.store.tables import entries, in_states, steps, waiters
+from policies.actions import ACTIONS
 from policies.command import Command
 from policies.entry import Alert, Entry
 from policies.states import IN_DOUBT
 from policies.views import Waiter
 
-MAX_RANKED = 1000
 _ALERT_LIFE = 24 * 3600
 _MAX_ALERTS = 20
 _TRIPS = ("go_to", "charge", "robot_other", "charge_other", "camera_other")
+_HALTS = [name for name, action in ACTIONS.items() if action.stop and name != "disable"]
+_MOVING = [*_HALTS, *_TRIPS, *(name for name, action in ACTIONS.items() if action.joystick)]
 
 
 class Urgency(IntEnum):
@@ -41,25 +43,46 @@ class Raised:
     at: float
 
 
+_IS_IN_DOUBT = in_states(IN_DOUBT)
+_BLOCKS = exists().where(waiters.c.entry_id == entries.c.id, waiters.c.tries > 0)
+_URGENCY = case(
+    (entries.c.action.in_(_MOVING), Urgency.MOVING.value),
+    (_BLOCKS, Urgency.BLOCKING.value),
+    else_=Urgency.OTHER.value,
+).label("urgency")
+_ORDER = (_URGENCY, entries.c.action.not_in(_HALTS), ~_BLOCKS, entries.c.id)
+"""Most urgent first, a lost stop before other motion, and then the oldest."""
+
+
 def may_be_moving(command: Command) -> bool:
     """It sets equipment moving outside a patrol, or is a stop that may have failed."""
-    return (
-        command.is_joystick or command.action in _TRIPS or (command.is_stop and command.action != "disable")
-    )
+    return command.action in _MOVING
 
 
-async def ranked(gateway: Gateway) -> list[Queued]:
-    """Most urgent first, and then the oldest."""
-    in_doubt = await gateway.entries.page(Filter(states=IN_DOUBT), MAX_RANKED)
-    waiting = await gateway.entries.waiting([entry.id for entry in in_doubt])
+async def top(gateway: Gateway, limit: int) -> list[Queued]:
+    """The most urgent of all the entries in doubt."""
+    statement = select(entries, _URGENCY).where(_IS_IN_DOUBT).order_by(*_ORDER).limit(limit)
+    async with gateway.database.reading() as connection:
+        rows = (await connection.execute(statement)).mappings().all()
+    waiting = await gateway.entries.waiting([row["id"] for row in rows])
+    return [Queued(entry_of(row), Urgency(row["urgency"]), waiting.get(row["id"], [])) for row in rows]
 
-    def urgency(entry: Entry) -> Urgency:
-        if may_be_moving(entry.command):
-            return Urgency.MOVING
-        return Urgency.BLOCKING if entry.id in waiting else Urgency.OTHER
 
-    queue = (Queued(entry, urgency(entry), waiting.get(entry.id, [])) for entry in in_doubt)
-    return sorted(queue, key=lambda queued: (queued.urgency, not queued.waiting, queued.entry.id))
+async def counts(gateway: Gateway) -> Counter[Urgency]:
+    levels = select(_URGENCY).where(_IS_IN_DOUBT).subquery().c.urgency
+    async with gateway.database.reading() as connection:
+        rows = await connection.execute(select(levels, func.count()).group_by(levels))
+        return Counter({Urgency(level): count for level, count in rows})
+
+
+async def following(gateway: Gateway, entry_id: str) -> str | None:
+    """The next entry in the queue. After its last, or after one that has left it, that is its first."""
+    async with gateway.database.reading() as connection:
+        queue: list[str] = [
+            *await connection.scalars(select(entries.c.id).where(_IS_IN_DOUBT).order_by(*_ORDER))
+        ]
+    place = queue.index(entry_id) if entry_id in queue else -1
+    return next(iter(queue[place + 1 :] or queue[:place]), None)
 
 
 async def last_reasons(gateway: Gateway, entry_ids: list[str]) -> dict[str, str]:

@@ -1,14 +1,27 @@
 """The schema. Times are seconds since the epoch; JSON is kept as text, which both databases take alike."""
 
+from collections.abc import Collection
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
-from sqlalchemy import BigInteger, Boolean, Double, ForeignKey, Index, Integer, String, Table, text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    ColumnElement,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    String,
+    Table,
+    text,
+)
 from sqlalchemy import Column as SqlColumn
 from sqlmodel import Field, SQLModel
 
 from gateway.store.masked_columns import MaskedJson, MaskedText
 from policies.entry import Entry
+from policies.states import State
 
 metadata = SQLModel.metadata
 
@@ -27,6 +40,11 @@ ENTRY_COLUMNS = {
 def table(row: type[SQLModel]) -> Table:
     """Statements are written against tables: an ORM session per command is some twenty times slower."""
     return metadata.tables[str(row.__tablename__)]
+
+
+def in_states(states: Collection[State]) -> ColumnElement[bool]:
+    """The condition that an entry is in one of these."""
+    return entries.c.state.in_([state.value for state in states])
 
 
 def seconds(**options: Any) -> Any:

@@ -1,10 +1,10 @@
 """The queue, and what the console says when something around it is down."""
 
+import pytest
 from sqlalchemy import text
 
-from gateway.console.urgency import MAX_RANKED
 from tests.console.support import CHARGE, MARKUP, NIGHTLY, RESET, add_history, in_doubt
-from tests.site import FORWARD, ISSUE, Site, eventually
+from tests.site import FORWARD, ISSUE, PAN_STOP, Site, eventually
 
 
 async def test_moving_comes_first_then_blocking_then_the_oldest(site, console):
@@ -20,10 +20,13 @@ async def test_moving_comes_first_then_blocking_then_the_oldest(site, console):
     assert "Send North yard to charge" in page.text and "Waiting: other" in page.text
 
 
-async def test_a_full_queue_shows_its_top_and_says_that_there_is_more(site, console):
-    await add_history(site.gateway.database, range(10**9, 10**9 + MAX_RANKED + 1), state="needs_review")
+@pytest.mark.parametrize("start", [10**9, 2 * 10**9], ids=["after them", "before them"])
+async def test_a_lost_stop_is_on_top_of_a_full_queue_whose_count_is_true(site, console, start):
+    stop = await in_doubt(site, PAN_STOP)
+    await add_history(site.gateway.database, range(start, start + 1200), state="needs_review")
     page = await console.get()
-    assert len(page.ids) == 100 and f"{MAX_RANKED}+" in page.text and "100 most urgent" in page.text
+    assert (len(page.ids), page.ids[0]) == (100, stop)
+    assert "Queue 1201" in page.text and "100 most urgent" in page.text
 
 
 async def test_several_are_marked_moot_and_one_already_settled_names_who_did(site, console):

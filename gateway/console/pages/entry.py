@@ -35,8 +35,6 @@ async def show(visit: Visit) -> web.Response:
     if command.targets[0].startswith("robot:") and drawings.has_positions(latest):
         road_map = drawings.positions(latest, await visit.inventory.road_map(command.codes[0]))
     in_this_state = takewhile(lambda step: step.state is entry.state, reversed(history))
-    queue = [row.entry.id for row in await urgency.ranked(gateway)]
-    place = queue.index(entry.id) if entry.id in queue else -1
     return visit.page(
         "entry.html",
         entry=entry,
@@ -56,7 +54,7 @@ async def show(visit: Visit) -> web.Response:
         verdicts={verdict: why_not(entry, verdict, now) for verdict in VERDICTS},
         obstacle=await obstacle_to(visit, entry),
         chain=await _chain(visit, entry),
-        following=next(iter(queue[place + 1 :] or queue[:place]), None),
+        following=await urgency.following(gateway, entry.id),
     )
 
 

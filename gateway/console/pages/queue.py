@@ -15,20 +15,23 @@ from policies.verdicts import VerdictRefused
 from policies.webhooks import WebhookStatus
 
 _SHOWN = 100
+_MOST_TICKED = 1000
 
 
 async def show(visit: Visit) -> web.Response:
-    queue = await urgency.ranked(visit.gateway)
+    shown, counts = await urgency.top(visit.gateway, _SHOWN), await urgency.counts(visit.gateway)
     alerts = await urgency.recent_alerts(visit.gateway)
-    shown = queue[:_SHOWN]
     await visit.inventory.learn(
         [*(row.entry.command for row in shown), *(row.entry.command for row in alerts)]
     )
     return visit.page(
         "queue.html",
-        groups=[(level.name.lower(), list(rows)) for level, rows in groupby(shown, lambda row: row.urgency)],
+        groups=[
+            (level.name.lower(), counts[level], list(rows))
+            for level, rows in groupby(shown, lambda row: row.urgency)
+        ],
         reasons=await urgency.last_reasons(visit.gateway, [row.entry.id for row in shown]),
-        count=f"{len(queue)}+" if len(queue) == urgency.MAX_RANKED else len(queue),
+        count=counts.total(),
         shown=len(shown),
         alerts=alerts,
         halted=sum(
@@ -47,7 +50,7 @@ async def look_at_all(visit: Visit) -> web.Response:
 async def mark_moot(visit: Visit) -> web.Response:
     language = visit.language
     chosen = [id_ for id_ in dict.fromkeys(visit.form.getall("entry", [])) if re.fullmatch(ENTRY_ID, id_)]
-    if not 0 < len(chosen) <= urgency.MAX_RANKED:
+    if not 0 < len(chosen) <= _MOST_TICKED:
         visit.tell("bad", language.say("Tick the entries that no longer matter."))
         visit.keep_form()
         return go_to(HOME)
