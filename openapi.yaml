@@ -3853,6 +3853,11 @@ components:
           description: When the gateway recorded it
           format: date-time
           type: string
+        site:
+          description: The gateway's setting `site`
+          type:
+          - string
+          - 'null'
         type:
           const: ledger.alert
           type: string
@@ -4855,6 +4860,11 @@ components:
           - active
           - standby
           type: string
+        site:
+          description: The setting `site`
+          type:
+          - string
+          - 'null'
         healthy:
           type: boolean
         heldAfterRestore:
@@ -4897,6 +4907,11 @@ components:
           description: When the gateway recorded it
           format: date-time
           type: string
+        site:
+          description: The gateway's setting `site`
+          type:
+          - string
+          - 'null'
         type:
           enum:
           - ledger.succeeded
@@ -5841,6 +5856,11 @@ components:
           description: When the gateway recorded it
           format: date-time
           type: string
+        site:
+          description: The gateway's setting `site`
+          type:
+          - string
+          - 'null'
         type:
           const: robot.alarm
           type: string
@@ -6194,6 +6214,11 @@ components:
           description: When the gateway recorded it
           format: date-time
           type: string
+        site:
+          description: The gateway's setting `site`
+          type:
+          - string
+          - 'null'
         type:
           const: status.changed
           type: string
@@ -6420,6 +6445,11 @@ components:
           description: When the gateway recorded it
           format: date-time
           type: string
+        site:
+          description: The gateway's setting `site`
+          type:
+          - string
+          - 'null'
         type:
           const: task.result
           type: string
@@ -6499,6 +6529,11 @@ components:
           description: When the gateway recorded it
           format: date-time
           type: string
+        site:
+          description: The gateway's setting `site`
+          type:
+          - string
+          - 'null'
         type:
           const: task.route
           type: string
@@ -6581,6 +6616,11 @@ components:
           description: When the gateway recorded it
           format: date-time
           type: string
+        site:
+          description: The gateway's setting `site`
+          type:
+          - string
+          - 'null'
         type:
           const: task.status
           type: string

@@ -46,7 +46,7 @@ class Gateway:
         self.settings = settings
         self.clock = Clock()
         self.metrics = Metrics()
-        self.tracing = Tracing()
+        self.tracing = Tracing(settings.site)
         exits.push_async_callback(asyncio.to_thread, self.tracing.close)
         self.links = {name: Link(name) for name in ("ledger", "platform")}
         self.closing = asyncio.Event()
@@ -89,7 +89,7 @@ class Gateway:
         self.retention = Retention(self.database, self.writer, self.clock, kept_for)
         self.instance.jobs.append(self.retention.run)
 
-        self.events = EventReader(EventLog(self.database))
+        self.events = EventReader(EventLog(self.database, settings.site))
         self.writer.on_events.append(self.events.notice)
         self.webhooks = Webhooks(
             self.database, self.writer, self.events, self.clock, settings.webhooks, self.metrics

@@ -47,6 +47,13 @@ def _credential(secret: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
+def _name(text: str | None) -> str | None:
+    name = " ".join((text or "").split())
+    if len(name) > 80 or not name.isprintable():
+        raise ValueError("must be a name of at most 80 printable characters")
+    return name or None
+
+
 File = Annotated[Path, AfterValidator(_beside_settings), AfterValidator(_existing)]
 Credential = Annotated[SecretStr, AfterValidator(_credential)]
 
@@ -274,6 +281,9 @@ class LedgerSettings(Section):
 
 
 class Settings(LedgerSettings):
+    site: Annotated[str | None, AfterValidator(_name)] = Field(
+        None, description="The site's name, for the console, `/health`, events, exports, backups and traces"
+    )
     listen: str = Field("127.0.0.1:8080", description="`host:port`; port 0 takes any free one")
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="`info` logs every call"

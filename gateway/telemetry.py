@@ -18,22 +18,23 @@ _W3C = TraceContextTextMapPropagator()
 _NO_SPAN = nullcontext(trace.INVALID_SPAN)
 
 
-def _exporting_provider() -> TracerProvider | None:
+def _exporting_provider(site: str | None) -> TracerProvider | None:
     """Spans cost time, so they are made only where the standard variables name somewhere to send them."""
     endpoint = os.getenv("OTEL_EXPORTER_OTLP_ENDPOINT") or os.getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
     if os.getenv("OTEL_TRACES_EXPORTER", "otlp" if endpoint else "none") != "otlp":
         return None
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
-    resource = Resource.create({"service.name": "station-gateway"}).merge(OTELResourceDetector().detect())
+    names = {"service.name": "station-gateway"} | ({"station_gateway.site": site} if site else {})
+    resource = Resource.create(names).merge(OTELResourceDetector().detect())
     provider = TracerProvider(resource=resource)
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     return provider
 
 
 class Tracing:
-    def __init__(self) -> None:
-        self._provider = _exporting_provider()
+    def __init__(self, site: str | None = None) -> None:
+        self._provider = _exporting_provider(site)
 
     def span(
         self,

@@ -23,6 +23,7 @@ class _Event(View):
     id: str = Field(description="The same in every delivery of this event")
     cursor: str = Field(description="Opaque. Give it as `after` to go on from here")
     timestamp: datetime = Field(description="When the gateway recorded it")
+    site: str | None = Field(None, description="The gateway's setting `site`")
 
 
 class LedgerEvent(_Event):

@@ -14,7 +14,7 @@ from policies.views import EntrySummary
 
 _COLUMNS = (
     *("id", "createdAt", "state", "operation", "action", "target", "caller", "requestId", "idempotencyKey"),
-    *("code", "result", "changedAt", "changedBy", "repeatOf", "request"),
+    *("code", "result", "changedAt", "changedBy", "repeatOf", "request", "site"),
 )
 _HEADERS = {
     "Content-Type": "text/csv; charset=utf-8",
@@ -25,11 +25,12 @@ _FORMULA_START = tuple("=+-@＝＋－＠")
 
 async def export_csv(exchange: Exchange, pages: AsyncIterator[list[Entry]]) -> web.StreamResponse:
     page = await anext(pages, None)  # Before the status is sent, so that a failure can still be a problem.
+    site = {"site": exchange.gateway.settings.site}
     with Stream(exchange, _HEADERS) as stream:
         await stream.start()
         await stream.write(_lines([_COLUMNS]).encode("utf-8-sig"))  # Excel needs the BOM to read Chinese.
         while page:
-            views = (EntrySummary.of(entry).model_dump(mode="json") for entry in page)
+            views = (EntrySummary.of(entry).model_dump(mode="json") | site for entry in page)
             await stream.write(_lines([_cell(view[name]) for name in _COLUMNS] for view in views).encode())
             page = await anext(pages, None)
     return stream.response

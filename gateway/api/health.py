@@ -25,6 +25,7 @@ class Component(View):
 
 
 class Health(Standing):
+    site: str | None = Field(None, description="The setting `site`")
     healthy: bool
     held_after_restore: bool = Field(description="Commands wait for an operator to acknowledge a restore")
     clearing_suspended: list[str] = Field(description="The actions that only a person may clear just now")
@@ -54,6 +55,7 @@ async def _health(exchange: Exchange) -> web.Response:
     suspended = gateway.commands.clearing_suspended
     health = Health(
         instance=_role(exchange),
+        site=gateway.settings.site,
         healthy=healthy,
         held_after_restore=held,
         clearing_suspended=suspended,

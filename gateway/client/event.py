@@ -20,6 +20,7 @@ class Event:
     timestamp: datetime
     data: dict[str, Any]
     """With the API's field names, such as `taskExecuteCode`."""
+    site: str | None = None
 
     @classmethod
     def of(cls, fields: Any) -> Self:
@@ -32,7 +33,7 @@ class Event:
                 "timestamp": str(time),
                 "data": dict(data),
             }:
-                return cls(id, at, kind, datetime.fromisoformat(time), data)
+                return cls(id, at, kind, datetime.fromisoformat(time), data, fields.get("site"))
         raise ValueError("this is not an event")
 
 

@@ -106,6 +106,7 @@ class Visit:
             values,
             visit=self,
             gateway=self.gateway,
+            site=self.gateway.settings.site,
             here=self.request.rel_url if self.request.method == "GET" else URL(HOME),
             language=self.language,
             say=self.language.say,

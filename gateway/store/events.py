@@ -43,8 +43,9 @@ class StoredEvent(NamedTuple):
 
 
 class EventLog:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, site: str | None) -> None:
         self._database = database
+        self._site = site
 
     async def floor(self) -> int:
         """The cursor before the oldest event."""
@@ -75,11 +76,12 @@ class EventLog:
             if not await connection.scalar(_IS_IN_LOG, {"after": after}):
                 raise CursorGone
         return [
-            StoredEvent(cursor, event_id, kind, caller, _json(cursor, event_id, kind, at, data))
+            StoredEvent(cursor, event_id, kind, caller, self._json(cursor, event_id, kind, at, data))
             for cursor, event_id, kind, at, caller, data in rows
         ]
 
-
-def _json(cursor: int, event_id: str, kind: str, at: float, data: str) -> bytes:
-    event = {"id": event_id, "cursor": str(cursor), "type": kind, "timestamp": moment(at)}
-    return orjson.dumps(event | {"data": orjson.Fragment(data)}, option=orjson.OPT_UTC_Z)
+    def _json(self, cursor: int, event_id: str, kind: str, at: float, data: str) -> bytes:
+        event = {"id": event_id, "cursor": str(cursor), "type": kind, "timestamp": moment(at)}
+        return orjson.dumps(
+            event | {"site": self._site, "data": orjson.Fragment(data)}, option=orjson.OPT_UTC_Z
+        )

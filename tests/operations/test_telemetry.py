@@ -33,7 +33,7 @@ def attributes(holder):
 
 @exported_by_a_thread
 async def test_call_attempt_and_confirmation_are_exported_and_tied_to_the_entry(exporting, start_site):
-    site = await start_site()
+    site = await start_site(site="East")
     site.fault("drop_after", "issue")
     reply = await site.call(*ISSUE, headers=TRACED)
     names = ("issue", "attempt issue", "confirm")
@@ -46,6 +46,7 @@ async def test_call_attempt_and_confirmation_are_exported_and_tied_to_the_entry(
     assert [(link.trace_id, link.span_id) for link in confirm.links] == [(call.trace_id, call.span_id)]
     assert attributes(call)["ledger.id"] == attributes(confirm)["ledger.id"] == reply.id
     assert attributes(exporting.batches[0].resource)["service.name"] == "station-gateway"
+    assert attributes(exporting.batches[0].resource)["station_gateway.site"] == "East"
 
 
 @exported_by_a_thread
