@@ -147,11 +147,16 @@ class LedgerState:
         """Whether the gateway has work left with it, or it could be repeated by mistake."""
         if entry.is_live or entry.is_just_quiet(now, self.timing.settle):
             return True
+        if entry.command.action in UNMAKES["issue"] and not entry.is_quiet(now):
+            return True  # Without it, the run that it ended would seem about to begin, and withhold a stop.
         recent = now - max(entry.changed_at, entry.tried_at) <= self.timing.repeat_window
         return recent and (_guards(entry) or entry.command.action == "resume")
 
     def _may_owe(self, entry: Entry, now: float) -> bool:
-        return entry.stop_due is not None or entry.is_pending or entry.is_just_quiet(now, self.timing.settle)
+        may_act = entry.is_pending or entry.is_just_quiet(now, self.timing.settle)
+        return (
+            may_act or entry.stop_due is not None or entry.id in self.has_left
+        )  # A late reply can make it owe one.
 
     def __iter__(self) -> Iterator[Entry]:
         return iter(list(self._entries.values()))

@@ -18,7 +18,7 @@ from tests.rules.support import (
     sent,
     turning,
 )
-from tests.site import FORWARD, HALT, PAN, PAN_STOP
+from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, PAN, PAN_STOP
 
 
 async def test_no_follow_up_is_sent_for_a_patrol_that_was_under_way_before_the_lost_step(site):
@@ -129,3 +129,24 @@ async def test_a_lost_stop_does_not_free_the_joystick_and_raises_no_alert(site):
     await site.lose("drop_before", *FORWARD)
     await site.lose("drop_before", *HALT)
     assert ((await site.call(*FORWARD, key="next")).code, await all_alerts(site)) == ("BLOCKED", [])
+
+
+async def test_a_late_reply_halts_no_newer_work_although_its_effect_was_found_long_before(site):
+    site.fault("slow_reply", "issue", seconds=40)
+    issue = asyncio.create_task(site.call(*ISSUE, key="k"))
+    await site.sim.arrived("issue")
+    await site.call(*DISABLE)
+    await issue
+    await site.until_definite(*ENABLE, key="on")
+    await asyncio.sleep(60)
+    assert site.sim.station.templates.get("TM-001").enabled
+
+
+async def test_a_run_that_was_stopped_withholds_no_follow_up(site):
+    site.fault("hold", FAR[0], seconds=20)
+    trip = asyncio.create_task(site.call(*FAR))
+    await site.sim.arrived(FAR[0])
+    await site.call(*HALT)
+    await site.call(*on_run((await site.call(*ISSUE)).data, 4))
+    await asyncio.gather(trip, asyncio.sleep(23))
+    assert (activity(site), sent(site, HALT)) == ("rest", 2)
