@@ -2,6 +2,8 @@
 
 PATIENCE = 0.25 + 0.01
 """Seconds that the gateway may keep a stop, as the docs state them, and a moment for its own work."""
+_AGE_ROUNDING = 0.001
+"""`First-Try-Age` is sent in whole milliseconds."""
 
 
 def first_asked(evidence, intent):
@@ -35,7 +37,7 @@ def first_known(evidence, arrival):
         if this.received_at and this.received_at <= sent.received_at
         if this.instance == arrival.sender or evidence.was_recorded(this.request_id, arrival.left_at)
     )
-    return min(map(heard_at, known))
+    return min(map(heard_at, known)) + _AGE_ROUNDING
 
 
 def last_heard(evidence, intent, until):

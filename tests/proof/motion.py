@@ -88,7 +88,7 @@ def _is_covered_by_run(evidence, start, meant_at, due):
         older.update(runs(station) if evidence.was_answered(start) else ())
 
     questions = [
-        (note_older, None, meant_at, meant_at),
+        (note_older, None, meant_at - 1, meant_at - 1),  # The platform's times are in whole seconds.
         (lambda station, _: runs(station) - older, None, max(start.acted_at, meant_at), due),
     ]
     return ever_held(questions, evidence.round.arrivals, evidence.round.options)[1]

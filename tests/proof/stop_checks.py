@@ -98,7 +98,8 @@ def _is_excused(evidence, arrival, stop, earlier):
         not _could_know(evidence, arrival, stop, earlier),
         "a command followed a stop that its machine could not know of",
     ) or evidence.excuses(
-        _on_clocks_apart(evidence, stop, earlier), "two calls were timed by clocks that had been set apart"
+        _on_clocks_apart(evidence, stop, earlier) or _was_dated_later(evidence, arrival, stop, earlier),
+        "two calls were timed by clocks that had been set apart",
     )
 
 
@@ -136,6 +137,12 @@ def _on_clocks_apart(evidence, stop, earlier):
     )
     claims = (evidence.claim[this.request_id] for this in earlier if this.request_id in evidence.claim)
     return not (active and any(claim.row.created_at < stop.dialled_at for claim in claims))
+
+
+def _was_dated_later(evidence, arrival, stop, earlier):
+    """Only `First-Try-Age` told of the first try, and to a process that had started on another clock."""
+    unseen = all(this.received_at and this.received_at > stop.time for this in earlier)
+    return unseen and evidence.clock_jumped(stop.time, arrival.left_at)
 
 
 def _is_recorded(evidence, this, before):
