@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from confirmers import reads, telemetry
 from confirmers.protocol import Site
-from confirmers.reads import PAUSED, RUNNING
+from confirmers.reads import FINISHED, PAUSED, RUNNING, TERMINATED
 from policies.entry import Entry
 from policies.owed_stops import Run
 
@@ -14,7 +14,7 @@ from policies.owed_stops import Run
 async def run_since(site: Site, robot: str, since: float, starts: Sequence[Entry], now: float) -> Run:
     """`starts` are the gateway's own issues and resumes since then, which may be another robot's.
 
-    It takes one round of reads, because a robot may be walking meanwhile.
+    It mostly takes one round of reads, because a robot may be walking meanwhile.
     """
     unseen = [entry.command for entry in starts if not entry.is_quiet(now)]
     issued = dict.fromkeys(command.codes[0] for command in unseen if command.makes)
@@ -30,5 +30,16 @@ async def run_since(site: Site, robot: str, since: float, starts: Sequence[Entry
         if row.status == RUNNING and (code in started or (reads.moment(row.start_time) or then) >= then):
             return Run.UNDER_WAY
     is_resumed = any(command.codes[0] in own for command in unseen)
-    is_issued = any(row and telemetry.may_name(row.dog_code, robot) for row in templates)
+    coming = [row.task_code for row in templates if row and telemetry.may_name(row.dog_code, robot)]
+    awaited = sum(command.codes[0] in coming for command in unseen if command.makes)
+    is_issued = awaited > 0 and awaited > await _ended_since(site, robot, coming, then)
     return Run.ABOUT_TO_BEGIN if is_resumed or is_issued else Run.NONE
+
+
+async def _ended_since(site: Site, robot: str, templates: list[str | None], then: datetime) -> int:
+    """How many of the robot's runs of these templates have both begun and ended since then."""
+    ended = await reads.executions(
+        site, statusArr=f"{FINISHED},{TERMINATED}", dogCode=robot, **reads.planned(then.date())
+    )
+    began = (reads.moment(row.start_time) for row in ended.seen.values() if row.task_code in templates)
+    return sum(at is not None and at >= then for at in began)

@@ -147,8 +147,8 @@ def _in_doubt(state: LedgerState, entry: Entry, look: Look, now: float, suspende
         return _step(undecided, look, say("The full effect is not seen yet. It could still come."))
     if entry.acknowledged:
         return _step(State.NEEDS_REVIEW, look, say("The platform accepted it, yet no effect is seen."))
-    # A stop's refusal gets no look, so it may have worked all the same.
-    refused = (e for e in state.on_targets(entry.command.targets) if e.is_refused and e.command.is_stop)
+    # A failure envelope can follow the work, and a look beside a lost command cannot tell.
+    refused = (e for e in state.on_targets(entry.command.targets) if e.is_refused)
     if any(_may_have_reversed(other, entry) for other in (*look.neighbours, *refused)):
         return _step(undecided, look, say("No effect is seen, but a later command may have reversed it."))
     if not seen.agrees_with(look.previous):

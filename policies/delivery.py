@@ -41,6 +41,9 @@ class Delivery(NamedTuple):
     """After a failure envelope: what the look found, if that speaks against it."""
 
 
+_RECORDED = say("The command was recorded.")
+
+
 def on_opening(entry: Entry, dropped: Sequence[str] = ()) -> Change:
     """The first step of an entry's history. A stop's names what it goes without."""
     if entry.code:
@@ -50,7 +53,12 @@ def on_opening(entry: Entry, dropped: Sequence[str] = ()) -> Change:
     if dropped:
         reason = say("The stop was recorded. It went without these, which were not valid.")
         return Change(entry.state, entry.changed_by, reason, ", ".join(dropped[:_MAX_DROPPED]))
-    return Change(entry.state, entry.changed_by, say("The command was recorded."))
+    return Change(entry.state, entry.changed_by, _RECORDED)
+
+
+def usual_opening(caller: str) -> Change:
+    """The first step of most entries."""
+    return Change(State.SENDING, f"caller:{caller}", _RECORDED)
 
 
 def needs_check(entry: Entry, delivery: Delivery) -> bool:
@@ -156,7 +164,8 @@ def _read(entry: Entry, delivery: Delivery) -> Change:
 
 def _refusal(entry: Entry, delivery: Delivery) -> Change:
     command = entry.command
-    if len(command.codes) > 1:  # A batch halts at its first failure and undoes nothing.
+    is_found = delivery.doubt is not None and delivery.doubt.state is State.APPLIED
+    if len(command.codes) > 1 and not is_found:  # A batch halts at its first failure and undoes nothing.
         reason = say("The platform refused the batch, perhaps after doing part of it.")
         return _coded(State.UNKNOWN, PLATFORM, reason, "BATCH_FAILED")
     if entry.state is State.APPLIED and entry.changed_by.startswith("confirmer:") and not command.is_stop:

@@ -90,11 +90,8 @@ def _reads_apart(timing: Timing) -> float:
 
 
 def can_contradict(entry: Entry) -> bool:
-    """Whether a look could speak against a failure envelope. An issue or create is in doubt without a baseline.
-
-    A batch that has failed is in doubt whatever is seen.
-    """
-    return (entry.baseline is not None or entry.command.makes) and len(entry.command.codes) == 1
+    """Whether a look could speak against a failure envelope. An issue or create is in doubt without a baseline."""
+    return entry.baseline is not None or entry.command.makes
 
 
 def asks_motion(state: LedgerState, entry: Entry, now: float) -> bool:

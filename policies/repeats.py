@@ -77,6 +77,12 @@ def first_open_try(state: LedgerState, call: Call, own: Try, earlier: Try | None
     return own.first_at if earlier.last_at <= twin.tried_at else min(own.first_at, twin.tried_at)
 
 
+def first_known_try(state: LedgerState, call: Call) -> float:
+    """A call's first try, with any of its key that another instance has told of since it arrived."""
+    tried = state.tries.get(call.identity) if call.intent.key else None
+    return min(call.first_try_at, tried.first_at) if tried else call.first_try_at
+
+
 def recent_effects(state: LedgerState, intent: Intent, now: float) -> list[Entry]:
     """The twins that took effect within `repeat_window`, and that the caller has not named. Oldest first."""
     return [
@@ -133,7 +139,9 @@ def is_undone(state: LedgerState, entry: Entry) -> bool:
             ends(command) for ends in (other.command.replaces, other.command.halts, other.command.supersedes)
         ):
             return True
-    return False
+    # A stop may have worked though it was refused, or may not be recorded yet.
+    stops = (stop for stop in state.last_stops(command) if stop.state is not State.NOT_SENT)
+    return any(stop.first_try_at > entry.created_at and stop.command.halts(command) for stop in stops)
 
 
 def watched_twin(state: LedgerState, call: Call, prior: Entry | None, now: float) -> Entry | None:

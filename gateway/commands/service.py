@@ -191,7 +191,9 @@ class CommandService:
 
     def _decide(self, call: Call) -> Decision:
         call.join(chain := repeats.retried_chain(self._state, call))
-        return admission.decide(self._state, call, chain[-1] if chain else None, self._conditions(call))
+        at = self._conditions(call)
+        call.first_try_at = repeats.first_known_try(self._state, call)
+        return admission.decide(self._state, call, chain[-1] if chain else None, at)
 
     def _conditions(self, call: Call) -> Conditions:
         self.stops.notice_local()

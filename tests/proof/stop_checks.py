@@ -20,6 +20,8 @@ def never_held_back(evidence):
         for this in intent.tries if intent.is_stop else ():
             if this.status is None or this.code == "VERDICT_REFUSED":
                 continue
+            if this.by_operator and this.code == "LEDGER_UNAVAILABLE":
+                continue  # It names an entry, and only that shows that it is a stop.
             evidence.seen["stops judged"] += 1
             if arrival := evidence.arrival.get(this.request_id):
                 if _was_kept(evidence, this, arrival):

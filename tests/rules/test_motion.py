@@ -142,11 +142,15 @@ async def test_a_late_reply_halts_no_newer_work_although_its_effect_was_found_lo
     assert site.sim.station.templates.get("TM-001").enabled
 
 
-async def test_a_run_that_was_stopped_withholds_no_follow_up(site):
+@pytest.mark.parametrize("by_gateway", [True, False])
+async def test_a_run_that_was_stopped_withholds_no_follow_up(site, by_gateway):
     site.fault("hold", FAR[0], seconds=20)
     trip = asyncio.create_task(site.call(*FAR))
     await site.sim.arrived(FAR[0])
     await site.call(*HALT)
-    await site.call(*on_run((await site.call(*ISSUE)).data, 4))
+    run = (await site.call(*ISSUE)).data
+    await asyncio.sleep(2)
+    await site.call(*on_run(run, 4)) if by_gateway else site.sim.station.stop(run)
+    site.fault("502_before", "taskPage", count=None if by_gateway else 1)
     await asyncio.gather(trip, asyncio.sleep(23))
     assert (activity(site), sent(site, HALT)) == ("rest", 2)

@@ -217,3 +217,9 @@ async def test_a_failure_after_a_return_to_charge_is_doubted_although_an_old_one
     await asyncio.sleep(2 * QUIET)
     site.fault("fail_after", CHARGE[0])
     assert (await site.call(*CHARGE)).outcome == "unknown"
+
+
+async def test_a_batch_that_fails_after_all_its_work_is_told_success(site):
+    site.fault("fail_after", "removeTaskModelByCodes")
+    reply = await site.call("removeTaskModelByCodes", {"taskCodes": ["TM-001", "TM-002"]})
+    assert (reply.json["success"], reply.outcome) == (True, "applied")

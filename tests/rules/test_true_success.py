@@ -151,3 +151,12 @@ async def test_a_twin_that_is_only_on_its_way_does_not_make_an_undone_success_tr
     await site.call(*control(16), key="up")
     await site.lose("drop_before", *control(15), key="down", caller="other")
     assert (await site.call(*control(15))).code == "SUPERSEDED"
+
+
+async def test_a_stop_that_was_refused_may_have_undone_a_success(site):
+    site.fault("slow_reply", "cameraCtrl", seconds=2)
+    assert (await site.call(*PAN, wait=1)).status == 504
+    await asyncio.sleep(2)
+    site.fault("fail_after", "cameraCtrl")
+    assert (await site.call(*PAN_STOP)).outcome == "rejected"
+    assert (await site.call(*PAN)).code == "SUPERSEDED"

@@ -116,3 +116,20 @@ def test_a_stop_through_a_standby_does_not_revive_a_retry_that_has_had_its_answe
         assert (await through(active, intend(run, go_to(100), key=None))).success
 
     assert stories(play(script, machines=2, walk_speed=5)) == []
+
+
+def test_a_waiting_retry_learns_of_its_first_try_from_a_stop_that_a_standby_passed():
+    async def script(run):
+        active = run.world.active.machine
+        [standby] = [machine for machine in run.world.machines if machine is not active]
+        run.world.database.commit_delay = 0.5
+        await run.network.order(kind="slow_reply", path="dogPos", seconds=2.5)  # The retry's baseline.
+        with mock.patch.object(run.network, "_choose", return_value=standby):
+            assert (await attempt(run, trip := intend(run, go_to(100)))).code == "LEDGER_UNAVAILABLE"
+            stop = asyncio.create_task(attempt(run, intend(run, HALT)))
+            await asyncio.sleep(0.05)
+        with mock.patch.object(run.network, "_choose", return_value=active):
+            assert (await attempt(run, trip)).code == "SUPERSEDED"
+        await stop
+
+    assert stories(play(script, machines=2)) == []
