@@ -978,7 +978,7 @@ paths:
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
-          $ref: '#/components/responses/IDEMPOTENCY_KEY_REUSED'
+          $ref: '#/components/responses/IDEMPOTENCY_KEY_EXPIRED-or-IDEMPOTENCY_KEY_REUSED'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -1065,7 +1065,7 @@ paths:
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
-          $ref: '#/components/responses/IDEMPOTENCY_KEY_REUSED'
+          $ref: '#/components/responses/IDEMPOTENCY_KEY_EXPIRED-or-IDEMPOTENCY_KEY_REUSED'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -1152,7 +1152,7 @@ paths:
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
-          $ref: '#/components/responses/IDEMPOTENCY_KEY_REUSED'
+          $ref: '#/components/responses/IDEMPOTENCY_KEY_EXPIRED-or-IDEMPOTENCY_KEY_REUSED'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -1254,7 +1254,7 @@ paths:
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
-          $ref: '#/components/responses/IDEMPOTENCY_KEY_REUSED'
+          $ref: '#/components/responses/IDEMPOTENCY_KEY_EXPIRED-or-IDEMPOTENCY_KEY_REUSED'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -1341,7 +1341,7 @@ paths:
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
-          $ref: '#/components/responses/IDEMPOTENCY_KEY_REUSED'
+          $ref: '#/components/responses/IDEMPOTENCY_KEY_EXPIRED-or-IDEMPOTENCY_KEY_REUSED'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -1428,7 +1428,7 @@ paths:
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
-          $ref: '#/components/responses/IDEMPOTENCY_KEY_REUSED'
+          $ref: '#/components/responses/IDEMPOTENCY_KEY_EXPIRED-or-IDEMPOTENCY_KEY_REUSED'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -1515,7 +1515,7 @@ paths:
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
-          $ref: '#/components/responses/IDEMPOTENCY_KEY_REUSED'
+          $ref: '#/components/responses/IDEMPOTENCY_KEY_EXPIRED-or-IDEMPOTENCY_KEY_REUSED'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -1618,7 +1618,7 @@ paths:
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
-          $ref: '#/components/responses/IDEMPOTENCY_KEY_REUSED'
+          $ref: '#/components/responses/IDEMPOTENCY_KEY_EXPIRED-or-IDEMPOTENCY_KEY_REUSED'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -1707,7 +1707,7 @@ paths:
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
-          $ref: '#/components/responses/IDEMPOTENCY_KEY_REUSED'
+          $ref: '#/components/responses/IDEMPOTENCY_KEY_EXPIRED-or-IDEMPOTENCY_KEY_REUSED'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -1797,7 +1797,7 @@ paths:
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
-          $ref: '#/components/responses/IDEMPOTENCY_KEY_REUSED'
+          $ref: '#/components/responses/IDEMPOTENCY_KEY_EXPIRED-or-IDEMPOTENCY_KEY_REUSED'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -1883,7 +1883,7 @@ paths:
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
-          $ref: '#/components/responses/IDEMPOTENCY_KEY_REUSED'
+          $ref: '#/components/responses/IDEMPOTENCY_KEY_EXPIRED-or-IDEMPOTENCY_KEY_REUSED'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -1933,6 +1933,7 @@ paths:
           type: string
       - name: requestId
         in: query
+        description: An entry's own, or that of a call that it answered
         required: false
         schema:
           maxLength: 255
@@ -1958,6 +1959,14 @@ paths:
         required: false
         schema:
           format: date-time
+          type: string
+      - name: robot
+        in: query
+        description: A name or code. It also finds its cameras, templates and runs
+        required: false
+        schema:
+          maxLength: 255
+          minLength: 1
           type: string
       - name: limit
         in: query
@@ -2038,6 +2047,7 @@ paths:
           type: string
       - name: requestId
         in: query
+        description: An entry's own, or that of a call that it answered
         required: false
         schema:
           maxLength: 255
@@ -2064,6 +2074,14 @@ paths:
         schema:
           format: date-time
           type: string
+      - name: robot
+        in: query
+        description: A name or code. It also finds its cameras, templates and runs
+        required: false
+        schema:
+          maxLength: 255
+          minLength: 1
+          type: string
       - $ref: '#/components/parameters/X-Request-Id'
       responses:
         '200':
@@ -2087,6 +2105,8 @@ paths:
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
           $ref: '#/components/responses/INTERNAL_ERROR'
+        '502':
+          $ref: '#/components/responses/PLATFORM_UNREACHABLE'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE'
   /v1/ledger/{id}:
@@ -2356,7 +2376,7 @@ paths:
         '409':
           $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED-or-VERDICT_REFUSED'
         '422':
-          $ref: '#/components/responses/IDEMPOTENCY_KEY_REUSED'
+          $ref: '#/components/responses/IDEMPOTENCY_KEY_EXPIRED-or-IDEMPOTENCY_KEY_REUSED'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -3232,9 +3252,12 @@ components:
             requestId: night-round
             operation: issue
             resultUnknown: false
-    IDEMPOTENCY_KEY_REUSED:
-      description: '- `IDEMPOTENCY_KEY_REUSED`: The key belongs to another command.'
+    IDEMPOTENCY_KEY_EXPIRED-or-IDEMPOTENCY_KEY_REUSED:
+      description: |-
+        - `IDEMPOTENCY_KEY_EXPIRED`: The key belongs to a command that is no longer kept.
+        - `IDEMPOTENCY_KEY_REUSED`: The key belongs to another command.
       x-problem-codes:
+      - IDEMPOTENCY_KEY_EXPIRED
       - IDEMPOTENCY_KEY_REUSED
       headers:
         X-Request-Id:
@@ -3254,12 +3277,12 @@ components:
           schema:
             $ref: '#/components/schemas/ProblemDetails'
           example:
-            type: urn:station-gateway:problem:idempotency-key-reused
-            title: The key belongs to another command
+            type: urn:station-gateway:problem:idempotency-key-expired
+            title: The key belongs to a command that is no longer kept
             status: 422
             detail: The cause, and what to do.
             success: false
-            code: IDEMPOTENCY_KEY_REUSED
+            code: IDEMPOTENCY_KEY_EXPIRED
             requestId: night-round
             operation: issue
             resultUnknown: false
@@ -3474,6 +3497,37 @@ components:
             detail: The cause, and what to do.
             success: false
             code: PLATFORM_TIMEOUT
+            requestId: night-round
+            operation: issue
+            resultUnknown: false
+    PLATFORM_UNREACHABLE:
+      description: '- `PLATFORM_UNREACHABLE`: The platform cannot be reached.'
+      x-problem-codes:
+      - PLATFORM_UNREACHABLE
+      headers:
+        X-Request-Id:
+          $ref: '#/components/headers/X-Request-Id'
+        X-Ledger-Id:
+          $ref: '#/components/headers/X-Ledger-Id'
+        X-Outcome:
+          $ref: '#/components/headers/X-Outcome'
+        Location:
+          $ref: '#/components/headers/Location'
+        Preference-Applied:
+          $ref: '#/components/headers/Preference-Applied'
+        Retry-After:
+          $ref: '#/components/headers/Retry-After'
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/ProblemDetails'
+          example:
+            type: urn:station-gateway:problem:platform-unreachable
+            title: The platform cannot be reached
+            status: 502
+            detail: The cause, and what to do.
+            success: false
+            code: PLATFORM_UNREACHABLE
             requestId: night-round
             operation: issue
             resultUnknown: false
@@ -4365,6 +4419,12 @@ components:
           items:
             $ref: '#/components/schemas/Waiter'
           type: array
+        robots:
+          default: []
+          description: Those that it is for, as far as the platform has been asked
+          items:
+            type: string
+          type: array
       required:
       - id
       - state
@@ -4400,6 +4460,10 @@ components:
           type:
           - string
           - 'null'
+        incomplete:
+          default: false
+          description: 'A search by `robot` may miss entries: the platform could not be asked'
+          type: boolean
       required:
       - items
       - nextCursor
@@ -4875,6 +4939,11 @@ components:
           items:
             type: string
           type: array
+        clockWarning:
+          description: What is wrong with the clock, as far as can be seen
+          type:
+          - string
+          - 'null'
         ledger:
           $ref: '#/components/schemas/Component'
         platform:
@@ -5630,6 +5699,7 @@ components:
           - CURSOR_GONE
           - PAYLOAD_TOO_LARGE
           - IDEMPOTENCY_KEY_REUSED
+          - IDEMPOTENCY_KEY_EXPIRED
           - RATE_LIMITED
           - INTERNAL_ERROR
           - PLATFORM_ERROR

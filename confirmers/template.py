@@ -64,18 +64,20 @@ class DeleteConfirmer:
     covers = ("delete",)
 
     async def baseline(self, command: Command, site: Site) -> JsonValue:
-        """The name of each template that exists."""
+        """Each template that exists, with its robots: nothing can tell them afterwards."""
         codes = command.codes
         if len(codes) <= _FEW:
             details = await asyncio.gather(*(reads.template(site, code) for code in codes))
             if all(details):
-                return {code: row.task_name for code, row in zip(codes, details, strict=True) if row}
+                return {
+                    code: {"robots": row.dog_code} for code, row in zip(codes, details, strict=True) if row
+                }
         rows = (await reads.templates(site)).whole()
-        return {code: rows[code].task_name for code in codes if code in rows}
+        return {code: {"robots": rows[code].dog_code} for code in codes if code in rows}
 
     async def judge(self, case: Case, site: Site) -> Judgement:
         codes = case.command.codes
-        existed: dict[str, str | None] = case.baseline or {}
+        existed: dict[str, object] = case.baseline or {}
         # A refused detail could mean anything, so only a complete list shows that a template is gone.
         present = (await reads.templates(site)).whole()
         absent = [code for code in codes if code not in present]

@@ -69,6 +69,12 @@ class Clock:
     def jitter(self) -> float:
         return self._dice.random()
 
+    def start_at(self, at: float) -> None:
+        """Begin at another time than the system's, before any reading has been recorded."""
+        self._tick = self._source.monotonic()
+        self._offset, self._last = at - self._tick, 0
+        self._slews.append(_Slew(self._tick, 0, 0))
+
     def catch_up(self, at: float) -> None:
         """Be no earlier than a time that is already in the ledger."""
         self._offset += max(0, at - self.now())

@@ -31,7 +31,6 @@ class Server:
 def _application(gateway: Gateway, console: Console) -> web.Application:
     app = web.Application(client_max_size=MAX_BODY)
     middleware = Middleware(gateway)
-    app.on_cleanup.append(console.close)
     for route in (*ROUTES, *page_routes(ROUTES), *console.routes(), NO_ROUTE):
         app.router.add_route(route.method, route.path, middleware.handler(route))
     return app

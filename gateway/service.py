@@ -8,11 +8,13 @@ from functools import partial
 import orjson
 
 from gateway.clock import Clock
+from gateway.clock_check import ClockCheck
 from gateway.commands.ports import Lane
 from gateway.commands.service import CommandService
 from gateway.events.intake import Intake
 from gateway.events.reader import EventReader
 from gateway.events.webhooks import Webhooks
+from gateway.inventory import Inventory
 from gateway.ledger_metrics import LedgerMetrics
 from gateway.masking import Mask
 from gateway.platform.cameras import Cameras
@@ -20,14 +22,16 @@ from gateway.platform.client import Platform
 from gateway.platform.monitor import Monitor
 from gateway.platform.site import PlatformSite, Reads
 from gateway.plugins import Plugin, load_plugins
+from gateway.robot_index import RobotIndex
 from gateway.settings import Settings
 from gateway.status import Link
 from gateway.store.database import PATIENCE, Database
 from gateway.store.entries import Entries
 from gateway.store.events import EventLog
+from gateway.store.high_water import HighWaterMark
 from gateway.store.instance import Instance
 from gateway.store.ledger import SqlStore
-from gateway.store.retention import DAY, Retention
+from gateway.store.retention import Retention
 from gateway.store.schema import migrate
 from gateway.store.stop_journal import FileJournal
 from gateway.store.token_cache import TokenCache
@@ -35,6 +39,7 @@ from gateway.store.token_copy import TokenCopy
 from gateway.store.writer import NewEvent, Writer
 from gateway.tasks import Tasks
 from gateway.telemetry import Metrics, Tracing
+from policies.elapsed import DAY
 
 _LONGEST_START = PATIENCE + 1
 """Seconds that the start waits for the ledger, such as for a long migration. No stop gets in meanwhile."""
@@ -45,6 +50,7 @@ class Gateway:
         """Each part's clean-up goes on `exits`, and so runs in the opposite order."""
         self.settings = settings
         self.clock = Clock()
+        self.clock_check = ClockCheck(self.clock, settings.state_file("clock"))
         self.metrics = Metrics()
         self.tracing = Tracing(settings.site)
         exits.push_async_callback(asyncio.to_thread, self.tracing.close)
@@ -57,11 +63,12 @@ class Gateway:
         exits.push_async_callback(self.database.close)
         self.tokens = TokenCache(self.database, TokenCopy(settings))
         exits.push_async_callback(self.tokens.close)
-        self.entries = Entries(self.database)
         self.writer = Writer(self.database, self.clock)
+        self.entries = Entries(self.database, self.writer)
         store = SqlStore(self.database, self.writer)
         exits.push_async_callback(store.close)
-        self.instance = Instance(self.database, self.writer, self.links["ledger"])
+        mark = HighWaterMark(self.database, settings.state_file("mark"))
+        self.instance = Instance(self.database, self.writer, self.links["ledger"], settings.binding, mark)
 
         self.cameras = Cameras(settings.cameras)
         exits.push_async_callback(self.cameras.close)
@@ -71,10 +78,18 @@ class Gateway:
         exits.push_async_callback(reads.close)
         self.sites = {lane: PlatformSite(reads, self.cameras, lane, settings.confirm) for lane in Lane}
 
+        self.inventory = Inventory(
+            self.sites[Lane.AWAITED], self.links["platform"], self.database, self.clock
+        )
+        exits.push_async_callback(self.inventory.close)
+        self.robots = RobotIndex(self.database, self.writer, self.sites[Lane.BACKGROUND], self.inventory)
+        exits.push_async_callback(self.robots.close)
+        self.instance.jobs.append(self.robots.run)
+
         self.commands = CommandService(
             store=store,
             transport=self.platform,
-            journal=FileJournal(settings.state_file("stops")),
+            journal=FileJournal(settings.stops_folder),
             lease=self.instance,
             plugins=plugins,
             sites=self.sites,
@@ -113,6 +128,8 @@ class Gateway:
         suspended.set_function(lambda: bool(self.commands.clearing_suspended))
         unrecorded = gauge("unrecorded", "Outcomes and stops that wait for the ledger")
         unrecorded.set_function(lambda: self.commands.unrecorded)
+        offset = gauge("clock_offset_seconds", "How far this machine's clock is ahead of the ledger's")
+        offset.set_function(lambda: self.clock_check.offset)
         connected = gauge("connected", "1 while it is connected", "component")
         for name, link in self.links.items():
             connected.labels(name).set_function(partial(lambda link: link.status == "connected", link))
@@ -129,6 +146,7 @@ async def _keep_ledger(gateway: Gateway) -> None:
 
     async def prepare() -> None:
         await migrate(gateway.database)
+        await gateway.database.watch_file()
         await gateway.tokens.refresh()
 
     await gateway.instance.prepare(prepare, gateway.commands.ledger.close)
@@ -144,6 +162,7 @@ async def running(settings: Settings, plugins: Mapping[str, Plugin] | None = Non
     async with AsyncExitStack() as exits:
         gateway = Gateway(settings, load_plugins() if plugins is None else plugins, exits)
         gateway.cameras.connect()
+        await gateway.clock_check.start(gateway.sites[Lane.BASELINE])
 
         instance = asyncio.create_task(_keep_ledger(gateway))
         exits.push_async_callback(asyncio.wait, [instance])
@@ -158,6 +177,7 @@ async def running(settings: Settings, plugins: Mapping[str, Plugin] | None = Non
         tasks = Tasks()
         exits.push_async_callback(tasks.close)
         tasks.spawn(gateway.tokens.run())
+        tasks.spawn(gateway.clock_check.run())
         tasks.spawn(gateway.commands.stops.run())
         tasks.spawn(Monitor(gateway.platform, gateway.links["platform"]).run())
         exits.push_async_callback(gateway.commands.drain)

@@ -22,6 +22,7 @@ from yarl import URL
 
 from confirmers.settings import ConfirmSettings
 from gateway.rocketmq.source import Source
+from policies.custody import Binding
 from policies.timing import Timing
 
 MIB = 1024 * 1024
@@ -150,9 +151,7 @@ class Limits(Section):
 
 
 class RetentionSettings(Section):
-    days: float = Field(
-        90, ge=1, description="How long settled entries, their keys, events and results are kept"
-    )
+    days: float = Field(90, ge=1, description="How long settled entries, events and results are kept")
 
 
 class TlsSettings(Section):
@@ -258,11 +257,11 @@ class LedgerSettings(Section):
             return SERVICE_STATE
         return Path(chosen or "~/.local/state").expanduser() / "station-gateway"
 
-    def state_file(self, kind: str) -> Path:
+    def state_file(self, kind: str, *more: str) -> Path:
         """A path in the state folder that belongs to this database. A new password does not change it."""
         url = make_url(self.database)
         in_query = [url.query.get(name) for name in ("host", "port", "dbname", "database")]
-        address = repr([url.host, url.port or 5432, url.database or url.username, *in_query])
+        address = repr([url.host, url.port or 5432, url.database or url.username, *in_query, *more])
         return self.state_folder / f"{kind}-{hashlib.sha256(address.encode()).hexdigest()[:16]}"
 
     @field_validator("database")
@@ -299,6 +298,15 @@ class Settings(LedgerSettings):
     events: EventSettings = EventSettings()
     # From a table, so that `key_file` is found from the settings file's folder.
     webhooks: WebhookSettings = Field(default_factory=dict, validate_default=True)
+
+    @property
+    def binding(self) -> Binding:
+        return Binding(self.platform.url, self.site)
+
+    @property
+    def stops_folder(self) -> Path:
+        """The journal of stops. Another site's gateway that names this database by mistake has its own."""
+        return self.state_file("stops", self.platform.url)
 
     @field_validator("log_level", mode="before")
     @classmethod

@@ -82,6 +82,10 @@ def replay(s: Situation, prior: Entry) -> Decision | None:
     return None if insists or repeats.may_go_again(prior) else outcome_of(s.call, prior, replayed=True)
 
 
+def key_expired(s: Situation) -> Decision | None:
+    return refusals.key_expired() if s.call.key_expired else None
+
+
 def stopped(s: Situation) -> Decision | None:
     stop = _newer_stop(s.state, s.call)
     return stop and Supersede(s.prior, stop)
@@ -182,7 +186,7 @@ def too_late(s: Situation) -> Decision | None:
 
 RETRY_RULES = (key_reused, await_commit, await_outcome, undone_since, replay)
 SENDING_RULES = (
-    *(stopped, expired, all_refused, blocked, await_turn, replaced, refused_twin),
+    *(key_expired, stopped, expired, all_refused, blocked, await_turn, replaced, refused_twin),
     *(unheard_twin, already_made, redone, held_after_restore, too_late),
 )
 

@@ -47,6 +47,8 @@ class Call:
     traceparent: str | None = None
     asked_platform: bool = False
     """It has asked whether the platform refuses every call."""
+    key_expired: bool = False
+    """Its key belongs to an entry that retention has removed."""
     first_try_at: float = field(init=False)
     send_by: float = field(init=False)
     retries: str | None = None

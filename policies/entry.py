@@ -136,7 +136,8 @@ class Entry(NamedTuple):
     @property
     def robot(self) -> str | None:
         """For an issue, the one robot of its template, if its baseline names that."""
-        return self.baseline.get("robot") if isinstance(self.baseline, dict) else None
+        is_named = self.command.action == "issue" and isinstance(self.baseline, dict)
+        return robot if is_named and isinstance(robot := self.baseline.get("robot"), str) else None
 
     @property
     def is_refused(self) -> bool:

@@ -24,6 +24,7 @@ PROBLEMS = {
     "CURSOR_GONE": (410, "The cursor is outside the event log"),
     "PAYLOAD_TOO_LARGE": (413, "The body is too large"),
     "IDEMPOTENCY_KEY_REUSED": (422, "The key belongs to another command"),
+    "IDEMPOTENCY_KEY_EXPIRED": (422, "The key belongs to a command that is no longer kept"),
     "RATE_LIMITED": (429, "Too many requests"),
     "INTERNAL_ERROR": (500, "The gateway failed"),
     "PLATFORM_ERROR": (502, "The platform answered with an error"),

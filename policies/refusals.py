@@ -12,6 +12,14 @@ def key_reused(prior: Entry) -> Problem:
     return Problem("IDEMPOTENCY_KEY_REUSED", detail, prior)
 
 
+def key_expired() -> Problem:
+    detail = (
+        "Nothing was sent: this Idempotency-Key was used for a command that the ledger no longer keeps, and"
+        " that may have taken effect. Use a new key for each command."
+    )
+    return Problem("IDEMPOTENCY_KEY_EXPIRED", detail)
+
+
 def already_applied(twin: Entry, caller: str) -> Problem:
     made = f", as {twin.result}" if twin.result else ""
     if twin.caller != caller:

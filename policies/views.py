@@ -90,11 +90,15 @@ class Waiter(View):
 class EntryDetail(EntrySummary):
     history: list[Step]
     waiting: list[Waiter]
+    robots: list[str] = Field([], description="Those that it is for, as far as the platform has been asked")
 
 
 class EntryPage(View):
     items: list[EntrySummary]
     next_cursor: str | None
+    incomplete: bool = Field(
+        False, description="A search by `robot` may miss entries: the platform could not be asked"
+    )
 
 
 class AlertData(EntrySummary):

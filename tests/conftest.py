@@ -77,16 +77,17 @@ def slow_polling(request, monkeypatch):
 async def start_site(database_url, blank_ledger, tmp_path, slow_polling, monkeypatch):
     """`await start_site(sim={...}, commands={...}, ...)`: simulator options, then tables of settings.
 
-    A table may be a function of the simulator. `plugins` replaces the installed confirmers.
+    A table may be a function of the simulator. `plugins` replaces the installed confirmers, and `beside` is a
+    site whose platform this one shares.
     Settings that are not given have their defaults, but for the rate limit, which is off.
     """
     blank, tokens = blank_ledger
     monkeypatch.setattr("gateway.service.Database", WarmDatabase)
     async with contextlib.AsyncExitStack() as exits:
 
-        async def start(sim=None, plugins=None, **settings):
+        async def start(sim=None, plugins=None, beside=None, **settings):
             options = Options(**{"patrol_seconds": float("inf"), "clock": time.time, **(sim or {})})
-            simulator = await exits.enter_async_context(Simulator(options))
+            simulator = beside.sim if beside else await exits.enter_async_context(Simulator(options))
             site = Site(simulator, database_url, settings, plugins)
             exits.push_async_callback(site.close)
             if not SERVER and not (tmp_path / blank.name).exists():

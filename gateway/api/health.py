@@ -29,6 +29,7 @@ class Health(Standing):
     healthy: bool
     held_after_restore: bool = Field(description="Commands wait for an operator to acknowledge a restore")
     clearing_suspended: list[str] = Field(description="The actions that only a person may clear just now")
+    clock_warning: str | None = Field(None, description="What is wrong with the clock, as far as can be seen")
     ledger: Component
     platform: Component
     broker: Component | None = Field(None, description="Null where no broker is configured")
@@ -59,6 +60,7 @@ async def _health(exchange: Exchange) -> web.Response:
         healthy=healthy,
         held_after_restore=held,
         clearing_suspended=suspended,
+        clock_warning=gateway.clock_check.warning or gateway.retention.warning,
         **parts,
     )
     return json_answer(health, 200 if healthy else 503)

@@ -13,7 +13,8 @@ from gateway.api.export import export_csv
 from gateway.api.remote import COMMAND_PROBLEMS, Envelope, submit
 from gateway.api.routes import Exchange, Route
 from gateway.commands.ledger import NoSuchEntry
-from gateway.store.entries import Filter
+from gateway.robot_index import Found
+from gateway.store.search import Filter
 from gateway.store.tokens import Role
 from policies import fields as f
 from policies.catalogue import OPERATIONS, Kind
@@ -63,10 +64,13 @@ class LedgerFilter(Request):
     operation: Annotated[f.Code, AfterValidator(_command_path)] | None = None
     target: f.Code | None = Field(None, description="A robot, camera, template or execution code")
     caller: f.Code | None = None
-    request_id: f.Code | None = None
+    request_id: f.Code | None = Field(None, description="An entry's own, or that of a call that it answered")
     idempotency_key: f.Code | None = None
     since: Instant | None = Field(None, description="Created at or after this time")
     until: Instant | None = Field(None, description="Created before this time")
+    robot: f.Code | None = Field(
+        None, description="A name or code. It also finds its cameras, templates and runs"
+    )
 
 
 class LedgerQuery(LedgerFilter):
@@ -86,11 +90,14 @@ class Count(View):
     count: int
 
 
-def _filter(exchange: Exchange, query: LedgerFilter) -> Filter:
+async def _filter(exchange: Exchange, query: LedgerFilter) -> tuple[Filter, bool]:
+    """The filter, and whether it finds all that it should."""
     token = exchange.caller
     if token.role is not Role.OPERATOR and query.caller not in (None, token.caller):
         raise Problem("FORBIDDEN", "Only an operator may read another caller's entries.")
-    return Filter(
+    robots = await exchange.gateway.robots.find(query.robot) if query.robot else Found([], True)
+    where = Filter(
+        robots=robots.codes,
         states=query.state,
         operation=query.operation,
         target=query.target,
@@ -100,6 +107,7 @@ def _filter(exchange: Exchange, query: LedgerFilter) -> Filter:
         since=query.since.timestamp() if query.since else None,
         until=query.until.timestamp() if query.until else None,
     )
+    return where, robots.is_whole
 
 
 def _entry_id(exchange: Exchange) -> str:
@@ -115,13 +123,20 @@ async def _detail(exchange: Exchange, entry: Entry) -> web.Response:
 
 async def _list(exchange: Exchange) -> web.Response:
     query = inputs.query_of(exchange, LedgerQuery)
-    found = await exchange.gateway.entries.page(_filter(exchange, query), query.limit + 1, query.cursor)
+    where, is_whole = await _filter(exchange, query)
+    found = await exchange.gateway.entries.page(where, query.limit + 1, query.cursor)
     items = [EntrySummary.of(entry) for entry in found[: query.limit]]
-    return json_answer(EntryPage(items=items, next_cursor=items[-1].id if len(found) > query.limit else None))
+    cursor = items[-1].id if len(found) > query.limit else None
+    return json_answer(EntryPage(items=items, next_cursor=cursor, incomplete=not is_whole))
 
 
 async def _export(exchange: Exchange) -> web.StreamResponse:
-    where = _filter(exchange, inputs.query_of(exchange, LedgerFilter))
+    where, is_whole = await _filter(exchange, inputs.query_of(exchange, LedgerFilter))
+    if not is_whole:  # A file cannot say that it lacks rows.
+        detail = (
+            "The platform could not be asked about its robots, so the export could miss entries. Try again."
+        )
+        raise Problem("PLATFORM_UNREACHABLE", detail, retry_after=5)
     return await export_csv(exchange, exchange.gateway.entries.scan(where))
 
 
@@ -197,7 +212,7 @@ ROUTES = [
         tag="ledger",
         query=LedgerFilter,
         answers={200: "text/csv"},
-        problems=_STORE,
+        problems=(*_STORE, "PLATFORM_UNREACHABLE"),
     ),
     Route(
         method="GET",

@@ -131,7 +131,10 @@ async def submit(exchange: Exchange, call: Call) -> web.Response:
     if prefer.respond_async:
         call.accepts_early, call.wait = True, prefer.wait or 0
     call.is_present, call.traceparent = exchange.is_present, gateway.tracing.traceparent()
-    response = command_answer(exchange, call, await gateway.commands.submit(call, exchange.over_limit))
+    outcome = await gateway.commands.submit(call, exchange.over_limit)
+    if outcome.entry and outcome.entry.request_id != call.request_id:
+        gateway.entries.note_request(outcome.entry.id, call.request_id)
+    response = command_answer(exchange, call, outcome)
     if prefer.wait is not None:
         response.headers.add("Preference-Applied", f"wait={prefer.wait:g}")
     return response
@@ -139,7 +142,7 @@ async def submit(exchange: Exchange, call: Call) -> web.Response:
 
 COMMAND_PROBLEMS = (
     *("BLOCKED", "ALREADY_APPLIED", "SUPERSEDED", "PARTLY_APPLIED", "EXPIRED", "IDEMPOTENCY_KEY_REUSED"),
-    *("PLATFORM_REFUSED", "NOT_SENT", "LEDGER_UNAVAILABLE", "RESULT_UNKNOWN"),
+    *("IDEMPOTENCY_KEY_EXPIRED", "PLATFORM_REFUSED", "NOT_SENT", "LEDGER_UNAVAILABLE", "RESULT_UNKNOWN"),
 )
 _READ_PROBLEMS = ("PLATFORM_ERROR", "PLATFORM_UNREACHABLE", "PLATFORM_TIMEOUT")
 _POLICY = {

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from gateway.check.cli import check
-from gateway.cli import backup, demo, ledger, openapi, serve, tokens
+from gateway.cli import backup, demo, ledger, openapi, rebind, serve, tokens
 from gateway.commands.ports import LedgerUnavailable
 from gateway.platform.cameras import MissingExtra
 from gateway.plugins import BadPlugin
@@ -24,6 +24,7 @@ app.command()(simulate)
 app.command()(check)
 app.command()(backup.backup)
 app.command()(backup.restore)
+app.command()(rebind.rebind)
 app.command()(openapi.openapi)
 app.add_typer(tokens.app, name="token")
 app.add_typer(ledger.app, name="ledger")

@@ -20,8 +20,10 @@ def backup(
     config: Config = None,
 ) -> None:
     """Copy the ledger to a file. The gateway may be serving."""
-    _unmigrated(config, backups.back_up, file)
+    binding = _unmigrated(config, backups.back_up, file)
     typer.echo(f"Backed up to {file}.")
+    if binding:
+        typer.echo(f"It is the ledger of {binding}.")
 
 
 def restore(
@@ -30,16 +32,21 @@ def restore(
     """Replace the ledger with a backup. Stop every gateway that uses it first."""
     restored = _unmigrated(config, backups.restore, file)
     typer.echo(f"Restored from {file}.")
+    if restored.binding:
+        typer.echo(f"It is the ledger of {restored.binding}, and sends no command to another platform.")
     if restored.kept:
         typer.echo(f"The ledger that it replaced is kept as {restored.kept}.")
     if restored.unchecked:
         typer.echo("These tokens are valid. If one was revoked after the backup, revoke it again:")
         for token in restored.unchecked:
             typer.echo(f"  {token.id}  {token.caller}  {token.role}")
-    typer.echo(
-        "Commands sent since the backup are forgotten, so a retry of one would act again. All but stops are held"
-        " until an operator calls POST /v1/restore/acknowledge."
-    )
+    if restored.forgotten:
+        typer.echo(
+            f"Commands since the backup are forgotten, and a retry may act again: {restored.forgotten}."
+        )
+    else:
+        typer.echo("Its newer entries were carried over, so a retry of one does not act again.")
+    typer.echo("All commands but stops are held until an operator calls POST /v1/restore/acknowledge.")
 
 
 def _unmigrated(config: Path | None, work: Callable[[Database, Path], Awaitable[T]], file: Path) -> T:

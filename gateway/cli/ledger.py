@@ -13,7 +13,7 @@ import typer
 from babel.dates import format_timedelta
 
 from gateway.api.ledger import ENTRY_ID
-from gateway.cli.ledger_remote import PATIENCE, Exit, ask, download, fail, fail_for, talk
+from gateway.cli.ledger_remote import INCOMPLETE, PATIENCE, Exit, ask, download, fail, fail_for, talk
 from gateway.cli.ledger_tables import command_of, print_entries, print_entry, print_json, printable
 from gateway.client.wire import Wire
 from policies.fields import MAX_ITEMS
@@ -55,6 +55,7 @@ Id = Annotated[str, typer.Argument(metavar="ID", callback=_entry_id, help="The e
 States = Annotated[list[str] | None, typer.Option("--state", help="Repeatable.")]
 InDoubt = Annotated[bool, typer.Option("--in-doubt", help="Those that are unknown or need review.")]
 Target = Annotated[str | None, typer.Option(help="A robot, camera, template or execution code.")]
+Robot = Annotated[str | None, typer.Option(help="A name or code. With its cameras, templates and runs.")]
 Since = Annotated[
     str | None, typer.Option(callback=_instant, help="From this time; local without an offset.")
 ]
@@ -82,6 +83,7 @@ def list_(
     states: States = None,
     in_doubt: InDoubt = False,
     target: Target = None,
+    robot: Robot = None,
     operation: str | None = None,
     caller: str | None = None,
     request_id: str | None = None,
@@ -92,27 +94,35 @@ def list_(
     as_json: AsJson = False,
 ) -> None:
     """List entries, newest first."""
-    named = {"target": target, "operation": operation, "caller": caller, "requestId": request_id}
+    named = {
+        "target": target,
+        "robot": robot,
+        "operation": operation,
+        "caller": caller,
+        "requestId": request_id,
+    }
     query = _query(states, in_doubt, **named, idempotencyKey=key, since=since, until=until)
 
-    async def read(wire: Wire) -> tuple[list[dict[str, Any]], bool]:
+    async def read(wire: Wire) -> tuple[list[dict[str, Any]], bool, bool]:
         items: list[dict[str, Any]] = []
         cursor = ""
         while cursor is not None and len(items) < limit:
             paging = {"limit": min(limit - len(items), MAX_ITEMS), "cursor": cursor}
             page = await ask(wire, "GET", "/v1/ledger", params=query | paging)
             items, cursor = items + page["items"], page["nextCursor"]
-        return items, cursor is not None
+        return items, cursor is not None, page["incomplete"]
 
-    items, has_more = talk(url, token, read)
+    items, has_more, is_incomplete = talk(url, token, read)
     if as_json:
         print_json(items)
     elif items:
         print_entries(map(EntrySummary.model_validate, items))
-    else:
+    elif not is_incomplete:
         typer.echo("No entry matches.", err=True)
     if has_more:
         typer.echo("There are older entries. Raise --limit to see them.", err=True)
+    if is_incomplete:
+        fail(Exit.UNAVAILABLE, INCOMPLETE)
 
 
 @app.command()
@@ -208,6 +218,7 @@ def export(
     states: States = None,
     in_doubt: InDoubt = False,
     target: Target = None,
+    robot: Robot = None,
     operation: str | None = None,
     caller: str | None = None,
     request_id: str | None = None,
@@ -216,7 +227,13 @@ def export(
     until: Until = None,
 ) -> None:
     """Write entries as CSV for a spreadsheet. A file is replaced only by a whole export."""
-    named = {"target": target, "operation": operation, "caller": caller, "requestId": request_id}
+    named = {
+        "target": target,
+        "robot": robot,
+        "operation": operation,
+        "caller": caller,
+        "requestId": request_id,
+    }
     query = _query(states, in_doubt, **named, idempotencyKey=key, since=since, until=until)
     if output is None:
         return talk(url, token, lambda wire: download(wire, query, sys.stdout.buffer))

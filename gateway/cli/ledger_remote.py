@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 PATIENCE = MAX_WAIT + 10
 """Seconds. A look or a repeat can take as long as a command."""
+INCOMPLETE = "The platform could not be asked about its robots, so the search may miss entries. Try again."
 
 
 class Exit(IntEnum):
@@ -63,7 +64,11 @@ async def ask(wire: Wire, method: str, path: str, **options: Any) -> dict[str, A
 
 
 async def download(wire: Wire, query: Mapping[str, str], file: BinaryIO) -> None:
-    await ask(wire, "GET", "/v1/ledger", params={**query, "limit": 1})  # Any refusal, in its own words.
+    page = await ask(
+        wire, "GET", "/v1/ledger", params={**query, "limit": 1}
+    )  # Any refusal, in its own words.
+    if page["incomplete"]:
+        fail(Exit.UNAVAILABLE, INCOMPLETE)
     try:
         async with wire.session.get(
             f"{wire.url}/v1/ledger.csv",

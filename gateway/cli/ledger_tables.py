@@ -46,6 +46,7 @@ def print_entry(entry: EntryDetail) -> None:
         "Since": f"{_local(entry.changed_at)}, by {entry.changed_by}",
         "Command": command_of(entry),
         "Request": f"{entry.operation} {json.dumps(entry.request, ensure_ascii=False)}",
+        "Robots": ", ".join(entry.robots),
         "Caller": entry.caller,
         "requestId": entry.request_id,
         "Key": entry.idempotency_key,

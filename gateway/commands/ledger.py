@@ -10,6 +10,7 @@ from gateway.commands.ports import (
     LedgerUnavailable,
     Note,
     Record,
+    Removed,
     Spent,
     Step,
     Store,
@@ -117,10 +118,12 @@ class Ledger:
     def current(self, entry_id: str) -> Entry | None:
         return self.state.get(entry_id) if self.is_open.is_set() else None
 
-    async def _recall(self, reading: Awaitable[Sequence[Entry] | Entry | None]) -> None:
+    async def _recall(self, reading: Awaitable[Sequence[Entry] | Entry | Removed | None]) -> object:
         epoch, found = self.epoch, await reading
         self.require_open(epoch)
-        self.state.recall([found] if isinstance(found, Entry) else found or (), self._clock.now())
+        if not isinstance(found, Removed):
+            self.state.recall([found] if isinstance(found, Entry) else found or (), self._clock.now())
+        return found
 
     async def recall(self, entry_id: str) -> Entry | None:
         """Bring an entry into the state. Like each `recall`, it belongs inside `pinned`."""
@@ -138,7 +141,9 @@ class Ledger:
         if intent.repeat_of:
             await self.recall(intent.repeat_of)
         if intent.key and not state.by_key(intent.caller, intent.key):
-            await self._recall(self._store.by_key(intent.caller, intent.key))
+            call.key_expired = isinstance(
+                await self._recall(self._store.by_key(intent.caller, intent.key)), Removed
+            )
         elif repeats.may_lack_twin(state, call):
             await self.recall_latest(intent.command)
         while chain := repeats.retried_chain(state, call):

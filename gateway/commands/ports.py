@@ -79,6 +79,10 @@ class Spent(NamedTuple):
 Record = Step | Note | Waiting | Spent
 
 
+class Removed:
+    """Stands for an entry that retention has removed."""
+
+
 class UnrecordedStop(NamedTuple):
     """A stop that went through a standby, or while the ledger was away."""
 
@@ -104,7 +108,7 @@ class Store(Protocol):
 
     async def get(self, entry_id: str) -> Entry | None: ...
 
-    def by_key(self, caller: str, key: str) -> Awaitable[Entry | None]:
+    def by_key(self, caller: str, key: str) -> Awaitable[Entry | Removed | None]:
         """The newest entry with that key."""
 
     async def on_targets(self, codes: Sequence[str], since: float) -> list[Entry]:

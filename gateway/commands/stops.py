@@ -209,7 +209,9 @@ class StopService:
         with self._ledger.pinned():
             await self._ledger.recall_neighbours(entry)
             if (recorded := await self._ledger.recall(entry.id)) is None:
-                if entry.key and (first := await self._store.by_key(entry.caller, entry.key)):
+                if entry.key and isinstance(
+                    first := await self._store.by_key(entry.caller, entry.key), Entry
+                ):
                     entry = stops.without_borrowed_key(entry, first)
                 await asyncio.shield(self._ledger.open(entry, None, on_opening(entry, stop.dropped)))
             elif recorded.sent_at is not None:

@@ -15,7 +15,6 @@ from yarl import URL
 from gateway.api.routes import Exchange, Route
 from gateway.commands.ledger import NoSuchEntry
 from gateway.commands.ports import LedgerUnavailable
-from gateway.console.inventory import Inventory
 from gateway.console.language import LANGUAGE_COOKIE, Language, chinese
 from gateway.console.pages import entry, history, login, queue, repeat, webhooks
 from gateway.console.sessions import Sessions
@@ -73,11 +72,10 @@ _PRIVATE: list[tuple[str, str, Handler]] = [
 
 
 class Console:
-    """The operators' web pages, with the login sessions and the inventory that they share."""
+    """The operators' web pages, with the login sessions that they share."""
 
     def __init__(self, gateway: Gateway) -> None:
         self.sessions = Sessions(gateway.tokens, gateway.clock)
-        self._inventory = Inventory(gateway)
         self._files = {file.name: file.read_bytes() for file in Path(__file__).with_name("static").iterdir()}
         chinese()
 
@@ -108,7 +106,7 @@ class Console:
     async def _serve(self, handler: Handler, public: bool, exchange: Exchange) -> web.StreamResponse:
         request = exchange.request
         session = self.sessions.find(request.cookies.get(SESSION_COOKIE, ""))
-        visit = Visit(exchange, self._inventory, Language.of(request), self.sessions, session)
+        visit = Visit(exchange, Language.of(request), self.sessions, session)
         exchange.token, exchange.routine = session.token if session else None, visit.is_refresh
         exchange.logged["path"] = request.path[:100]
         try:
@@ -123,9 +121,6 @@ class Console:
             if request.query.get("lang") == visit.language.code and not visit.is_refresh:
                 visit.set_cookie(response, LANGUAGE_COOKIE, visit.language.code, _YEAR)
         return response
-
-    async def close(self, _: web.Application) -> None:
-        await self._inventory.close()
 
 
 async def _refusal(visit: Visit, public: bool) -> web.Response | None:

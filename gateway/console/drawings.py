@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from confirmers.reads import number
-from gateway.console.inventory import RoadMap
+from gateway.inventory import RoadMap
 from policies.judgement import Evidence
 
 Place = tuple[float, float]

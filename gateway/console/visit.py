@@ -10,10 +10,10 @@ from yarl import URL
 
 from gateway.api.routes import Exchange
 from gateway.console import wording
-from gateway.console.inventory import Inventory
 from gateway.console.language import Language
 from gateway.console.sessions import Notice, Session, Sessions, Tone
 from gateway.console.wording import Wording
+from gateway.inventory import Inventory
 from gateway.service import Gateway
 from policies.entry import Entry, say
 
@@ -34,7 +34,6 @@ _templates.globals |= {"ALERTS": wording.ALERTS, "LINKS": wording.LINKS, "STATUS
 @dataclass(slots=True)
 class Visit:
     exchange: Exchange
-    inventory: Inventory
     language: Language
     sessions: Sessions
     session: Session | None
@@ -45,6 +44,10 @@ class Visit:
     @property
     def gateway(self) -> Gateway:
         return self.exchange.gateway
+
+    @property
+    def inventory(self) -> Inventory:
+        return self.gateway.inventory
 
     @property
     def request(self) -> web.Request:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from gateway.console.inventory import Inventory
 from gateway.console.language import Language
+from gateway.inventory import Inventory
 from policies.command import Command
 from policies.entry import Alert, say
 from policies.states import State

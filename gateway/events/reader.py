@@ -42,7 +42,7 @@ class EventReader:
         self._reads: dict[int, _Read] = {}
         self._reading = asyncio.Lock()
 
-    def notice(self) -> None:
+    def notice(self, _cursor: int) -> None:
         """Events have been committed. Nothing is read unless someone is waiting."""
         self._news.set()
         self._news = asyncio.Event()

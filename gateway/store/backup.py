@@ -3,27 +3,29 @@
 import asyncio
 import os
 import sqlite3
-import time
-import uuid
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import orjson
-from sqlalchemy import URL, MetaData, delete, insert, select, update
+from sqlalchemy import URL, MetaData, delete, insert, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from gateway.commands.ports import LedgerUnavailable
+from gateway.store.bindings import bindings_in
+from gateway.store.carry_over import carry_over, salvage_keys
 from gateway.store.database import Database
+from gateway.store.files import sync_folder
+from gateway.store.high_water import hold_commands
+from gateway.store.ledger_file import dated, is_damaged
 from gateway.store.locks import InstanceLock, holding
 from gateway.store.schema import copy_sqlite, known_revision, revision, upgrade
-from gateway.store.tables import events, meta, tokens
+from gateway.store.tables import meta, tokens
 from gateway.store.tokens import Token, read_tokens
+from policies.custody import Binding, HighWater, share_a_site
 
 _ROWS_AT_ONCE = 500
-_RESTORED = {"component": "ledger", "status": "disconnected", "detail": "restored from a backup"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,10 +34,16 @@ class Restored:
     """Where the ledger that was replaced now is."""
     unchecked: list[Token]
     """Valid tokens that the replaced ledger could not vouch for: they may have been revoked since."""
+    binding: Binding | None
+    forgotten: str | None
+    """Why the commands since the backup are not in it. None if they were carried over."""
 
 
-async def back_up(database: Database, target: Path) -> None:
-    """It takes no lock and changes nothing. `target` appears only when it is whole and on the disk."""
+async def back_up(database: Database, target: Path) -> Binding | None:
+    """It takes no lock and changes nothing. `target` appears only when it is whole and on the disk.
+
+    Returns the site that the backup belongs to, if its format records that.
+    """
     with _files(target):
         if await asyncio.to_thread(target.exists):
             raise LedgerUnavailable(f"{target} exists already: give the backup a new name")
@@ -51,20 +59,19 @@ async def back_up(database: Database, target: Path) -> None:
                     await upgrade(copy, found)
                     async with database.long_transaction() as source, copy.long_transaction() as sink:
                         await _copy_rows(source, sink)
-            if await asyncio.to_thread(_is_damaged, draft):
+            if await asyncio.to_thread(is_damaged, draft):
                 raise LedgerUnavailable("the ledger is damaged, so no backup was made")
             await asyncio.to_thread(_publish, draft, target)
+    with suppress(LedgerUnavailable):
+        return next(reversed(await _bindings(database)), None)
+    return None
 
 
 def _publish(draft: Path, target: Path) -> None:
     with closing(sqlite3.connect(draft)) as connection:
         connection.execute("PRAGMA journal_mode=DELETE")  # So that it opens on read-only media.
     draft.rename(target)
-    folder = os.open(target.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    sync_folder(target.parent)
 
 
 async def restore(database: Database, backup: Path) -> Restored:
@@ -73,26 +80,28 @@ async def restore(database: Database, backup: Path) -> Restored:
         if not lock:
             raise LedgerUnavailable("a gateway is using this ledger: stop it, and every standby, first")
         beside = database.file or backup
-        kept = Path(
-            f"{beside}.before-restore-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:4]}"
-        )
+        kept = dated(beside, "before-restore")
         with _files(kept), TemporaryDirectory(dir=beside.parent, prefix=".restore-") as folder:
             file = Path(folder, "ledger.db")
             async with _opened(file) as draft:
                 await _read_backup(backup, file, draft)
                 replaced = await _keep(database, kept)
+                forgotten = (
+                    await _carry_over(kept, file, draft) if replaced else "there was no ledger to replace"
+                )
+                binding = next(reversed(await _bindings(draft)), None)
                 unchecked = await _mark_restored(draft, database if await revision(database) else None)
                 if database.file:
                     await asyncio.to_thread(copy_sqlite, file, database.file)
                 else:
                     await _fill_postgres(draft, database, lock)
-    return Restored(kept if replaced else None, unchecked)
+    return Restored(kept if replaced else None, unchecked, binding, forgotten)
 
 
 async def _read_backup(backup: Path, file: Path, draft: Database) -> None:
     if not await asyncio.to_thread(os.access, backup, os.R_OK):
         raise LedgerUnavailable(f"cannot read {backup}")
-    if await asyncio.to_thread(_is_damaged, backup):
+    if await asyncio.to_thread(is_damaged, backup):
         raise LedgerUnavailable(f"{backup} is not a backup, or is damaged")
     await asyncio.to_thread(copy_sqlite, backup, file)
     if await known_revision(draft) is None:
@@ -102,7 +111,7 @@ async def _read_backup(backup: Path, file: Path, draft: Database) -> None:
 
 async def _keep(database: Database, kept: Path) -> bool:
     """False where there is nothing to keep. A damaged file is moved away, which leaves an empty database."""
-    if database.file and _is_damaged(database.file):
+    if database.file and is_damaged(database.file):
         _move_away(database.file, kept)
     elif await revision(database) is None:
         return False
@@ -120,30 +129,43 @@ def _move_away(file: Path, kept: Path) -> None:
     file.touch(0o600)
 
 
+async def _carry_over(kept: Path, file: Path, draft: Database) -> str | None:
+    """Add what the replaced ledger knows of commands. Returns why that cannot be done."""
+    try:
+        if await asyncio.to_thread(is_damaged, kept):
+            raise LedgerUnavailable("the ledger that it replaced is damaged")
+        await asyncio.to_thread(copy_sqlite, kept, newer_file := file.with_name("newer.db"))
+        async with _opened(newer_file) as newer:
+            await known_revision(newer)
+            await upgrade(newer)
+            if not share_a_site(await _bindings(newer), await _bindings(draft)):
+                return "the ledger that it replaced is another site's"
+    except LedgerUnavailable as error:
+        await asyncio.to_thread(salvage_keys, kept, file)
+        return str(error)
+    await asyncio.to_thread(carry_over, newer_file, file)
+    return None
+
+
+async def _bindings(database: Database) -> list[Binding]:
+    async with database.reading() as connection:
+        return await bindings_in(connection)
+
+
 async def _mark_restored(draft: Database, replaced: Database | None) -> list[Token]:
-    """Tokens stay as they are now. Epoch and cursor move past any that were ever given out."""
-    now = time.time()
+    """Hold commands. Tokens stay as they are now."""
+    known, current = HighWater(None, 0, 0), []
+    if replaced:
+        async with replaced.reading() as old:
+            known = HighWater(None, *(await old.execute(select(meta.c.epoch, meta.c.last_cursor))).one())
+            current = [dict(row) for row in (await old.execute(select(tokens))).mappings()]
     async with draft.long_transaction() as connection:
-        marks, current = [(await connection.execute(select(meta.c.epoch, meta.c.last_cursor))).one()], []
-        if replaced:
-            async with replaced.reading() as old:
-                marks += await old.execute(select(meta.c.epoch, meta.c.last_cursor))
-                current = [dict(row) for row in (await old.execute(select(tokens))).mappings()]
         if current:
             await connection.execute(insert(tokens).prefix_with("OR REPLACE"), current)
-        cursor = max(int(now * 1e6), *(mark.last_cursor + 1 for mark in marks))
-        epoch = max(mark.epoch for mark in marks) + 1
-        await connection.execute(update(meta).values(restored_at=now, last_cursor=cursor, epoch=epoch))
-        # The end of the log must be an event, or a reader could not start from there.
-        event = {
-            "id": f"evt_{uuid.uuid4().hex}",
-            "type": "status.changed",
-            "data": orjson.dumps(_RESTORED).decode(),
-        }
-        await connection.execute(insert(events).values(cursor=cursor, at=now, **event))
-    known = {row["id"] for row in current}
+        await hold_commands(connection, known, "restored from a backup")
+    vouched = {row["id"] for row in current}
     valid = (token for token in (await read_tokens(draft)).values() if token.revoked_at is None)
-    return [token for token in valid if token.id not in known]
+    return [token for token in valid if token.id not in vouched]
 
 
 async def _fill_postgres(draft: Database, database: Database, lock: InstanceLock) -> None:
@@ -164,16 +186,6 @@ async def _copy_rows(source: AsyncConnection, sink: AsyncConnection) -> None:
         async with source.stream(select(table)) as result:
             async for rows in result.mappings().partitions(_ROWS_AT_ONCE):
                 await sink.execute(insert(table), [dict(row) for row in rows])
-
-
-def _is_damaged(file: Path) -> bool:
-    try:
-        with closing(sqlite3.connect(file)) as connection:
-            return bool(connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",))
-    except sqlite3.Error as error:
-        if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            return True
-        raise LedgerUnavailable(f"cannot read {file}: {error}") from None
 
 
 @asynccontextmanager

@@ -25,6 +25,7 @@ from sqlalchemy.pool import ConnectionPoolEntry
 
 from gateway.commands.ports import Conflict, LedgerUnavailable
 from gateway.masking import Mask
+from gateway.store.ledger_file import LedgerFile
 from gateway.store.masked_columns import read_through
 
 PATIENCE = 5.0
@@ -57,6 +58,8 @@ def translated() -> Iterator[None]:
         raise LedgerUnavailable(f"the database failed ({name})") from None
     except StatementError as error:
         raise Conflict(type(error.orig).__name__) from None
+    except sqlite3.Error as error:
+        raise LedgerUnavailable(f"the database failed ({type(error).__name__})") from None
     except TimeoutError:
         raise LedgerUnavailable("the database does not answer") from None
     except Exception as error:
@@ -83,6 +86,9 @@ class Database:
             from gateway.store.postgres import Sessions
 
             self._sessions = Sessions(self.url.render_as_string(hide_password=False), PATIENCE)
+        self.refusal: str | None = None
+        """Why this gateway may not use the ledger in it, but for its tokens."""
+        self.watched: LedgerFile | None = None
         self._generation = 0
         self._opened: list[aiosqlite.Connection] = []
         self._writes = self._engine(WRITER, pool_size=1, max_overflow=2)
@@ -132,16 +138,38 @@ class Database:
         if record.info.setdefault("generation", self._generation) != self._generation:
             raise DisconnectionError
 
-    @asynccontextmanager
-    async def reading(self) -> AsyncIterator[AsyncConnection]:
+    async def watch_file(self) -> None:
+        """From here on, notice when a SQLite ledger's file is deleted, replaced or overwritten."""
+        if self.file and not self.watched:
+            with translated():
+                await asyncio.to_thread((watched := LedgerFile(self.file)).open)
+            self.watched = watched
+
+    async def mend_file(self, *, holds_lock: bool) -> Path | None:
+        """See `LedgerFile.mend`."""
+        assert self.watched
+        await self._disconnect()
         with translated():
+            return await asyncio.to_thread(self.watched.mend, holds_lock=holds_lock)
+
+    def _require_usable(self, any_site: bool) -> None:
+        if self.watched:
+            self.watched.check()
+        if self.refusal and not any_site:
+            raise LedgerUnavailable(self.refusal)
+
+    @asynccontextmanager
+    async def reading(self, *, any_site: bool = False) -> AsyncIterator[AsyncConnection]:
+        with translated():
+            self._require_usable(any_site)
             async with asyncio.timeout(PATIENCE), self._reads.connect() as connection:
                 yield connection
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[AsyncConnection]:
+    async def transaction(self, *, any_site: bool = False) -> AsyncIterator[AsyncConnection]:
         """For the writer and for administration. The running gateway writes only through its `Writer`."""
         with translated():
+            self._require_usable(any_site)
             # SQLite is never interrupted: its thread would go on, and commit behind our back.
             async with asyncio.timeout(None if self.file else PATIENCE), self._writes.begin() as connection:
                 yield connection
@@ -156,6 +184,12 @@ class Database:
                 yield connection
 
     async def close(self) -> None:
+        await self._disconnect()
+        if self.watched:
+            watched, self.watched = self.watched, None
+            await asyncio.to_thread(watched.close)
+
+    async def _disconnect(self) -> None:
         await self._reads.dispose()
         await self._writes.dispose()
         if not self.file:

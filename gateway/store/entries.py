@@ -1,70 +1,51 @@
 """Reading the ledger for people: pages, exports and histories."""
 
 from collections.abc import AsyncIterator, Collection
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import func, select, text
 
-from gateway.clock import first_id
 from gateway.store.database import Database
 from gateway.store.entry_rows import parsed, read_entries
-from gateway.store.tables import entries, steps, targets, waiters
+from gateway.store.search import Filter, matches, walks
+from gateway.store.tables import UNKNOWN_ROBOT, entries, robots, steps, waiters
+from gateway.store.writer import Writer
+from gateway.tasks import done_within
+from policies.actions import ACTIONS
+from policies.delivery import usual_opening
 from policies.entry import Entry
-from policies.states import UNRESOLVED, State
 from policies.views import EntryDetail, Step, Waiter, moment
 
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Filter:
-    states: Collection[State] = ()
-    operation: str | None = None
-    target: str | None = None
-    caller: str | None = None
-    request_id: str | None = None
-    key: str | None = None
-    since: float | None = None
-    until: float | None = None
-
-
-def _matching(where: Filter, state: State | None, before: str | None) -> Select[Any]:
-    """The query for a page. It walks the index of its most telling filter, so a ledger's size costs nothing."""
-    usual = state is State.SUCCEEDED
-    filters = [
-        (entries.c.key, where.key),
-        (entries.c.request_id, where.request_id),
-        (entries.c.state, state.value if state in UNRESOLVED else None),
-        (targets.c.code, where.target),
-        (entries.c.state, state.value if state and state not in UNRESOLVED and not usual else None),
-        (entries.c.operation, where.operation),
-        (entries.c.caller, where.caller),
-        (entries.c.state, State.SUCCEEDED.value if usual else None),
-    ]
-    given = [(column, value) for column, value in filters if value]
-    statement = select(entries).join(targets) if where.target else select(entries)
-    order = targets.c.entry_id if given and given[0][0] is targets.c.code else entries.c.id
-    for rank, (column, value) in enumerate(given):
-        # SQLite has no statistics here and may choose a poor index. It can use none for an expression.
-        statement = statement.where((column.concat("") if rank else column) == value)
-    if where.since is not None:
-        statement = statement.where(order >= first_id(where.since))
-    if where.until is not None:
-        statement = statement.where(order < first_id(where.until))
-    if before:
-        statement = statement.where(order < before)
-    return statement.order_by(order.desc())
+_NOTE_REQUEST = text(
+    "INSERT INTO requests (entry_id, request_id) SELECT id, :request_id FROM entries WHERE id = :entry_id"
+    " ON CONFLICT DO NOTHING"
+)
 
 
 class Entries:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, writer: Writer) -> None:
         self._database = database
+        self._writer = writer
+
+    def note_request(self, entry_id: str, request_id: str) -> None:
+        """Let a search for a call's id find the entry that answered it. Nothing waits for that."""
+        self._writer.write([(_NOTE_REQUEST, {"entry_id": entry_id, "request_id": request_id})])
+
+    async def await_notes(self, where: Filter) -> None:
+        """Let the requests that have been noted get into the database, if this search is for one."""
+        if where.request_id:
+            await done_within(self._writer.write(), 1)
 
     async def page(self, where: Filter, limit: int, before: str | None = None) -> list[Entry]:
         """Newest first."""
-        found = []
-        for state in set(where.states) or [None]:
-            found += await read_entries(self._database, _matching(where, state, before).limit(limit))
-        return sorted({entry.id: entry for entry in found}.values(), key=lambda entry: entry.id)[::-1][:limit]
+        await self.await_notes(where)
+        found: dict[str, Entry] = {}
+        for id_, condition in walks(where, before):
+            statement = select(entries).where(condition, matches(where))
+            statement = statement if id_ is entries.c.id else statement.where(id_ == entries.c.id)
+            page = await read_entries(self._database, statement.order_by(id_.desc()).limit(limit))
+            found |= {entry.id: entry for entry in page}
+        return [found[entry_id] for entry_id in sorted(found, reverse=True)[:limit]]
 
     async def scan(self, where: Filter) -> AsyncIterator[list[Entry]]:
         """Every match, a page at a time, holding no connection in between."""
@@ -76,13 +57,27 @@ class Entries:
     async def detail(self, entry: Entry) -> EntryDetail:
         own = (steps.c.entry_id == entry.id) & (steps.c.version <= entry.version)
         async with self._database.reading() as connection:
-            rows = (await connection.execute(select(steps).where(own).order_by(steps.c.version))).mappings()
-            history = [
-                Step.model_validate({**row, "at": moment(row["at"]), "evidence": parsed(row["evidence"])})
-                for row in rows
+            rows = (
+                (await connection.execute(select(steps).where(own).order_by(steps.c.version)))
+                .mappings()
+                .all()
+            )
+            its_robots = (robots.c.entry_id == entry.id) & (robots.c.code != UNKNOWN_ROBOT)
+            codes: list[str] = [
+                *await connection.scalars(select(robots.c.code).where(its_robots).order_by(robots.c.code))
             ]
+        history = [
+            Step.model_validate({**row, "at": moment(row["at"]), "evidence": parsed(row["evidence"])})
+            for row in rows
+        ]
+        if not rows or rows[0]["version"] > 1:
+            history.insert(
+                0, Step.model_validate(asdict(usual_opening(entry.caller)) | {"at": moment(entry.created_at)})
+            )
+        if ACTIONS[entry.command.action].target == "robot":
+            codes = [*entry.command.codes]
         waiting = await self.waiting([entry.id])
-        return EntryDetail.of(entry, history=history, waiting=waiting.get(entry.id, []))
+        return EntryDetail.of(entry, history=history, waiting=waiting.get(entry.id, []), robots=codes)
 
     async def waiting(self, entry_ids: Collection[str]) -> dict[str, list[Waiter]]:
         """Who each of these entries has blocked."""

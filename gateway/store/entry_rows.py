@@ -9,13 +9,17 @@ from sqlalchemy import Select, bindparam, delete, insert, text, update
 from gateway.commands.ports import Note, Record, Spent, Step, Waiting
 from gateway.store import tables
 from gateway.store.database import Database
-from gateway.store.tables import ENTRY_COLUMNS
+from gateway.store.tables import ENTRY_COLUMNS, UNKNOWN_ROBOT
 from gateway.store.writer import NewEvent, Row
+from policies.actions import ACTIONS
 from policies.command import Command
+from policies.delivery import usual_opening
 from policies.entry import Entry
 from policies.states import State
 from policies.views import AlertData, EntrySummary
 
+EVENT_OF_ENTRY = "evt_e"
+"""With an entry's id after it, the id of the event of its plain success."""
 _AS_JSON = ("reply", "items", "baseline")
 _EVERY_STEP = ("version", "state", "changed_at", "changed_by")
 
@@ -23,6 +27,7 @@ _ADD_ENTRY = insert(tables.entries)
 _UPDATE_ENTRY = update(tables.entries).where(tables.entries.c.id == bindparam("entry_id"))
 _ADD_STEP = insert(tables.steps)
 _ADD_TARGET = insert(tables.targets)
+ADD_ROBOT = text("INSERT INTO robots (entry_id, code) VALUES (:entry_id, :code) ON CONFLICT DO NOTHING")
 _TAKE_SCOPE = insert(tables.holds)
 _FREE_SCOPES = delete(tables.holds).where(tables.holds.c.entry_id == bindparam("holder"))
 _ADD_WAITER = text(
@@ -63,10 +68,13 @@ def _rows_of_step(step: Step) -> Iterator[Row]:
         values = row_of_entry(new)
         for code in command.codes:
             yield _ADD_TARGET, {"entry_id": new.id, "code": code, "is_stop": command.is_stop}
+    if old is None or (command.action == "create" and old.result != new.result):
+        for robot in _robots_of(new):
+            yield ADD_ROBOT, {"entry_id": new.id, "code": robot}
     if old is None or old.result != new.result:
         values["claim"] = command.made(new.result) if new.result and change.owns_result else None
     yield _UPDATE_ENTRY if old else _ADD_ENTRY, values
-    if change.reason is not None:
+    if change.reason is not None and (old or change != usual_opening(new.caller)):
         line = {
             "entry_id": new.id,
             "version": new.version,
@@ -81,6 +89,11 @@ def _rows_of_step(step: Step) -> Iterator[Row]:
         yield _FREE_SCOPES, {"holder": new.id}
     for scope in command.scopes if new.holds_scopes and not held else ():
         yield _TAKE_SCOPE, {"scope": scope, "entry_id": new.id}
+
+
+def _robots_of(entry: Entry) -> list[str]:
+    """What `robots` gets, as far as that is known without a read. A robot's own commands are in `targets`."""
+    return [] if ACTIONS[entry.command.action].target == "robot" else [entry.robot or UNKNOWN_ROBOT]
 
 
 def row_of_entry(entry: Entry) -> dict[str, Any]:
@@ -99,11 +112,24 @@ def _values(entry: Entry, fields: Iterable[str]) -> dict[str, Any]:
 
 def events_of(step: Step) -> Iterator[NewEvent]:
     old, new, change, _ = step
-    if new.state is not (old.state if old else State.SENDING):
+    if old and old.state is State.SENDING and _is_plain_success(new):
+        yield NewEvent("ledger.succeeded", "", new.caller, f"{EVENT_OF_ENTRY}{new.id}")
+    elif new.state is not (old.state if old else State.SENDING):
         yield NewEvent(f"ledger.{new.state}", EntrySummary.of(new).model_dump_json(), new.caller)
     if change.alert:
         alert = AlertData.of(new, alert=change.alert, reason=change.reason, detail=change.detail)
         yield NewEvent("ledger.alert", alert.model_dump_json(), new.caller)
+
+
+def _is_plain_success(entry: Entry) -> bool:
+    """Whether `success_data` will always give what it is now, so that its event need not hold a copy."""
+    is_final = entry.state is State.SUCCEEDED and (entry.result is not None or not entry.command.makes)
+    return is_final and not entry.answered and entry.repeated_by is None
+
+
+def success_data(entry: Entry) -> str:
+    """The `data` of a plain success's event."""
+    return EntrySummary.of(entry._replace(answered=False, repeated_by=None)).model_dump_json()
 
 
 async def read_entries(database: Database, statement: Select[Any], **values: object) -> list[Entry]:

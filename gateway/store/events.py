@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import BigInteger, bindparam, exists, func, or_, select
+from sqlalchemy import BigInteger, Row, bindparam, exists, func, or_, select
 
 from gateway.store.database import Database
-from gateway.store.tables import events, meta
+from gateway.store.entry_rows import EVENT_OF_ENTRY, entry_of, success_data
+from gateway.store.tables import entries, events, meta
 from policies.views import moment
 
 BATCH_EVENTS = 256
@@ -26,6 +27,7 @@ _RANGE = (
 )
 # A restore leaves a gap in the numbers, and a cursor inside it names events that the log no longer has.
 _IS_IN_LOG = select(or_(_floor == _after, (_floor < _after) & exists().where(_event.cursor == _after)))
+_ENTRIES = select(entries).where(entries.c.id.in_(bindparam("ids", expanding=True)))
 _NEWEST = select(func.coalesce(select(func.max(_event.cursor)).scalar_subquery(), _floor))
 
 
@@ -72,16 +74,18 @@ class EventLog:
             fitting = sum(total <= BATCH_BYTES for total in accumulate(size for _, size in sizes))
             last = sizes[max(fitting, 1) - 1].cursor if sizes else None
             rows = (await connection.execute(_RANGE, {"after": after, "last": last})).all() if last else []
+            ids = [row.id.removeprefix(EVENT_OF_ENTRY) for row in rows if not row.data]
+            named = (await connection.execute(_ENTRIES, {"ids": ids})).mappings().all() if ids else ()
             # Checked last: if the cursor is good now, nothing after it was removed while we read.
             if not await connection.scalar(_IS_IN_LOG, {"after": after}):
                 raise CursorGone
-        return [
-            StoredEvent(cursor, event_id, kind, caller, self._json(cursor, event_id, kind, at, data))
-            for cursor, event_id, kind, at, caller, data in rows
-        ]
+        successes = {f"{EVENT_OF_ENTRY}{row['id']}": success_data(entry_of(row)) for row in named}
+        return [self._event(row, row.data or successes.get(row.id)) for row in rows]
 
-    def _json(self, cursor: int, event_id: str, kind: str, at: float, data: str) -> bytes:
-        event = {"id": event_id, "cursor": str(cursor), "type": kind, "timestamp": moment(at)}
-        return orjson.dumps(
-            event | {"site": self._site, "data": orjson.Fragment(data)}, option=orjson.OPT_UTC_Z
+    def _event(self, row: Row[Any], data: str | None) -> StoredEvent:
+        """Without `data`, retention has taken its entry first. It then has no type, so nobody gets it."""
+        event = {"id": row.id, "cursor": str(row.cursor), "type": row.type, "timestamp": moment(row.at)}
+        json = orjson.dumps(
+            event | {"site": self._site, "data": data and orjson.Fragment(data)}, option=orjson.OPT_UTC_Z
         )
+        return StoredEvent(row.cursor, row.id, row.type if data else "", row.caller, json)

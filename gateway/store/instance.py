@@ -10,12 +10,15 @@ from sqlalchemy import select, update
 
 from gateway.commands.ports import LedgerUnavailable
 from gateway.status import Link
+from gateway.store.bindings import WrongSite, verify
 from gateway.store.database import Database
+from gateway.store.high_water import HighWaterMark
 from gateway.store.locks import lock_for
 from gateway.store.schema import NewerSchema, require_current
 from gateway.store.tables import meta
 from gateway.store.writer import Writer
 from gateway.tasks import Tasks
+from policies.custody import Binding
 
 log = structlog.get_logger()
 
@@ -25,10 +28,16 @@ STANDING_BY = "this instance is standing by for the active one"
 
 
 class Instance:
-    def __init__(self, database: Database, writer: Writer, link: Link) -> None:
+    def __init__(
+        self, database: Database, writer: Writer, link: Link, binding: Binding, mark: HighWaterMark
+    ) -> None:
         self._database = database
         self._writer = writer
         self._link = link
+        self._binding = binding
+        self._mark = mark
+        database.refusal = "the ledger has not been opened yet"
+        writer.on_events.append(mark.reached)
         self._lock = lock_for(database)
         self._stopping = asyncio.Event()
         self.is_standby = True
@@ -37,7 +46,7 @@ class Instance:
         """Set while a restore awaits an operator's acknowledgement."""
         self.decided = asyncio.Event()
         """Set once the first try for the ledger has ended, either way, or the start no longer waits for it."""
-        self.jobs: list[Callable[[], Coroutine[Any, Any, None]]] = []
+        self.jobs: list[Callable[[], Coroutine[Any, Any, None]]] = [mark.run]
         """What only the active instance does. Each runs until it is cancelled."""
 
     def is_held(self) -> bool:
@@ -69,22 +78,44 @@ class Instance:
 
     async def run(self, recover: Callable[[], Awaitable[None]], lost: Callable[[str], None]) -> None:
         while not self._stopping.is_set():
+            pause = _RETRY
             try:
                 if await self._stand_by(lost):
                     await self._serve(recover, lost)
+            except WrongSite as error:
+                self._link.report("error", str(error))
+                lost(str(error))
+                pause = _RETRY_PREPARING
             except LedgerUnavailable as error:
                 self._link.report("reconnecting", str(error))
+                lost(str(error))
             except Exception as error:
                 log.error("the ledger could not be taken up", exc_info=error)
                 self._link.report("error", f"the ledger could not be taken up ({type(error).__name__})")
             self.decided.set()
             await self._lock.release()
             self._database.forget_connections()
-            await self._pause()
+            await self._pause(pause)
+        with contextlib.suppress(LedgerUnavailable):
+            await self._mend_file()
+
+    async def _mend_file(self) -> None:
+        """Put a SQLite ledger back under its name, if it has lost that."""
+        if self._database.watched and self._database.watched.needs_mending:
+            try:
+                intruder = await self._database.mend_file(holds_lock=await self._lock.acquire())
+            finally:
+                await self._lock.release()
+            log.warning(
+                "the ledger's file was changed from outside, and is whole again",
+                otherFileKeptAs=intruder and str(intruder),
+            )
 
     async def _stand_by(self, lost: Callable[[str], None]) -> bool:
         """Until the lock is ours, which is True, or the gateway stops."""
         while not self._stopping.is_set():
+            await self._mend_file()
+            await verify(self._database, self._binding)  # Another site's gateway must not take the lock.
             if await self._lock.acquire():
                 return True
             self.is_standby = True
@@ -105,6 +136,8 @@ class Instance:
         writing, why = None, "the gateway is shutting down"
         try:
             await require_current(self._database)  # A newer release may have migrated it in the meantime.
+            await verify(self._database, self._binding)
+            await self._mark.check()
             await self._writer.begin_epoch(self._lock.is_held)
             writing = asyncio.create_task(self._writer.run())
             async with self._database.reading() as connection:
@@ -134,6 +167,7 @@ class Instance:
             if writing:
                 with contextlib.suppress(LedgerUnavailable):
                     await writing
+            await self._mark.save()
 
     async def acknowledge_restore(self) -> None:
         await self._writer.write([(update(meta), {"restored_at": None})])

@@ -3,14 +3,37 @@
 import asyncio
 from collections.abc import Awaitable, Collection, Sequence
 
-from sqlalchemy import String, Table, bindparam, delete, exists, func, select, text
+from sqlalchemy import (
+    Executable,
+    String,
+    Table,
+    bindparam,
+    delete,
+    exists,
+    func,
+    null,
+    select,
+    text,
+    union_all,
+)
 
 from gateway.clock import first_id
-from gateway.commands.ports import MAX_RECALLED, Record, Step, UnrecordedStop
+from gateway.commands.ports import MAX_RECALLED, Record, Removed, Step, UnrecordedStop
 from gateway.store.database import Database
-from gateway.store.entry_rows import events_of, read_entries, rows_of
+from gateway.store.entry_rows import entry_of, events_of, read_entries, rows_of
+from gateway.store.spent_keys import digest_of
 from gateway.store.stop_journal import decoded, encoded
-from gateway.store.tables import HAS_WORK_LEFT, entries, posted_stops, posted_tries, steps, targets, waiters
+from gateway.store.tables import (
+    HAS_WORK_LEFT,
+    entries,
+    in_states,
+    posted_stops,
+    posted_tries,
+    spent_keys,
+    steps,
+    targets,
+    waiters,
+)
 from gateway.store.writer import Writer
 from gateway.tasks import Tasks, let_batch_fill
 from policies.actions import UNMAKES
@@ -22,7 +45,12 @@ _UNMAKING_OPERATIONS = {"issue": ("taskCtrl", "batchCancelTask"), "create": ("re
 """Where the actions of `UNMAKES` are found. The index is on the operation."""
 
 _BY_ID = select(entries).where(entries.c.id == bindparam("id"))
-_BY_KEYS = select(entries).where(entries.c.key.in_(bindparam("keys", expanding=True))).order_by(entries.c.id)
+_BY_KEYS: Executable = union_all(  # One statement, since retention may be turning the entry into a digest.
+    select(entries, null().label("digest")).where(entries.c.key.in_(bindparam("keys", expanding=True))),
+    select(*(null() for _ in entries.c), spent_keys).where(
+        spent_keys.c.digest.in_(bindparam("digests", expanding=True))
+    ),
+)
 _BY_CLAIMS = select(entries).where(entries.c.claim.in_(bindparam("claims", expanding=True)))
 _NAMING = (
     select(targets.c.entry_id)
@@ -70,7 +98,7 @@ class SqlStore:
     def __init__(self, database: Database, writer: Writer) -> None:
         self._database = database
         self._writer = writer
-        self._wanted: dict[tuple[str, str], asyncio.Future[Entry | None]] = {}
+        self._wanted: dict[tuple[str, str], asyncio.Future[Entry | Removed | None]] = {}
         self._lookup: asyncio.Task[None] | None = None
         self._tasks = Tasks()
 
@@ -85,7 +113,7 @@ class SqlStore:
     async def get(self, entry_id: str) -> Entry | None:
         return next(iter(await read_entries(self._database, _BY_ID, id=entry_id)), None)
 
-    def by_key(self, caller: str, key: str) -> Awaitable[Entry | None]:
+    def by_key(self, caller: str, key: str) -> Awaitable[Entry | Removed | None]:
         """Every keyed command asks, so those that wait share one query."""
         if (caller, key) not in self._wanted:
             self._wanted[caller, key] = asyncio.get_running_loop().create_future()
@@ -98,15 +126,22 @@ class SqlStore:
         while self._wanted:
             await let_batch_fill()
             wanted, self._wanted = self._wanted, {}
+            digests = {digest_of(*name): name for name in wanted}
             try:
-                found = await read_entries(self._database, _BY_KEYS, keys=[key for _, key in wanted])
+                async with self._database.reading() as connection:
+                    values = {"keys": [key for _, key in wanted], "digests": [*digests]}
+                    rows = (await connection.execute(_BY_KEYS, values)).mappings().all()
+                found: dict[tuple[str, str], Entry | Removed] = {
+                    digests[row["digest"]]: Removed() for row in rows if row["id"] is None
+                }
+                for entry in sorted((entry_of(row) for row in rows if row["id"]), key=lambda entry: entry.id):
+                    found[entry.caller, entry.key or ""] = entry
             except Exception as error:
                 for future in wanted.values():
                     future.set_exception(error)
             else:
-                newest = {(entry.caller, entry.key): entry for entry in found}
                 for name, future in wanted.items():
-                    future.set_result(newest.get(name))
+                    future.set_result(found.get(name))
 
     async def on_targets(self, codes: Sequence[str], since: float) -> list[Entry]:
         return await read_entries(self._database, _ON_TARGETS, codes=codes, first=first_id(since))
@@ -129,7 +164,7 @@ class SqlStore:
     async def live(self, since: float) -> list[Entry]:
         c, found = entries.c, []
         recent = (c.changed_at >= since) & (~c.answered | c.action.in_([*UNMAKES, "resume"]))
-        for condition in (c.state.in_(UNRESOLVED), text(HAS_WORK_LEFT), recent):
+        for condition in (in_states(UNRESOLVED), text(HAS_WORK_LEFT), recent):
             found += await read_entries(self._database, select(entries).where(condition))
         return sorted({entry.id: entry for entry in found}.values(), key=lambda entry: entry.id)
 

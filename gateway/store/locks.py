@@ -39,18 +39,20 @@ class InstanceLock(Protocol):
 
 
 def lock_for(database: Database) -> InstanceLock:
-    return FileLock(database.file) if database.file else AdvisoryLock(database)
+    return FileLock(database.file, database) if database.file else AdvisoryLock(database)
 
 
 class FileLock:
     """The kernel holds it until the process ends, frozen or not."""
 
-    def __init__(self, ledger: Path) -> None:
+    def __init__(self, ledger: Path, database: Database) -> None:
+        self._database = database
         self._path = ledger.with_name(f"{ledger.name}.lock")
         self._descriptor: int | None = None
 
     async def acquire(self) -> bool:
         with translated():
+            self._path.parent.mkdir(parents=True, exist_ok=True)
             descriptor = os.open(self._path, os.O_CREAT | os.O_RDWR, 0o600)
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -61,7 +63,13 @@ class FileLock:
         return True
 
     async def keep(self) -> None:
-        await asyncio.Event().wait()
+        while self._descriptor is not None:
+            await asyncio.sleep(_HEARTBEAT)
+            with translated():
+                if self._database.watched:
+                    self._database.watched.check()
+                if os.fstat(self._descriptor).st_nlink == 0:  # Another instance could lock a new one.
+                    raise LedgerUnavailable("the ledger's lock file was deleted")
 
     def is_held(self) -> bool:
         return self._descriptor is not None

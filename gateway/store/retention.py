@@ -6,26 +6,53 @@ from functools import partial
 from typing import TypeVar
 
 import structlog
-from sqlalchemy import Boolean, ColumnElement, Table, delete, func, literal_column, select, tuple_, update
+from sqlalchemy import (
+    Boolean,
+    ColumnElement,
+    Table,
+    delete,
+    func,
+    literal_column,
+    select,
+    text,
+    tuple_,
+    update,
+)
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from gateway.clock import Clock, first_id
 from gateway.commands.ports import LedgerUnavailable
 from gateway.store import tables
+from gateway.store.bulk import execute_many
 from gateway.store.database import Database
-from gateway.store.tables import HAS_WORK_LEFT, entries, events, meta, targets, waiters
+from gateway.store.spent_keys import digest_of
+from gateway.store.tables import (
+    HAS_WORK_LEFT,
+    clock_readings,
+    entries,
+    events,
+    in_states,
+    meta,
+    targets,
+    waiters,
+)
 from gateway.store.writer import Transaction, Writer
+from policies import elapsed
+from policies.elapsed import DAY
 from policies.states import NO_EFFECT, UNRESOLVED
 
 T = TypeVar("T")
 log = structlog.get_logger()
 
-DAY = 86400
 STEP = 200
 """Rows in one transaction."""
 FIRST_PAUSE, PAUSE = 60.0, 3600.0
 _BETWEEN_STEPS = 0.02
 _MESSAGE_IDS = 7 * DAY  # The broker can deliver a message again for 72 hours.
+_EVENTS_FIRST = 3600
+"""By so much an entry outlives its event, which may be read from it."""
+_NOTE_READING = text("INSERT INTO clock_readings (at) VALUES (:at) ON CONFLICT DO NOTHING")
+_SPEND_KEY = text("INSERT INTO spent_keys (digest) VALUES (:digest) ON CONFLICT DO NOTHING")
 
 
 class Retention:
@@ -35,6 +62,8 @@ class Retention:
         self._writer = writer
         self._clock = clock
         self._seconds = seconds
+        self.warning: str | None = None
+        """What is wrong with the clock, as far as retention has seen."""
 
     async def run(self) -> None:
         await asyncio.sleep(FIRST_PAUSE)
@@ -46,14 +75,16 @@ class Retention:
             await asyncio.sleep(PAUSE)
 
     async def sweep(self, now: float) -> None:
-        cutoff = now - self._seconds
-        # Stops go last: the commands that have just gone no longer need them.
-        await self._sweep_entries(now, cutoff, None)
-        await self._sweep_entries(now, cutoff, await self._first_tries(now, cutoff))
+        readings = await self._readings(now)
+        cutoff, day_ago, week_ago = (
+            elapsed.cutoff(readings, age) for age in (self._seconds, DAY, _MESSAGE_IDS)
+        )
+        unused = min(cutoff, week_ago) - elapsed.longest_gap(max(self._seconds, _MESSAGE_IDS))
         steps = [
-            partial(_remove_events, cutoff),
-            partial(_remove_rows, tables.posted_tries, now - DAY, at="last_at"),
-            partial(_remove_rows, tables.message_ids, min(cutoff, now - _MESSAGE_IDS)),
+            partial(_remove_events, now, cutoff),
+            partial(_remove_rows, tables.posted_tries, day_ago, at="last_at"),
+            partial(_remove_rows, tables.message_ids, min(cutoff, week_ago)),
+            partial(_remove_rows, clock_readings, unused),
         ]
         steps += [
             partial(_remove_rows, table, cutoff)
@@ -62,6 +93,23 @@ class Retention:
         for step in steps:
             while await self._step(step):
                 pass
+        # Stops go last: the commands that have just gone no longer need them.
+        cutoff -= _EVENTS_FIRST
+        await self._sweep_entries(now, cutoff, None)
+        await self._sweep_entries(now, cutoff, await self._first_tries(now, day_ago, cutoff))
+
+    async def _readings(self, now: float) -> list[float]:
+        """The times at which the gateway has been running, up to and with this one."""
+        await self._writer.write([(_NOTE_READING, {"at": now})])
+        at = clock_readings.c.at
+        async with self._database.reading() as connection:
+            readings: list[float] = [*await connection.scalars(select(at).where(at <= now).order_by(at))]
+        if len(readings) > 1 and (gap := now - readings[-2]) > elapsed.longest_gap(self._seconds):
+            self.warning = f"the clock has moved on by {gap / DAY:.1f} days that the gateway did not see pass"
+            log.warning(
+                "retention does not count a gap in the clock, and keeps the entries", detail=self.warning
+            )
+        return readings
 
     async def _sweep_entries(
         self, now: float, cutoff: float, first_tries: Mapping[str | None, float] | None
@@ -74,7 +122,7 @@ class Retention:
         await asyncio.sleep(_BETWEEN_STEPS)
         return await self._writer.transact(work)
 
-    async def _first_tries(self, now: float, cutoff: float) -> dict[str | None, float]:
+    async def _first_tries(self, now: float, day_ago: float, cutoff: float) -> dict[str | None, float]:
         """By target, the earliest first try that a retry could still send. Any later stop forbids that retry.
 
         Under None is that of the calls that were lately blocked, whose targets are not recorded.
@@ -83,10 +131,10 @@ class Retention:
         by_target = (
             select(targets.c.code, func.min(c.first_try_at))
             .join(entries, c.id == targets.c.entry_id)
-            .where(c.state.in_(UNRESOLVED | NO_EFFECT), c.first_try_at < cutoff, ~targets.c.is_stop)
+            .where(in_states(UNRESOLVED | NO_EFFECT), c.first_try_at < cutoff, ~targets.c.is_stop)
             .group_by(targets.c.code)
         )
-        blocked = select(func.min(waiters.c.first_at)).where(waiters.c.last_at >= now - DAY)
+        blocked = select(func.min(waiters.c.first_at)).where(waiters.c.last_at >= day_ago)
         async with self._database.reading() as connection:
             found: dict[str | None, float] = dict((await connection.execute(by_target)).all())
             return found | {None: await connection.scalar(blocked) or now}
@@ -107,7 +155,7 @@ async def _remove_entries(
 ) -> str:
     """Look at the entries that follow `after`, and return the last one's id. Without `first_tries`, stops stay."""
     connection, c, spent = transaction.connection, entries.c, _is_spent(cutoff)
-    old = select(c.id, c.repeat_of, c.created_at, spent.label("spent")).where(
+    old = select(c.id, c.caller, c.key, c.repeat_of, c.created_at, spent.label("spent")).where(
         c.id > after, c.id < first_id(cutoff)
     )
     page = {row.id: row for row in await connection.execute(old.order_by(c.id).limit(STEP))}
@@ -125,6 +173,9 @@ async def _remove_entries(
     for id_ in sorted(going):
         if page[id_].repeat_of in staying:
             staying.add(id_)
+    keyed = (page[id_] for id_ in going - staying if page[id_].key)
+    if digests := [{"digest": digest_of(row.caller, row.key)} for row in keyed]:
+        await execute_many(connection, _SPEND_KEY, digests)
     await connection.execute(delete(entries).where(c.id.in_(going - staying)))
     return max(page, default="")
 
@@ -141,15 +192,15 @@ async def _before_kept(connection: AsyncConnection, ids: set[str], spent: Column
     return kept
 
 
-async def _remove_events(cutoff: float, transaction: Transaction) -> bool:
+async def _remove_events(now: float, cutoff: float, transaction: Transaction) -> bool:
     """Only from the start of the log, which therefore has no gap. Returns whether any went."""
     connection, floor = transaction.connection, None
     for cursor, at in await connection.execute(
         select(events.c.cursor, events.c.at).order_by(events.c.cursor).limit(STEP)
     ):
-        if at >= cutoff:
+        if cutoff <= at <= now + DAY:  # One that a wrong clock dated far ahead goes with those after it.
             break
-        floor = cursor
+        floor = cursor if at < cutoff else floor
     if floor is not None:
         await connection.execute(delete(events).where(events.c.cursor <= floor))
         await connection.execute(update(meta).values(floor_cursor=floor))

@@ -48,7 +48,7 @@ def _revisions(migrations: Path) -> list[str]:
 
 async def revision(database: Database) -> str | None:
     """None for a database that holds no ledger."""
-    async with database.reading() as connection:
+    async with database.reading(any_site=True) as connection:
         return await connection.run_sync(lambda sync: MigrationContext.configure(sync).get_current_revision())
 
 

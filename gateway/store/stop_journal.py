@@ -10,6 +10,7 @@ import structlog
 
 from gateway.commands.ports import UnrecordedStop
 from gateway.store.entry_rows import entry_of, row_of_entry
+from gateway.store.files import sync_folder
 from policies.delivery import Delivery
 from policies.tries import Identity, Try
 
@@ -69,12 +70,8 @@ class FileJournal:
             file.flush()
             os.fsync(file.fileno())
         draft.rename(self._folder / name)
-        for folder in (self._folder, self._folder.parent):
-            descriptor = os.open(folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        sync_folder(self._folder)
+        sync_folder(self._folder.parent)
 
     def read(self) -> list[UnrecordedStop]:
         try:
@@ -103,6 +100,13 @@ class FileJournal:
 
     async def next_poll(self) -> None:
         await asyncio.sleep(_POLL)
+
+
+def move_stops(old: Path, new: Path) -> None:
+    """Hand one journal's stops to another."""
+    for file in old.glob("*.json"):
+        new.mkdir(mode=0o700, exist_ok=True)
+        file.replace(new / file.name)
 
 
 def _names(entry_id: str) -> tuple[str, str]:

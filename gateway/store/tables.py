@@ -14,6 +14,7 @@ from sqlalchemy import (
     Integer,
     String,
     Table,
+    literal_column,
     text,
 )
 from sqlalchemy import Column as SqlColumn
@@ -28,6 +29,11 @@ metadata = SQLModel.metadata
 # Ids are compared as bytes, in Python and in SQL alike, whatever the database's locale.
 Id = String().with_variant(String(collation="C"), "postgresql")
 _MASKED = {"reply": MaskedJson, "baseline": MaskedJson, "result": MaskedText}
+_EXCEPTIONAL = "state <> 'succeeded'"
+_BY_KEY_ALONE = {"sqlite_with_rowid": False}
+"""SQLite then stores a row in its primary key's index, and not a second time beside it."""
+UNKNOWN_ROBOT = ""
+"""Stands in `robots` until the platform has been asked which robots an entry is for."""
 _ALERTED = text("alert IS NOT NULL")
 HAS_WORK_LEFT = "(over_at IS NULL OR stop_due IS NOT NULL OR watch_until IS NOT NULL OR suspends_clearing)"
 """`Entry.is_live`, but for the state. SQLite uses a partial index only for the very same words."""
@@ -43,8 +49,13 @@ def table(row: type[SQLModel]) -> Table:
 
 
 def in_states(states: Collection[State]) -> ColumnElement[bool]:
-    """The condition that an entry is in one of these."""
-    return entries.c.state.in_([state.value for state in states])
+    """The condition that an entry is in one of these, in words that let it use the index of states."""
+    condition = entries.c.state.in_([state.value for state in states])
+    return (
+        condition
+        if State.SUCCEEDED in states
+        else condition & (entries.c.state != literal_column("'succeeded'"))
+    )
 
 
 def seconds(**options: Any) -> Any:
@@ -74,6 +85,35 @@ class MetaRow(SQLModel, table=True):
     """Events up to this one have been removed."""
     restored_at: float | None = seconds()
     """Set while a restore awaits an operator's acknowledgement."""
+
+
+class BindingRow(SQLModel, table=True):
+    """The site that the ledger has belonged to since then, and who said so."""
+
+    __tablename__ = "bindings"
+
+    number: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    at: float = seconds()
+    by: str
+    platform: str
+    site: str | None
+
+
+class ClockReadingRow(SQLModel, table=True):
+    """A time at which the gateway was running. Retention counts by these."""
+
+    __tablename__ = "clock_readings"
+
+    at: float = seconds(primary_key=True)
+
+
+class SpentKeyRow(SQLModel, table=True):
+    """The key of an entry that has been removed."""
+
+    __tablename__ = "spent_keys"
+    __table_args__ = (_BY_KEY_ALONE,)
+
+    digest: int = Field(primary_key=True, sa_type=BigInteger, sa_column_kwargs={"autoincrement": False})
 
 
 class TokenRow(SQLModel, table=True):
@@ -111,7 +151,13 @@ entries = Table(
         "entries_with_work_left", "id", sqlite_where=text(HAS_WORK_LEFT), postgresql_where=text(HAS_WORK_LEFT)
     ),
     Index("entries_by_request_id", "request_id"),
-    Index("entries_by_state", "state", "id"),
+    Index(
+        "entries_by_state",
+        "state",
+        "id",
+        sqlite_where=text(_EXCEPTIONAL),
+        postgresql_where=text(_EXCEPTIONAL),
+    ),
     Index("entries_by_operation", "operation", "id"),
     Index("entries_by_caller", "caller", "id"),
     Index("entries_by_changed_at", "changed_at"),
@@ -119,10 +165,13 @@ entries = Table(
 
 
 class StepRow(SQLModel, table=True):
-    """History. Its key makes a change conditional: two changes from one version cannot both commit."""
+    """History, without a first step that says nothing new. By its key, a version has only one successor."""
 
     __tablename__ = "steps"
-    __table_args__ = (Index("steps_with_alert", "at", sqlite_where=_ALERTED, postgresql_where=_ALERTED),)
+    __table_args__ = (
+        Index("steps_with_alert", "at", sqlite_where=_ALERTED, postgresql_where=_ALERTED),
+        _BY_KEY_ALONE,
+    )
 
     entry_id: str = _entry_id()
     version: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
@@ -137,11 +186,31 @@ class StepRow(SQLModel, table=True):
 
 class TargetRow(SQLModel, table=True):
     __tablename__ = "targets"
-    __table_args__ = (Index("targets_by_code", "code", "entry_id"),)
+    __table_args__ = (Index("targets_by_code", "code", "entry_id"), _BY_KEY_ALONE)
 
     entry_id: str = _entry_id()
     code: str = Field(primary_key=True)
     is_stop: bool
+
+
+class RobotRow(SQLModel, table=True):
+    """A robot that carries an entry's camera, or carries out its template or run."""
+
+    __tablename__ = "robots"
+    __table_args__ = (Index("robots_by_code", "code", "entry_id"), _BY_KEY_ALONE)
+
+    entry_id: str = _entry_id()
+    code: str = Field(primary_key=True)
+
+
+class RequestRow(SQLModel, table=True):
+    """A call that an entry answered or blocked, other than the one that made it."""
+
+    __tablename__ = "requests"
+    __table_args__ = (Index("requests_by_id", "request_id", "entry_id"), _BY_KEY_ALONE)
+
+    entry_id: str = _entry_id()
+    request_id: str = Field(primary_key=True)
 
 
 class HoldRow(SQLModel, table=True):
@@ -199,6 +268,7 @@ class EventRow(SQLModel, table=True):
     caller: str | None
     """Whose ledger entry it reports. None for events that every role may read."""
     data: str = Field(sa_type=MaskedJson)
+    """Empty for a plain success, whose id names the entry that has it all."""
 
 
 class WebhookRow(SQLModel, table=True):
@@ -262,9 +332,14 @@ class TaskStatusRow(SQLModel, table=True):
 
 
 meta = table(MetaRow)
+bindings = table(BindingRow)
+clock_readings = table(ClockReadingRow)
+spent_keys = table(SpentKeyRow)
 tokens = table(TokenRow)
 steps = table(StepRow)
 targets = table(TargetRow)
+robots = table(RobotRow)
+requests = table(RequestRow)
 holds = table(HoldRow)
 waiters = table(WaiterRow)
 posted_tries = table(PostedTryRow)

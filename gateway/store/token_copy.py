@@ -1,15 +1,13 @@
 """A copy of the tokens' digests on this machine, for a start while the database is away."""
 
-import os
-import tempfile
 import time
 from collections.abc import Mapping
-from pathlib import Path
 
 import structlog
 from pydantic import TypeAdapter
 
 from gateway.settings import LedgerSettings
+from gateway.store.files import replace_file
 from gateway.store.tokens import Token
 
 log = structlog.get_logger()
@@ -52,7 +50,7 @@ class TokenCopy:
         wanted = {**tokens, **revoked}
         try:
             if wanted != kept:
-                _replace(self._file, _BY_DIGEST.dump_json(wanted))
+                replace_file(self._file, _BY_DIGEST.dump_json(wanted))
         except OSError as error:
             if not self._is_failing:
                 event = "the copy of the tokens cannot be written: check the setting state_dir"
@@ -65,25 +63,3 @@ class TokenCopy:
 
 def _cause(error: Exception) -> str:
     return getattr(error, "strerror", None) or "It is damaged"
-
-
-def _replace(file: Path, content: bytes) -> None:
-    """Replace `file` whole and durably, with mode 0600. Other processes may be doing the same."""
-    file.parent.mkdir(0o700, parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}.")
-    try:
-        with os.fdopen(descriptor, "wb") as draft:
-            if os.geteuid() == 0:  # `sudo station-gateway token ...` must not lock the service out.
-                owner = (file if file.exists() else file.parent).stat()
-                os.fchown(descriptor, owner.st_uid, -1)
-            draft.write(content)
-            draft.flush()
-            os.fsync(descriptor)
-        Path(name).replace(file)
-    finally:
-        Path(name).unlink(missing_ok=True)
-    folder = os.open(file.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)

@@ -40,7 +40,7 @@ async def create_token(database: Database, caller: str, role: Role, *, camera_se
     token_id = secrets.token_hex(4)
     secret = f"sgw_{token_id}_{secrets.token_hex(32)}"
     row = {"id": token_id, "digest": digest_of(secret), "caller": caller, "role": role.value}
-    async with database.transaction() as connection:
+    async with database.transaction(any_site=True) as connection:
         await connection.execute(
             insert(tokens), row | {"camera_secrets": camera_secrets, "created_at": time.time()}
         )
@@ -51,13 +51,13 @@ async def revoke_tokens(database: Database, id_or_caller: str) -> int:
     """Revoke one token by its id, or all of a caller's. Returns how many."""
     named = (tokens.c.id == id_or_caller) | (tokens.c.caller == id_or_caller)
     statement = update(tokens).where(named, tokens.c.revoked_at.is_(None)).values(revoked_at=time.time())
-    async with database.transaction() as connection:
+    async with database.transaction(any_site=True) as connection:
         return (await connection.execute(statement)).rowcount
 
 
 async def read_tokens(database: Database) -> dict[str, Token]:
     """Every token, by its digest."""
-    async with database.reading() as connection:
+    async with database.reading(any_site=True) as connection:
         rows = await connection.execute(select(tokens).order_by(tokens.c.created_at))
     return {
         row.digest: Token(

@@ -37,6 +37,7 @@ class NewEvent(NamedTuple):
     """JSON text."""
     caller: str | None = None
     """Set on ledger events, which only that caller and operators may read."""
+    id: str | None = None
 
 
 @dataclass(slots=True)
@@ -62,8 +63,8 @@ class Writer:
         self._waiting: list[_Item] = []
         self._wake = asyncio.Event()
         self._why_closed = "this instance is not the active one"
-        self.on_events: list[Callable[[], None]] = []
-        """Called after each commit that added events."""
+        self.on_events: list[Callable[[int], None]] = []
+        """Called after each commit that added events, with the last one's cursor."""
 
     def write(self, rows: Sequence[Row] = (), events: Sequence[NewEvent] = ()) -> asyncio.Future[None]:
         """Commit all of these or none. Inserts run first; rows must not rely on any other order.
@@ -138,15 +139,15 @@ class Writer:
             for group in sorted(grouped, key=lambda group: not isinstance(group[0], Insert)):
                 await execute_many(connection, group[0], grouped[group])
             results = [await item.work(transaction) if item.work else None for item in batch]
-            await self._close(transaction)
+            cursor = await self._close(transaction)
         for item, result in zip(batch, results, strict=True):
             if not item.done.done():
                 item.done.set_result(result)
         if transaction.events:
             for listener in self.on_events:
-                listener()
+                listener(cursor)
 
-    async def _close(self, transaction: Transaction) -> None:
+    async def _close(self, transaction: Transaction) -> int:
         """Check the epoch, and number the events from a row: a sequence would let a reader skip some."""
         connection, events = transaction.connection, transaction.events
         last = await connection.scalar(_CHECK_EPOCH, {"ours": self._epoch, "events": len(events)})
@@ -155,10 +156,16 @@ class Writer:
         if events:
             now, batch_id = self._clock.now(), uuid.uuid4().hex[:20]
             rows = [
-                {"cursor": cursor, "id": f"evt_{batch_id}{cursor:x}", "at": now, **event._asdict()}
+                {
+                    **event._asdict(),
+                    "cursor": cursor,
+                    "id": event.id or f"evt_{batch_id}{cursor:x}",
+                    "at": now,
+                }
                 for cursor, event in enumerate(events, last - len(events) + 1)
             ]
             await execute_many(connection, _ADD_EVENT, rows)
+        return int(last)
 
 
 def _fail(items: list[_Item], error: Exception) -> None:

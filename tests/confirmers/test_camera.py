@@ -195,12 +195,13 @@ async def test_an_offline_source_settles_nothing(start_camera, onvif, name):
 
 @each_command
 @each_loss
-async def test_without_a_source_a_person_is_told_what_to_watch_and_only_the_time_is_read(
-    start_camera, name, loss
-):
+async def test_without_a_source_a_person_is_told_what_to_watch_and_no_pose_is_read(start_camera, name, loss):
     site = await start_camera(onvif=False)
     assert told(await outcome(site, loss, *prepared(site, name)), "Watch its video")
-    assert {arrival.path for arrival in site.sim.log if arrival.request_id.startswith("confirm-")} == {"time"}
+    assert {arrival.path for arrival in site.sim.log if arrival.request_id.startswith("confirm-")} == {
+        "time",
+        "streamPage",
+    }
 
 
 @pytest.mark.parametrize("command", [control(4, 3), control(4, 4, 0), control(4, 5, None), control(5, 1)])

@@ -6,7 +6,7 @@ import time
 from datetime import UTC, datetime
 
 from gateway.console import drawings
-from gateway.console.inventory import RoadMap
+from gateway.inventory import RoadMap
 from policies.judgement import Evidence
 from policies.records import Edge
 from tests.console.support import CHARGE, GO_TO, NIGHTLY, in_doubt

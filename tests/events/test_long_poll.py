@@ -131,7 +131,7 @@ async def test_listeners_that_keep_up_share_their_reads(site, reads):
 
 
 async def test_a_standby_serves_the_active_instances_events_and_takes_no_webhook(site, start_site, receiver):
-    standby = await start_site()
+    standby = await start_site(beside=site)
     assert standby.gateway.instance.is_standby
     start = (await page(standby, after="now"))["nextCursor"]
     poll = asyncio.create_task(page(standby, headers=WAIT, after=start))

@@ -74,7 +74,7 @@ async def test_a_frozen_instance_is_replaced_and_on_waking_writes_nothing_and_se
     await eventually(successor.is_ready)
     assert (await successor.call(*ISSUE, key="k")).outcome == "succeeded"
 
-    ledger = "SELECT epoch, (SELECT count(*) FROM steps WHERE version = 1) FROM meta"
+    ledger = "SELECT epoch, (SELECT count(*) FROM entries) FROM meta"
     before = psql(site.database_url, ledger)
     frozen.thaw()
     assert [(await call).code for call in (admitted, queued)] == ["LEDGER_UNAVAILABLE"] * 2

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from types import SimpleNamespace
 from typing import NamedTuple
 
 from sqlalchemy import select
@@ -172,6 +173,17 @@ async def read_claims(database_url):
             for step in await connection.execute(select(tables.steps).order_by(tables.steps.c.version)):
                 steps[step.entry_id].append(step)
             rows = await connection.execute(select(tables.entries).order_by(tables.entries.c.id))
-            return {row.id: Claim(row, steps[row.id]) for row in rows}
+            return {row.id: Claim(row, _whole(row, steps[row.id])) for row in rows}
     finally:
         await database.close()
+
+
+def _whole(row, steps):
+    """An entry's history. The store leaves out the usual first step."""
+    if steps and steps[0].version == 1:
+        return steps
+    first = {"version": 1, "at": row.created_at, "state": "sending", "by": f"caller:{row.caller}"}
+    return [
+        SimpleNamespace(**first, reason="The command was recorded.", detail=None, evidence=None, alert=None),
+        *steps,
+    ]

@@ -67,6 +67,9 @@ class EntryViews:
         found = await self._store.read(lambda: [entry for entry in entries if entry.state in where.states])
         return found[::-1][:limit]
 
+    def note_request(self, entry_id, request_id):
+        """Only a search needs it."""
+
     async def detail(self, entry):
         return EntryDetail.of(entry, history=[], waiting=[])
 

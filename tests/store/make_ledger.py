@@ -8,12 +8,16 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from sqlalchemy import insert
+
 from gateway.commands.ports import UnrecordedStop
 from gateway.logs import configure_logs
 from gateway.simulator import Options, Simulator
 from gateway.store.backup import back_up
 from gateway.store.ledger import SqlStore
 from gateway.store.schema import revision
+from gateway.store.spent_keys import digest_of
+from gateway.store.tables import spent_keys
 from gateway.store.tokens import revoke_tokens
 from policies.tries import Identity, Try
 from tests.events.support import ALARM, RESULT, STATUS, closed_port, message
@@ -26,6 +30,9 @@ LEDGERS = Path(__file__).with_name("ledgers")
 async def fill(site):
     """An entry in every state, and a row in every table."""
     run = (await site.call(*ISSUE, key="succeeded")).data
+    await site.call(*ISSUE, key="succeeded", headers={"X-Request-Id": "retry"})
+    await site.gateway.retention.sweep(time.time())
+    await site.gateway.writer.write([(insert(spent_keys), {"digest": digest_of("service", "spent")})])
     await site.call("issue", {"taskCode": "TM-NONE"}, key="rejected")
     await site.call(
         "removeTaskModelByCodes", {"taskCodes": ["TM-SIMILAR", "TM-NONE", "TM-JOINT"]}, key="partial"

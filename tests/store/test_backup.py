@@ -11,9 +11,13 @@ from gateway.store.schema import migrate, revision
 from gateway.store.tables import entries, meta
 from gateway.store.tokens import Role, create_token, revoke_tokens
 from tests.databases import fresh_database, sqlite_only
-from tests.site import HALT, ISSUE, eventually
+from tests.rules.support import CANCEL_CHARGE, CHARGE
+from tests.site import FORWARD, HALT, ISSUE, eventually
 from tests.store.rows import column, contents
 from tests.store.test_schema import next_release
+
+SOUTH = ("issue", {"taskCode": "TM-002"})
+SOUTH_STEP = (FORWARD[0], FORWARD[1] | {"dogCode": "DOG-002"})
 
 
 @pytest.fixture
@@ -40,7 +44,7 @@ async def test_a_backup_made_while_serving_is_one_moment_of_the_ledger(site, dat
     for caller in callers:
         assert caller.cancel()
     assert before <= set(ask(file, "SELECT id FROM entries"))
-    assert ask(file, "SELECT sum(version) FROM entries") == ask(file, "SELECT count(*) FROM steps")
+    assert ask(file, "SELECT sum(version - 1) FROM entries") == ask(file, "SELECT count(*) FROM steps")
     assert ask(file, "SELECT last_cursor FROM meta") == ask(file, "SELECT count(*) FROM events")
     assert file.stat().st_mode & 0o777 == 0o600
     assert [path.name for path in file.parent.iterdir() if "back" in path.name] == [file.name]
@@ -50,15 +54,15 @@ async def test_after_a_restore_only_stops_pass_until_an_operator_acknowledges(si
     first = await site.call(*ISSUE, key="before")
     await site.gateway.writer.write()  # That its caller was answered is recorded just after the answer.
     await back_up(database, file)
-    forgotten = await site.call(*ISSUE, key="after")
+    newer = await site.call(*ISSUE, key="after")
     await site.stop()
     kept = (await restore(database, file)).kept
-    assert ask(kept, "SELECT id FROM entries ORDER BY id") == [first.id, forgotten.id]
+    assert ask(kept, "SELECT id FROM entries ORDER BY id") == [first.id, newer.id]
 
     await site.start()
     await site.restart()
-    assert [each["id"] for each in await site.entries()] == [first.id]
-    assert (await site.call(*ISSUE, key="after")).code == "LEDGER_UNAVAILABLE"
+    assert [each["id"] for each in await site.entries()] == [newer.id, first.id]
+    assert (await site.call(*ISSUE, key="new")).code == "LEDGER_UNAVAILABLE"
     assert (await site.call(*ISSUE, key="before")).data == first.data
     assert (await site.call(*HALT)).outcome == "succeeded"
     assert (await site.get("/health")).json["heldAfterRestore"]
@@ -68,6 +72,42 @@ async def test_after_a_restore_only_stops_pass_until_an_operator_acknowledges(si
     assert (await site.post("/v1/restore/acknowledge")).status == 204
     await site.restart()
     assert (await site.call(*ISSUE, key="new")).outcome == "succeeded"
+
+
+async def test_what_the_replaced_ledger_knew_still_prevents_a_repeat(site, database, file):
+    site.fault("drop_before", "issue")
+    await site.reaches((await site.call(*ISSUE, key="repeated")).id, "not_applied")
+    await site.reaches(await site.lose("drop_before", *CHARGE, key="stopped"), "needs_review", within=400)
+    await back_up(database, file)
+    repeated, newer = await site.call(*ISSUE, key="repeated"), await site.call(*SOUTH, key="newer")
+    await site.call(*CANCEL_CHARGE)
+    site.fault("drop_before", "controlDog")
+    await site.call(*SOUTH_STEP, key="in doubt")
+    await site.stop()
+    assert (await restore(database, file)).forgotten is None
+
+    await site.restart()
+    await site.post("/v1/restore/acknowledge")
+    sent = len(site.sim.arrivals("issue")), len(site.sim.arrivals("chargeCtrl"))
+    assert (await site.call(*ISSUE, key="repeated")).data == repeated.data
+    assert (await site.call(*SOUTH, key="newer")).data == newer.data
+    assert (await site.call(*CHARGE, key="stopped")).code == "SUPERSEDED"
+    assert (await site.call(*CHARGE, key="unseen", headers={"First-Try-Age": "60"})).code == "SUPERSEDED"
+    assert (await site.call(*SOUTH_STEP, key="next")).code == "BLOCKED"
+    assert (len(site.sim.arrivals("issue")), len(site.sim.arrivals("chargeCtrl"))) == sent
+
+
+@sqlite_only
+async def test_the_keys_that_a_later_releases_ledger_has_are_refused_after_going_back(
+    site, database, file, tmp_path
+):
+    await back_up(database, file)
+    await site.call(*ISSUE, key="k")
+    await site.stop()
+    await migrate(database, next_release(tmp_path, await revision(database)))
+    assert "newer than this release" in (await restore(database, file)).forgotten
+    await site.restart()
+    assert (await site.call(*ISSUE, key="k")).code == "IDEMPOTENCY_KEY_EXPIRED"
 
 
 async def test_a_cursor_from_after_the_backup_is_gone_however_the_log_grows(site, database, file):

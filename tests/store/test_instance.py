@@ -28,7 +28,7 @@ async def test_the_lock_has_one_holder_and_passes_on(database):
 
 @pytest.mark.real_polling
 async def test_a_standby_passes_queries_and_stops_and_takes_over_with_the_keys(start_site):
-    active, standby = await start_site(), await start_site()
+    standby = await start_site(beside=(active := await start_site()))
     first = await active.call(*ISSUE, key="k")
     assert (await is_ready(active), await is_ready(standby)) == (True, False)
     assert (await standby.call(*ISSUE, key="k")).code == "LEDGER_UNAVAILABLE"
@@ -39,7 +39,7 @@ async def test_a_standby_passes_queries_and_stops_and_takes_over_with_the_keys(s
     await active.stop()
     await eventually(lambda: is_ready(standby))
     assert (await standby.call(*ISSUE, key="k")).data == first.data
-    assert standby.sim.arrivals("issue") == []
+    assert len(standby.sim.arrivals("issue")) == 1
     await eventually(lambda: standby.entries(state="succeeded", operation="controlDog"))
 
 

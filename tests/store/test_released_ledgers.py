@@ -3,16 +3,22 @@
 import asyncio
 import gzip
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
 
+from gateway.store import backup
 from gateway.store.backup import restore
-from gateway.store.schema import migrate, revision
+from gateway.store.bindings import rebind
+from gateway.store.schema import migrate, revision, upgrade
 from gateway.store.tables import holds, metadata
+from gateway.store.tokens import Role, create_token
 from policies.states import State
+from tests.processes import ROOT
 from tests.rules.support import QUIET
-from tests.site import ISSUE, PATIENCE, UNRESOLVED
+from tests.site import ISSUE, PATIENCE, UNRESOLVED, eventually
 from tests.store.make_ledger import LEDGERS
 from tests.store.rows import column, contents
 
@@ -40,6 +46,16 @@ async def upgraded(database, ledger, file):
     return old
 
 
+async def serve(start_site, database):
+    """A gateway on a kept ledger, whose own platform is long gone."""
+    site = await start_site(plugins={})
+    await eventually(lambda: site.gateway.links["ledger"].status != "connecting")
+    if site.gateway.database.refusal:
+        await rebind(database, site.settings.binding, "a test")
+        await site.restart()
+    return site
+
+
 async def test_this_format_has_a_ledger_with_every_state_and_table(database, tmp_path):
     """After a change of schema, run `python -m tests.store.make_ledger`."""
     rows = rows_in(unpacked(LEDGERS / f"{await revision(database)}.sqlite.gz", tmp_path / "kept.db"))
@@ -54,16 +70,21 @@ async def test_it_opens_whole(empty_database, start_site, tmp_path, ledger):
     new = await contents(empty_database)
     assert [name for name in new.keys() & old.keys() if len(new[name]) < len(old[name])] == []
 
-    site = await start_site(plugins={})
+    site = await serve(start_site, empty_database)
     for kept in old["entries"]:
         entry = await site.entry(kept["id"])
         steps = sorted(
             (step["version"], step["state"]) for step in old["steps"] if step["entry_id"] == kept["id"]
         )
-        assert [step["state"] for step in entry["history"][: len(steps)]] == [state for _, state in steps]
+        assert [(version, entry["history"][version - 1]["state"]) for version, _ in steps] == steps
         assert (entry["operation"], entry["result"]) == (kept["operation"], kept["result"])
     events = (await site.get("/v1/events", params={"limit": 1000})).json["items"]
     assert [event["id"] for event in events[: len(old["events"])]] == [event["id"] for event in old["events"]]
+    rest = await site.get("/v1/events", params={"after": old["events"][2]["cursor"], "limit": 1})
+    assert [event["id"] for event in rest.json["items"]] == [old["events"][3]["id"]]
+    assert {kept["id"] for kept in old["entries"] if "TM-001" in kept["request"]} <= {
+        entry["id"] for entry in await site.entries(robot="DOG-001")
+    }
     assert len((await site.get("/v1/webhooks")).json["items"]) == len(old["webhooks"])
     run = (await site.call(*ISSUE, key="succeeded")).data
     assert len((await site.get("/v1/results", params={"taskExecuteCode": run})).json["items"]) == 1
@@ -95,3 +116,40 @@ async def test_entries_in_doubt_from_format_0001_wait_for_quiet_after_the_upgrad
     assert await verdicts() == {409}
     await asyncio.sleep(6)
     assert await verdicts() == {200}
+
+
+async def in_format_0001(database, file):
+    """Put that ledger into an empty database as it is."""
+    unpacked(LEDGERS / "0001.sqlite.gz", database.file or file)
+    if not database.file:
+        await upgrade(database, "0001")
+        async with (
+            backup._opened(file) as kept,
+            kept.long_transaction() as source,
+            database.long_transaction() as sink,
+        ):
+            await backup._copy_rows(source, sink)
+
+
+async def test_the_migration_can_be_killed_at_each_step_and_run_again(empty_database, database_url, tmp_path):
+    await in_format_0001(empty_database, tmp_path / "kept.db")
+    command = [sys.executable, "-m", "tests.store.killed_migration", database_url]
+    done = await asyncio.to_thread(subprocess.run, command, cwd=ROOT, check=True, stdout=subprocess.PIPE)
+    assert int(done.stdout) > 30
+    async with backup._opened(unpacked(LEDGERS / "0001.sqlite.gz", tmp_path / "unhurt.db")) as unhurt:
+        await migrate(unhurt)
+        assert await contents(empty_database) == await contents(unhurt)
+
+
+async def test_tokens_and_webhooks_of_format_0001_still_work(empty_database, start_site, tmp_path):
+    """The kept ledger has no secrets, so this one's are made in that format."""
+    await in_format_0001(empty_database, tmp_path / "kept.db")
+    token = await create_token(empty_database, "service", Role.SERVICE)
+    site = await start_site(plugins={})
+    site.tokens["service"] = token
+    assert (await site.call(*ISSUE, key="succeeded")).data.startswith("TE-")
+    [webhook] = (await site.get("/v1/webhooks")).json["items"]
+    assert (webhook["types"], (await site.request("DELETE", f"/v1/webhooks/{webhook['id']}")).status) == (
+        ["robot.alarm"],
+        204,
+    )

@@ -1,3 +1,4 @@
+import asyncio
 import time
 
 import pytest
@@ -7,14 +8,17 @@ from gateway.clock import Clock
 from gateway.commands.ports import Waiting
 from gateway.store import retention, tables
 from gateway.store.entry_rows import rows_of
-from gateway.store.retention import DAY, Retention
+from gateway.store.retention import Retention
+from gateway.store.spent_keys import digest_of
 from gateway.store.tables import entries, events, meta, steps, targets
+from policies.elapsed import DAY
 from policies.states import UNRESOLVED, State
 from policies.tries import Identity, Try
-from tests.site import DISABLE, FORWARD, HALT, ISSUE, PAN, eventually
+from tests.site import DISABLE, FORWARD, HALT, ISSUE, PAN, PATIENCE, eventually
 from tests.store.rows import column, entry, opening
 
 NOW = time.time()
+_READING = insert(tables.clock_readings)
 OLD, RECENT = NOW - 100 * DAY, NOW - 80 * DAY
 
 
@@ -29,12 +33,17 @@ def left_of(database, writer):
     """The entries that a sweep leaves, of those given."""
 
     async def sweep(*given, also=(), days=90):
-        await writer.write([*opening(*given), *also])
+        await writer.write([*opening(*given), *also, *running(NOW - 101 * DAY, NOW)])
         await Retention(database, writer, Clock(), days * DAY).sweep(NOW)
         ids = await column(database, entries.c.id)
         return [each for each in given if each.id in ids]
 
     return sweep
+
+
+def running(since, until):
+    """The clock's readings that a gateway would have left in that time."""
+    return [(_READING, {"at": at}) for at in range(int(since), int(until), 7200)]
 
 
 def chain(*links):
@@ -53,7 +62,7 @@ async def test_old_settled_entries_go_with_their_history_and_unresolved_ones_sta
     recent = entry(at=RECENT, state="succeeded")
     left = await left_of(*old, recent)
     assert left == [*(each for each in old if each.state in UNRESOLVED), recent]
-    for wanted in (steps.c.entry_id, targets.c.entry_id):
+    for wanted in (steps.c.entry_id, targets.c.entry_id, tables.robots.c.entry_id):
         assert await column(database, wanted) == sorted(each.id for each in left)
 
 
@@ -137,7 +146,7 @@ async def test_platform_messages_go_but_their_ids_outlive_the_brokers_copy(datab
 async def test_the_active_instance_sweeps_by_itself(database, start_site):
     site = await start_site(retention={"days": 2})
     old, recent = (entry(at=NOW - days * DAY, state="succeeded") for days in (3, 1))
-    await site.gateway.writer.write(opening(old, recent))
+    await site.gateway.writer.write([*opening(old, recent), *running(NOW - 4 * DAY, NOW)])
 
     async def only_the_recent_one_is_left():
         return [each["id"] for each in await site.entries()] == [recent.id]
@@ -145,11 +154,43 @@ async def test_the_active_instance_sweeps_by_itself(database, start_site):
     await eventually(only_the_recent_one_is_left)
 
 
+async def pass_days(site, days):
+    """Sweep as if the gateway had run for so long."""
+    await site.gateway.writer.write(running(now := time.time(), later := now + days * DAY))
+    await site.gateway.retention.sweep(later)
+
+
+async def test_a_key_outlives_its_entry_and_refuses_all_but_a_stop(site):
+    await site.call(*ISSUE, key="k")
+    await site.call(*HALT, key="halt")
+    await asyncio.sleep(PATIENCE)
+    await pass_days(site, 91)
+    await site.restart()
+    assert await site.entries() == []
+    for command in (ISSUE, FORWARD):
+        refusal = await site.call(*command, key="k")
+        assert (refusal.status, refusal.code) == (422, "IDEMPOTENCY_KEY_EXPIRED")
+    assert len(site.sim.arrivals("issue")) == 1
+    assert (await site.call(*HALT, key="halt")).outcome == "succeeded"
+    assert (await site.call(*FORWARD, key="k", caller="other")).outcome == "succeeded"
+
+
+def test_a_keys_digest_never_changes():
+    assert digest_of("调度", "round-1") == -6025268853409602384
+
+
+async def test_an_event_that_a_wrong_clock_dated_ahead_keeps_no_older_ones(database, left_of):
+    ages = [NOW + 2000 * DAY, OLD, NOW + 2000 * DAY, RECENT]
+    rows = [{"cursor": n, "id": str(n), "type": "t", "at": at, "data": "{}"} for n, at in enumerate(ages, 1)]
+    await left_of(also=[(insert(events), row) for row in rows])
+    assert await column(database, events.c.cursor) == [3, 4]
+
+
 async def test_a_cursor_from_before_the_floor_is_gone_and_the_log_goes_on(site):
     for _ in range(2):
         await site.call(*HALT)
     before = (await site.get("/v1/events")).json
-    await site.gateway.retention.sweep(time.time() + 91 * DAY)
+    await pass_days(site, 91)
     after = await site.call(*ISSUE)
     assert (await site.get("/v1/events", params={"after": before["items"][0]["cursor"]})).status == 410
     rest = (await site.get("/v1/events", params={"after": before["nextCursor"]})).json["items"]

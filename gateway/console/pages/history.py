@@ -10,6 +10,8 @@ from gateway.api.ledger import ENTRY_ID
 from gateway.console import search
 from gateway.console.chart import OUTCOMES, chart
 from gateway.console.visit import Visit
+from gateway.robot_index import Found
+from gateway.store.search import Filter
 from policies.entry import say
 from policies.fields import BLANK, MAX_CODE
 from policies.states import IN_DOUBT, State
@@ -41,7 +43,8 @@ def _midnight(visit: Visit, day: str, *, days_later: int = 0) -> float | None:
         raise _BadFilter(say("Write a date as 2026-03-02.")) from None
 
 
-async def _search(visit: Visit) -> search.Search:
+async def _search(visit: Visit) -> tuple[Filter, bool]:
+    """The filter, and whether it finds all that it should."""
     typed = _typed(visit)
     if any(len(value) > MAX_CODE or "\0" in value for value in typed.values()):
         raise _BadFilter(say("A search term is too long, or is not text."))
@@ -51,15 +54,18 @@ async def _search(visit: Visit) -> search.Search:
     if since is not None and until is not None and since >= until:
         raise _BadFilter(say("The first day is after the last."))
     await visit.inventory.learn([])
-    return search.Search(
+    robots = await visit.gateway.robots.find(typed["robot"]) if typed["robot"] else Found([], True)
+    wanted = Filter(
         request_id=typed["requestId"],
         key=typed["key"],
-        codes=visit.inventory.codes_for(typed["robot"]) if typed["robot"] else (),
+        robots=robots.codes,
         caller=typed["caller"],
         states=_STATES[typed["state"]],
         since=since,
         until=until,
     )
+    await visit.gateway.entries.await_notes(wanted)
+    return wanted, robots.is_whole
 
 
 def _page(visit: Visit, status: int, **values: object) -> web.Response:
@@ -72,7 +78,7 @@ def _page(visit: Visit, status: int, **values: object) -> web.Response:
 
 async def show(visit: Visit) -> web.Response:
     try:
-        wanted = await _search(visit)
+        wanted, is_whole = await _search(visit)
     except _BadFilter as bad:
         return _page(visit, 400, refusal=str(bad))
     database, before = visit.gateway.database, visit.request.query.get("before", "")
@@ -83,6 +89,7 @@ async def show(visit: Visit) -> web.Response:
         visit,
         200,
         refusal=None,
+        is_whole=is_whole,
         rows=rows,
         found=found,
         chart=chart(found, visit.language) if found.hits else None,
@@ -92,7 +99,12 @@ async def show(visit: Visit) -> web.Response:
 
 async def export(visit: Visit) -> web.StreamResponse:
     try:
-        wanted = await _search(visit)
+        wanted, is_whole = await _search(visit)
     except _BadFilter as bad:
         return _page(visit, 400, refusal=str(bad))
+    if not is_whole:  # A file cannot say that it lacks rows.
+        refusal = say(
+            "The platform could not be asked about its robots just now, so this search may miss entries."
+        )
+        return _page(visit, 502, refusal=refusal)
     return await export_csv(visit.exchange, search.scan(visit.gateway.database, wanted))

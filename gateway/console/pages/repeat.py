@@ -6,7 +6,7 @@ from aiohttp import web
 
 from gateway.commands.ports import LedgerUnavailable
 from gateway.console.visit import Visit, go_to, path_of
-from gateway.store.entries import Filter
+from gateway.store.search import Filter
 from policies import refusals
 from policies.call import Answer, AskPlatform, Call, Decision, Send, Supersede, Wait
 from policies.entry import Entry, say

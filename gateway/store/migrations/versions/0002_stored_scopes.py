@@ -1,4 +1,5 @@
 """An entry stores its action and scopes, and when the platform had done with it. Standbys post their stops.
+The ledger records its site, the clock's readings, spent keys, robots and the ids of retries.
 
 Entries of format 0001 get what the release that wrote them decided. That classification is frozen here,
 because the one in `policies` may change.
@@ -34,6 +35,16 @@ _DOUBT_HTTP_REFUSALS = """
     WHERE state = 'rejected' AND reply IS NULL AND repeated_by IS NULL AND action IN ('issue', 'create')
     AND changed_at > (SELECT max(changed_at) FROM entries) - 600
 """
+_SEEK_ROBOTS = """
+    INSERT INTO robots (entry_id, code)
+    SELECT id, '' FROM entries WHERE operation NOT IN ('chargeCtrl', 'controlDog', 'setPosToDog')
+"""
+_NOTE_READINGS = """
+    INSERT INTO clock_readings (at)
+    SELECT max(at) FROM (SELECT changed_at AS at FROM entries UNION ALL SELECT at FROM events) AS seen
+    GROUP BY CAST(at / 3600 AS BIGINT)
+"""
+_EXCEPTIONAL = sa.text("state <> 'succeeded'")
 _PAGE = 2000
 _SCOPES = {
     "issue enable": ("/template", "taskCode"),
@@ -80,13 +91,64 @@ def upgrade() -> None:
     op.create_index("holds_by_entry", "holds", ["entry_id"])
     op.drop_index("entries_by_stop_due", "entries")
 
+    _add_tables()
+    _shrink()
+
     _classify()
+    op.execute(_SEEK_ROBOTS)
+    op.execute(_NOTE_READINGS)
     op.execute(_END_ATTEMPTS)
     op.execute(_END_WATCHES)
     op.execute(_DOUBT_HTTP_REFUSALS)
     op.create_index(
         "entries_with_work_left", "entries", ["id"], sqlite_where=_WORK_LEFT, postgresql_where=_WORK_LEFT
     )
+
+
+def _add_tables() -> None:
+    op.create_table(
+        "bindings",
+        sa.Column("number", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        *(sa.Column(name, sa.String(), nullable=name == "site") for name in ("by", "platform", "site")),
+    )
+    op.create_table("clock_readings", sa.Column("at", sa.Double(), primary_key=True))
+    digest = sa.Column("digest", sa.BigInteger(), primary_key=True, autoincrement=False)
+    op.create_table("spent_keys", digest, sqlite_with_rowid=False)
+    for table, column, index in (
+        ("robots", "code", "robots_by_code"),
+        ("requests", "request_id", "requests_by_id"),
+    ):
+        entry = sa.ForeignKey("entries.id", ondelete="CASCADE", initially="DEFERRED", deferrable=True)
+        key = (
+            sa.Column("entry_id", ID, entry, primary_key=True),
+            sa.Column(column, sa.String(), primary_key=True),
+        )
+        op.create_table(table, *key, sqlite_with_rowid=False)
+        op.create_index(index, table, [column, "entry_id"])
+
+
+def _shrink() -> None:
+    """Index no state that nearly every entry has, and on SQLite store two tables' keys once."""
+    op.drop_index("entries_by_state", "entries")
+    op.create_index(
+        "entries_by_state",
+        "entries",
+        ["state", "id"],
+        sqlite_where=_EXCEPTIONAL,
+        postgresql_where=_EXCEPTIONAL,
+    )
+    connection = op.get_bind()
+    for table in ("steps", "targets") if connection.dialect.name == "sqlite" else ():
+        made = (
+            f"SELECT sql FROM sqlite_master WHERE tbl_name = '{table}' AND sql IS NOT NULL ORDER BY type DESC"
+        )
+        create, *indexes = connection.exec_driver_sql(made).scalars()
+        op.execute(f"ALTER TABLE {table} RENAME TO old")
+        op.execute(f"{create} WITHOUT ROWID")
+        op.execute(f"INSERT INTO {table} SELECT * FROM old")
+        for statement in ("DROP TABLE old", *indexes):
+            op.execute(statement)
 
 
 def _classify() -> None:

@@ -7,9 +7,10 @@ from typing import Any
 
 from sqlalchemy import select
 
-from confirmers import NoEvidence, reads
-from gateway.commands.ports import Lane
-from gateway.service import Gateway
+from confirmers import NoEvidence, Site, reads
+from gateway.clock import Clock
+from gateway.status import Link
+from gateway.store.database import Database
 from gateway.store.entry_rows import parsed
 from gateway.store.tables import entries
 from gateway.tasks import Tasks, done_within
@@ -38,9 +39,11 @@ class RoadMap:
 
 
 class Inventory:
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
-        self._site = gateway.sites[Lane.AWAITED]
+    def __init__(self, site: Site, platform: Link, database: Database, clock: Clock) -> None:
+        self._site = site
+        self._platform = platform
+        self._database = database
+        self._clock = clock
         self._things: dict[str, Thing] = {}
         """By target, such as `robot:DOG-7`. A name outlives its thing, since the ledger still speaks of it."""
         self._sought: set[str] = set()
@@ -62,16 +65,13 @@ class Inventory:
         return {target[6:]: thing.name for target, thing in things if target.startswith("robot:")}
 
     def codes_for(self, typed: str) -> list[str]:
-        """The codes that a name or code stands for. A robot brings its cameras, templates and known runs."""
+        """The codes that a name or code stands for. A robot's comes first, and may be given in part."""
         wanted = _plain(typed)
         things = [(*target.partition(":")[::2], thing) for target, thing in self._things.items()]
         named = [(kind, code) for kind, code, thing in things if wanted in (_plain(code), _plain(thing.name))]
-        named = named or [
-            (kind, code) for kind, code, thing in things if kind == "robot" and wanted in _plain(thing.name)
-        ]
-        robots = {code for kind, code in named if kind == "robot"}
-        carried = [code for _, code, thing in things if robots.intersection(thing.robots)]
-        return list(dict.fromkeys([typed, *(code for _, code in named), *carried]))
+        codes = [code for kind, code in named if kind == "robot"] or [code for _, code in named]
+        codes = codes or [code for code, name in self.robots().items() if wanted in _plain(name)]
+        return list(dict.fromkeys([typed, *codes]))
 
     async def learn(self, commands: Iterable[Command]) -> None:
         """Read the names afresh if they are old, or if one of these commands has a target not yet sought."""
@@ -89,7 +89,7 @@ class Inventory:
     async def _name_after_templates(self, runs: list[str]) -> None:
         """The platform cannot be asked for one run that has ended, but the ledger knows who issued it."""
         statement = select(entries.c.claim, entries.c.request).where(entries.c.claim.in_(runs))
-        async with self._gateway.database.reading() as connection:
+        async with self._database.reading() as connection:
             for run, request in await connection.execute(statement):
                 if template := self._things.get(f"template:{parsed(request)['taskCode']}"):
                     self._things[run] = template
@@ -99,7 +99,7 @@ class Inventory:
         return self._maps.get(robot)
 
     async def _refresh(self, name: str, read: Callable[[], Coroutine[Any, Any, None]], *, wait: bool) -> None:
-        clock = self._gateway.clock
+        clock = self._clock
 
         async def attempt() -> None:
             life = _FRESH
@@ -113,7 +113,7 @@ class Inventory:
 
         if name not in self._reads and clock.now() >= self._good_until.get(name, 0):
             self._reads[name] = self._tasks.spawn(attempt())
-        if wait and name in self._reads and self._gateway.links["platform"].status == "connected":
+        if wait and name in self._reads and self._platform.status == "connected":
             await done_within(self._reads[name], _PATIENCE)
 
     async def _read_names(self) -> None:
@@ -125,7 +125,7 @@ class Inventory:
         for code, camera in (
             await reads.scan(site, "streamPage", Page[Stream], lambda r: r.code)
         ).seen.items():
-            things[f"camera:{code}"] = Thing(camera.name or code, _split(camera.bind_device_code))
+            things[f"camera:{code}"] = Thing(camera.name or code, split_codes(camera.bind_device_code))
         for code, template in (await reads.templates(site)).seen.items():
             things[f"template:{code}"] = _task(code, template)
         live = await reads.executions(site, statusArr=f"{reads.RUNNING},{reads.PAUSED},{reads.WAITING}")
@@ -150,10 +150,10 @@ class Inventory:
 
 
 def _task(code: str, task: Task) -> Thing:
-    return Thing(task.task_name or code, _split(task.dog_code))
+    return Thing(task.task_name or code, split_codes(task.dog_code))
 
 
-def _split(codes: str | None) -> tuple[str, ...]:
+def split_codes(codes: str | None) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, (codes or "").split(","))))
 
 

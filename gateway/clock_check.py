@@ -1,0 +1,61 @@
+"""Starting the ledger's clock from a machine's that may be years out, and saying what is seen of that."""
+
+import asyncio
+from contextlib import suppress
+from datetime import UTC
+from pathlib import Path
+
+import structlog
+
+from confirmers import NoEvidence, Site, reads
+from gateway.clock import Clock
+from gateway.store.files import replace_file
+from policies import elapsed
+from policies.views import moment
+
+log = structlog.get_logger()
+
+_WORTH_SAYING = 3600
+_PATIENCE = 3.0
+_SAVE_EVERY = 600.0
+
+
+class ClockCheck:
+    """It keeps the ledger's time in a file, since that must be known before the database is."""
+
+    def __init__(self, clock: Clock, file: Path) -> None:
+        self._clock = clock
+        self._file = file
+
+    async def start(self, platform: Site) -> None:
+        """Go on from when the gateway last ran, if the machine's clock is far ahead and the platform's is not."""
+        try:
+            last_ran_at = float(await asyncio.to_thread(self._file.read_text))
+        except (OSError, ValueError):
+            return
+        if elapsed.needs_witness(self._clock.wall(), last_ran_at):
+            with suppress(NoEvidence, TimeoutError):
+                told = await asyncio.wait_for(reads.platform_time(platform), _PATIENCE)
+                if elapsed.bears_out(self._clock.wall(), told.replace(tzinfo=UTC).timestamp()):
+                    return
+            self._clock.start_at(last_ran_at)
+
+    @property
+    def offset(self) -> float:
+        """How far the machine's clock is ahead of the ledger's."""
+        return self._clock.wall() - self._clock.now()
+
+    @property
+    def warning(self) -> str | None:
+        if abs(self.offset) < _WORTH_SAYING:
+            return None
+        machine, ledger = (f"{moment(at):%Y-%m-%dT%H:%MZ}" for at in (self._clock.wall(), self._clock.now()))
+        return f"this machine's clock says {machine}, and the ledger's says {ledger}"
+
+    async def run(self) -> None:
+        while True:
+            if warning := self.warning:
+                log.warning("the clock is in doubt, and entries are kept", detail=warning)
+            with suppress(OSError):  # The copy of the tokens reports a state folder that cannot be written.
+                await asyncio.to_thread(replace_file, self._file, str(self._clock.now()).encode())
+            await asyncio.sleep(_SAVE_EVERY)

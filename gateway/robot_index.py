@@ -1,0 +1,156 @@
+"""Which robots an entry is for, where its command names only a camera, a template or a run.
+
+The platform is asked afterwards, so that no command waits for it: within a minute, or when a search needs it.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, delete, exists, select
+
+from confirmers import NoEvidence, Site, reads
+from confirmers.protocol import Incomplete
+from gateway.commands.ports import Conflict, LedgerUnavailable
+from gateway.inventory import Inventory, split_codes
+from gateway.store.database import Database
+from gateway.store.entry_rows import ADD_ROBOT, read_entries
+from gateway.store.tables import UNKNOWN_ROBOT, entries, robots, targets
+from gateway.store.writer import Row, Writer
+from gateway.tasks import Tasks, done_within
+from policies.entry import Entry
+from policies.records import Page, Stream
+
+_PAUSE = 60.0
+_PATIENCE = 3.0
+"""Seconds that a search waits for the platform."""
+_AT_ONCE = 500
+
+_UNKNOWN = select(robots.c.entry_id).where(robots.c.code == UNKNOWN_ROBOT).order_by(robots.c.entry_id)
+_OLDEST_UNKNOWN = select(entries).where(entries.c.id.in_(_UNKNOWN.limit(_AT_ONCE))).order_by(entries.c.id)
+_DELETIONS = select(entries).where(
+    entries.c.operation == "removeTaskModelByCodes",
+    exists().where(
+        targets.c.entry_id == entries.c.id, targets.c.code.in_(bindparam("codes", expanding=True))
+    ),
+)
+_ASKED = delete(robots).where(robots.c.entry_id == bindparam("asked"), robots.c.code == bindparam("unknown"))
+
+
+class Found(NamedTuple):
+    codes: list[str]
+    is_whole: bool
+    """False if a search for them may miss entries, because the platform could not be asked."""
+
+
+class RobotIndex:
+    def __init__(self, database: Database, writer: Writer, site: Site, inventory: Inventory) -> None:
+        self._database = database
+        self._writer = writer
+        self._site = site
+        self._inventory = inventory
+        self._updating: asyncio.Task[None] | None = None
+        self._tasks = Tasks(NoEvidence, LedgerUnavailable, Conflict)
+
+    async def find(self, typed: str) -> Found:
+        """The codes that a robot's name or code stands for, once every entry has its robots."""
+        await asyncio.gather(self._inventory.learn([]), done_within(self._update(), _PATIENCE))
+        async with self._database.reading() as connection:
+            is_behind = await connection.scalar(_UNKNOWN.limit(1))
+            uses = (select(table.c.code).where(table.c.code == typed).limit(1) for table in (targets, robots))
+            is_code = any([await connection.scalar(each) for each in uses])
+        return Found(
+            self._inventory.codes_for(typed), not is_behind and (is_code or bool(self._inventory.robots()))
+        )
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(_PAUSE)
+            await asyncio.wait([self._update()])
+
+    def _update(self) -> asyncio.Task[None]:
+        if self._updating is None or self._updating.done():
+            self._updating = self._tasks.spawn(self._fill())
+        return self._updating
+
+    async def _fill(self) -> None:
+        listed: dict[str, dict[str, str | None]] = {}
+        while page := _before_its_runs(await read_entries(self._database, _OLDEST_UNKNOWN)):
+            await self._writer.write()  # A standby gets no further.
+            known = await self._recorded({target for entry in page for target in _subjects(entry)})
+            runs = {
+                target
+                for entry in page
+                for target in entry.command.targets
+                if target.startswith("execution:")
+            }
+            known |= await self._of_runs({target.partition(":")[2] for target in runs - known.keys()})
+            rows: list[Row] = []
+            for entry in page:
+                codes: set[str] = set()
+                for target in _subjects(entry):
+                    kind, _, code = target.partition(":")
+                    if kind not in listed:
+                        listed[kind] = await self._list(kind)
+                    codes.update(split_codes(listed[kind].get(code)) or known.get(target, ()))
+                rows += [(ADD_ROBOT, {"entry_id": entry.id, "code": code}) for code in sorted(codes)]
+                rows.append((_ASKED, {"asked": entry.id, "unknown": UNKNOWN_ROBOT}))
+            await self._writer.write(rows)
+
+    async def _list(self, kind: str) -> dict[str, str | None]:
+        """The robots of each camera or template, as the platform has them now."""
+        if kind == "camera":
+            cameras = await reads.scan(self._site, "streamPage", Page[Stream], lambda row: row.code)
+            return {code: row.bind_device_code for code, row in cameras.seen.items()}
+        templates = (await reads.templates(self._site)).seen if kind != "execution" else {}
+        return {
+            code if kind == "template" else row.task_name or "": row.dog_code
+            for code, row in templates.items()
+        }
+
+    async def _of_runs(self, codes: set[str]) -> dict[str, Collection[str]]:
+        with suppress(Incomplete):
+            found = await reads.find_executions(self._site, codes) if codes else {}
+            return {f"execution:{code}": split_codes(row.dog_code) for code, row in found.items()}
+        return {}
+
+    async def _recorded(self, subjects: set[str]) -> dict[str, Collection[str]]:
+        """What other entries tell of things that the platform may no longer list."""
+        found: defaultdict[str, set[str]] = defaultdict(set)
+        has_robot = (robots.c.entry_id == entries.c.id) & (robots.c.code != UNKNOWN_ROBOT)
+        async with self._database.reading() as connection:
+            made = (
+                select(entries.c.claim, robots.c.code)
+                .join(robots, has_robot)
+                .where(entries.c.claim.in_(subjects))
+            )
+            for target, robot in await connection.execute(made):
+                found[target].add(robot)
+        codes = [target.removeprefix("template:") for target in subjects if target.startswith("template:")]
+        for deletion in await read_entries(self._database, _DELETIONS, codes=codes):
+            for code, before in deletion.baseline.items() if isinstance(deletion.baseline, dict) else ():
+                found[f"template:{code}"].update(
+                    split_codes(before.get("robots")) if isinstance(before, dict) else ()
+                )
+        return dict(found)
+
+    async def close(self) -> None:
+        await self._tasks.close()
+
+
+def _before_its_runs(page: list[Entry]) -> list[Entry]:
+    """As much of a page as comes before a command for a run or template that the page itself made."""
+    made: set[str] = set()
+    for index, entry in enumerate(page):
+        if not made.isdisjoint(entry.command.targets):
+            return page[:index]
+        made.update([entry.command.made(entry.result)] if entry.result else ())
+    return page
+
+
+def _subjects(entry: Entry) -> list[str]:
+    """Its targets. A template that it has made is better known by its code than by its name."""
+    command = entry.command
+    return [command.made(entry.result)] if command.action == "create" and entry.result else [*command.targets]

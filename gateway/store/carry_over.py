@@ -1,0 +1,59 @@
+"""Bringing into a backup what the ledger that it replaces still knows, so that no command acts again."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+from gateway.store import tables
+from gateway.store.spent_keys import digest_of
+
+_ENTRIES = (
+    tables.entries,
+    tables.steps,
+    tables.targets,
+    tables.robots,
+    tables.requests,
+    tables.holds,
+    tables.waiters,
+)
+_BESIDES = (tables.spent_keys, tables.posted_stops, tables.posted_tries, tables.clock_readings)
+
+
+def carry_over(newer: Path, draft: Path) -> None:
+    """Both are of this release's format. Where both have an entry, `newer`'s stands."""
+    with closing(sqlite3.connect(draft)) as connection:
+        connection.execute("PRAGMA foreign_keys=ON")
+        connection.execute("ATTACH ? AS newer", [str(newer)])
+        with connection:
+            connection.execute("DELETE FROM entries WHERE id IN (SELECT id FROM newer.entries)")
+            connection.execute(
+                "UPDATE entries SET claim = NULL WHERE claim IN (SELECT claim FROM newer.entries)"
+            )
+            # Retention has removed these since. They would come back as they were, and be sent again.
+            connection.create_function("digest_of", 2, digest_of)
+            connection.execute(
+                "DELETE FROM entries WHERE key IS NOT NULL AND state NOT IN ('succeeded', 'applied')"
+                " AND digest_of(caller, key) IN newer.spent_keys"
+            )
+            connection.execute("DELETE FROM bindings WHERE EXISTS (SELECT 1 FROM newer.bindings)")
+            for table in (*_ENTRIES, *_BESIDES, tables.bindings):
+                columns = ", ".join(f'"{name}"' for name in table.columns.keys())  # noqa: SIM118
+                connection.execute(
+                    f"INSERT OR REPLACE INTO {table.name} ({columns}) SELECT {columns} FROM newer.{table.name}"
+                )
+
+
+def salvage_keys(newer: Path, draft: Path) -> None:
+    """Refuse the keys that can still be read in a ledger that is damaged, or of a later release."""
+    with closing(sqlite3.connect(draft)) as connection, connection:
+        connection.executemany("INSERT OR IGNORE INTO spent_keys VALUES (?)", _readable_digests(newer))
+
+
+def _readable_digests(file: Path) -> Iterator[tuple[int]]:
+    with closing(sqlite3.connect(file)) as connection:
+        with suppress(sqlite3.Error, TypeError):
+            for caller, key in connection.execute("SELECT caller, key FROM entries WHERE key IS NOT NULL"):
+                yield (digest_of(caller, key),)
+        with suppress(sqlite3.Error):
+            yield from connection.execute("SELECT digest FROM spent_keys")

@@ -1,0 +1,176 @@
+"""A SQLite ledger's files, watched for being deleted, replaced or overwritten while they are open.
+
+SQLite would go on writing into a file that has lost its name, and all of it would go at the next restart.
+"""
+
+import os
+import sqlite3
+import time
+import uuid
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from gateway.commands.ports import LedgerUnavailable
+from gateway.store.files import sync_folder
+from policies.custody import HighWater, is_successor
+
+SUFFIXES = ("", "-wal", "-shm")
+HIGH_WATER = "SELECT (SELECT at FROM bindings WHERE number = 1), epoch, last_cursor FROM meta"
+_DISPLACED = "the ledger's file was deleted or replaced, and is being put back"
+_OVERWRITTEN = "another program has written to the ledger's file, which is being checked"
+_DAMAGED = (
+    "the ledger's file was overwritten while in use, and is damaged: stop the gateway and restore a backup"
+)
+
+
+def dated(file: Path, label: str) -> Path:
+    """A new name beside `file`."""
+    return Path(f"{file}.{label}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:4]}")
+
+
+def is_damaged(file: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(file)) as connection:
+            return bool(connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",))
+    except sqlite3.Error as error:
+        if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            return True
+        raise LedgerUnavailable(f"cannot read {file}: {error}") from None
+
+
+def _stat(name: str) -> os.stat_result | None:
+    try:
+        return os.stat(name)  # noqa: PTH116 - pathlib's takes twice as long, and every read asks.
+    except FileNotFoundError:
+        return None
+
+
+def _inode(name: str) -> tuple[int, int] | None:
+    return (stat.st_dev, stat.st_ino) if (stat := _stat(name)) else None
+
+
+class _Written(NamedTuple):
+    """The last change to the main file, which only a checkpoint should make."""
+
+    checkpoint: bytes
+    size: int
+    at: int
+
+
+class LedgerFile:
+    """All of its methods but `check` block."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._names = [f"{path}{suffix}" for suffix in SUFFIXES]
+        self._anchor: sqlite3.Connection | None = None
+        """A connection that stays open, and so can read the ledger whatever becomes of its name."""
+        self._index = -1
+        """The log's index, open for as long: closing it would drop this process's locks on it."""
+        self._inodes: list[tuple[int, int] | None] = []
+        self._written: _Written | None = None
+        self._fault: str | None = None
+
+    def open(self) -> None:
+        self.close()
+        self._anchor = sqlite3.connect(f"{self._path.as_uri()}?mode=rw", uri=True, check_same_thread=False)
+        self._anchor.execute(HIGH_WATER).fetchall()
+        self._index = os.open(self._names[2], os.O_RDONLY)
+        self._inodes, self._written = [*map(_inode, self._names)], self._last_write()
+        self._fault = None
+
+    def close(self) -> None:
+        self._fault = self._fault or "the ledger is closed"
+        if self._anchor:
+            self._anchor.close()
+        if self._index >= 0:
+            os.close(self._index)
+        self._anchor, self._index = None, -1
+
+    def check(self) -> None:
+        """Raise `LedgerUnavailable` unless the files are the ones that were opened, and only SQLite wrote them."""
+        self._fault = self._fault or self._find_fault()
+        if self._fault:
+            raise LedgerUnavailable(self._fault)
+
+    def _find_fault(self) -> str | None:
+        if [*map(_inode, self._names)] != self._inodes:
+            return _DISPLACED
+        before, now = self._written, self._last_write()
+        self._written = now or before
+        return (
+            _OVERWRITTEN if before and now and before.checkpoint == now.checkpoint and before != now else None
+        )
+
+    def _last_write(self) -> _Written | None:
+        """None during a checkpoint, by this process or another."""
+        checkpoint, stat = self._checkpoint(), _stat(self._names[0])
+        is_steady = checkpoint is not None and checkpoint == self._checkpoint()
+        return (
+            _Written(checkpoint, stat.st_size, stat.st_mtime_ns)
+            if is_steady and checkpoint and stat
+            else None
+        )
+
+    def _checkpoint(self) -> bytes | None:
+        """What tells one finished checkpoint from the next: see sqlite.org/walformat.html."""
+        header = os.pread(self._index, 132, 0)
+        salt, copied, attempted = header[32:40], header[96:100], header[128:132]
+        return salt + copied if copied == attempted else None
+
+    @property
+    def needs_mending(self) -> bool:
+        with suppress(LedgerUnavailable, OSError):
+            self.check()
+        return self._fault in (_DISPLACED, _OVERWRITTEN)
+
+    def mend(self, *, holds_lock: bool) -> Path | None:
+        """Open the ledger afresh, once every other connection is closed. Returns where an intruder was put.
+
+        What the open files hold goes back under their name, unless another instance has already seen to that.
+        """
+        intruder = None
+        if self._anchor is None:
+            pass  # The last try failed while opening it.
+        elif self._fault == _OVERWRITTEN:
+            if is_damaged(self._path):
+                self._fault = _DAMAGED
+                raise LedgerUnavailable(_DAMAGED)
+            with closing(sqlite3.connect(self._path)) as connection, connection:  # As after a restore.
+                connection.execute("UPDATE meta SET restored_at = ?", [time.time()])
+        elif not self._has_successor(self._anchor):
+            if not holds_lock:
+                raise LedgerUnavailable(_DISPLACED)
+            intruder = self._put_back(self._anchor)
+        self.open()
+        return intruder
+
+    def _has_successor(self, anchor: sqlite3.Connection) -> bool:
+        if _inode(self._names[0]) in (None, self._inodes[0]):
+            return False
+        own = HighWater(*anchor.execute(HIGH_WATER).fetchone())
+        try:  # Without the log beside it, which may still be ours.
+            with closing(sqlite3.connect(f"{self._path.as_uri()}?immutable=1", uri=True)) as other:
+                return is_successor(HighWater(*other.execute(HIGH_WATER).fetchone()), own)
+        except sqlite3.Error:
+            return False
+
+    def _put_back(self, anchor: sqlite3.Connection) -> Path | None:
+        (draft := Path(f"{self._path}.rescued")).unlink(missing_ok=True)
+        draft.touch(0o600)
+        with closing(sqlite3.connect(draft)) as copy:
+            anchor.backup(copy)
+            with copy:
+                copy.execute("UPDATE meta SET epoch = epoch + 1")
+        aside = dated(self._path, "replaced")
+        found = [*map(_inode, self._names)]
+        for name, suffix, inode, own in zip(self._names, SUFFIXES, found, self._inodes, strict=True):
+            if inode not in (None, own):
+                os.link(name, f"{aside}{suffix}")
+        # The name first: a crash in between must not leave the old file without its log.
+        draft.replace(self._path)
+        for name in self._names[1:]:
+            Path(name).unlink(missing_ok=True)
+        sync_folder(self._path.parent)
+        return aside if aside.exists() else None

@@ -1,0 +1,139 @@
+"""A ledger that is deleted, replaced, overwritten or put back by other means than `restore`."""
+
+import asyncio
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from gateway.store import backup
+from gateway.store.backup import back_up
+from tests.databases import sqlite_only
+from tests.processes import Deployment
+from tests.proof.conftest import assert_whole
+from tests.site import HALT, ISSUE, eventually
+
+OTHER = ("issue", {"taskCode": "TM-002"})
+
+
+def unlink(*patterns):
+    return lambda file, _: [each.unlink() for pattern in patterns for each in file.parent.glob(pattern)]
+
+
+MISHAPS = {
+    "deleted": unlink("ledger.db"),
+    "deleted with its log and lock": unlink("ledger.db*"),
+    "its log deleted": unlink("ledger.db-wal"),
+    "its lock deleted": unlink("ledger.db.lock"),
+    "its folder deleted": lambda file, _: shutil.rmtree(file.parent),
+    "renamed": lambda file, _: file.rename(file.with_name("old.db")),
+    "replaced by a backup": lambda file, older: older.replace(file),
+    "replaced by an empty file": lambda file, _: (file.unlink(), file.touch()),
+}
+
+
+@sqlite_only
+@pytest.mark.parametrize("mishap", MISHAPS)
+async def test_nothing_is_lost_or_sent_unrecorded_and_service_resumes(site, tmp_path_factory, mishap):
+    database, older = site.gateway.database, tmp_path_factory.mktemp("backups") / "older.db"
+    await back_up(database, older)
+    first = await site.call(*ISSUE, key="first")
+    await site.gateway.writer.write()
+    MISHAPS[mishap](database.file, older)
+
+    if "lock deleted" not in mishap:
+        assert (await site.call(*OTHER, key="second")).code == "LEDGER_UNAVAILABLE"
+        assert len(site.sim.arrivals("issue")) == 1
+    assert (await site.call(*HALT)).outcome == "succeeded"
+    second = await site.until_definite(*OTHER, key="second")
+    await asyncio.sleep(11)
+    assert database.file.with_name("ledger.db.lock").exists()
+    assert len([*database.file.parent.glob("ledger.db.replaced-*")]) == mishap.startswith("replaced")
+
+    await site.restart()
+    assert [(await site.call(*ISSUE, key="first")).data, (await site.call(*OTHER, key="second")).data] == [
+        first.data,
+        second.data,
+    ]
+    assert len(site.sim.arrivals("issue")) == 2 and len(await site.entries()) == 3
+
+
+@sqlite_only
+async def test_a_ledger_that_is_deleted_just_before_a_shutdown_is_put_back(site):
+    first = await site.call(*ISSUE, key="k")
+    unlink("ledger.db*")(site.gateway.database.file, None)
+    await site.restart()
+    assert (await site.call(*ISSUE, key="k")).data == first.data
+
+
+@sqlite_only
+async def test_a_ledger_that_is_overwritten_in_place_sends_nothing_twice(site, tmp_path):
+    database = site.gateway.database
+    await back_up(database, tmp_path / "older.db")
+    for _ in range(100):
+        await site.call(*HALT)
+    await site.call(*ISSUE, key="k")
+    await site.restart()  # The log is now in the file.
+    (tmp_path / "older.db").rename(older := tmp_path / "older")
+    await asyncio.to_thread(shutil.copyfile, older, site.gateway.database.file)
+
+    for _ in range(3):
+        assert (await site.call(*ISSUE, key="k")).code == "LEDGER_UNAVAILABLE"
+        await asyncio.sleep(5)
+    assert (await site.call(*HALT)).outcome == "succeeded"
+    health = (await site.get("/health")).json
+    assert health["heldAfterRestore"] or "restore a backup" in health["ledger"]["detail"]
+
+
+@sqlite_only
+async def test_another_programs_checkpoint_costs_only_a_check(site):
+    first = await site.call(*ISSUE, key="k")
+    await site.gateway.writer.write()
+    with closing(sqlite3.connect(site.gateway.database.file)) as other:
+        other.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    assert (await site.until_definite(*ISSUE, key="k")).data == first.data
+    assert (await site.until_definite(*OTHER, key="new")).outcome == "succeeded"
+
+
+async def test_an_older_copy_that_is_put_back_by_other_means_holds_commands(site, database, tmp_path):
+    await back_up(database, older := tmp_path / "older.db")
+    await site.call(*ISSUE, key="k")
+    cursor = (await site.get("/v1/events")).json["nextCursor"]
+    await site.stop()
+    async with (
+        backup._opened(older) as copy,
+        copy.long_transaction() as source,
+        database.long_transaction() as sink,
+    ):
+        await backup._copy_rows(source, sink)
+
+    await site.restart()
+    assert "restored" in (await site.call(*ISSUE, key="k")).json["detail"]
+    assert (await site.get("/v1/events", params={"after": cursor})).status == 410
+    await site.post("/v1/restore/acknowledge")
+    await site.restart()
+    assert (await site.call(*OTHER)).outcome == "succeeded"
+
+
+@sqlite_only
+async def test_with_a_standby_it_is_put_back_unasked_and_survives_a_kill(tmp_path, database_url):
+    async with Deployment(tmp_path, database_url) as site:
+        gateways = site.gateway(), site.gateway()
+        for gateway in gateways:
+            await gateway.start()
+        first = await gateways[0].call(*ISSUE, key="k")
+        unlink("ledger.db*")(tmp_path / "ledger.db", None)
+        for gateway in gateways:
+            await gateway.printed("is whole again")
+
+        async def active():
+            return [gateway for gateway in gateways if (await gateway.call(*ISSUE, key="k")).status == 200]
+
+        for _ in gateways:
+            [gateway] = await eventually(active)
+            assert (await gateway.call(*ISSUE, key="k")).data == first.data
+            await gateway.kill()
+            gateways = [each for each in gateways if each is not gateway]
+        await assert_whole(database_url, arrivals := await site.sim.arrivals("issue"))
+        assert len(arrivals) == 1
