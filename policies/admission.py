@@ -129,8 +129,12 @@ def _in_the_way(state: LedgerState, command: Command) -> list[Entry]:
         entry
         for entry in state.open_on(command)
         if (command.action in JOURNEYS and entry.command.action in JOURNEYS and entry.is_pending)
-        or (entry.is_gateways_own and entry.state is State.SENDING and entry.command.halts(command))
+        or _could_halt(entry, command)
     ]
+
+
+def _could_halt(stop: Entry, command: Command) -> bool:
+    return stop.is_gateways_own and stop.state is State.SENDING and stop.command.halts(command)
 
 
 def replaced(s: Situation) -> Decision | None:
@@ -226,7 +230,7 @@ def objection(
     """
     if _newer_stop(state, call) or _newer_rival(state, call):
         return "SUPERSEDED"
-    if not is_active:
+    if not is_active or any(_could_halt(stop, entry.command) for stop in state.open_on(entry.command)):
         return "LEDGER_UNAVAILABLE"
     if _has_passed(entry.not_after, at):
         return "EXPIRED"

@@ -17,6 +17,7 @@ from policies.ledger import LedgerState
 from policies.repeats import is_unmade
 from policies.states import State
 from policies.stops import has_worked
+from policies.timing import STOP_PATIENCE
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 15.0
 _TO_LEARN_OF_TAKEOVER = 0.75
@@ -134,12 +135,22 @@ def newer_start(state: LedgerState, entry: Entry, owed: OwedStop, now: float) ->
     stop = owed.intent.command
     for target in stop.targets:
         own = [e for e in state.on_targets([target]) if e.may_have_acted and e.command.same_unit(stop)]
-        starts = [e for e in own if _is_at_work(e, now) and _is_newer(e, entry, owed)]
+        starts = [
+            e
+            for e in own
+            if _is_at_work(e, now) and _is_newer(e, entry, owed) and not _is_stuck(state, e, now)
+        ]
         if starts and not any(
             e.id > starts[-1].id and e.took_effect and e.command.halts(starts[-1].command) for e in own
         ):
             return starts[-1]
     return None
+
+
+def _is_stuck(state: LedgerState, start: Entry, now: float) -> bool:
+    """Whether a slow ledger has yet to commit it, so that it cannot have left. It then yields to the stop."""
+    is_unsent = start.id in state.uncommitted and start.version == 1 and start.id not in state.has_left
+    return is_unsent and now > start.created_at + STOP_PATIENCE
 
 
 def _is_newer(start: Entry, entry: Entry, owed: OwedStop) -> bool:

@@ -106,8 +106,11 @@ def has_newer_work(evidence, about, meant_at, until):
             claim, arrival = evidence.claim.get(this.request_id), evidence.arrival.get(this.request_id)
             if not claim or not meant_at < claim.row.created_at < until:
                 continue
-            if arrival is None and not any(
-                step.state == "unknown" and step.at < until for step in claim.steps
+            is_new = until - claim.row.created_at < 1  # It may be about to leave.
+            if (
+                arrival is None
+                and not is_new
+                and not any(step.state == "unknown" and step.at < until for step in claim.steps)
             ):
                 continue
             if not _was_stopped(evidence, newer, claim.row.created_at, until - _TO_NOTICE):
