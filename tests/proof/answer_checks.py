@@ -18,6 +18,8 @@ def answers(evidence):
         for this in intent.tries:
             if this.status == 400 and _names_anothers_entry(evidence, intent):
                 continue
+            if this.code == "IDEMPOTENCY_KEY_EXPIRED" and _was_removed(evidence, intent):
+                continue
             if this.status in (400, 500) or (this.status == 422 and not evidence.shares_key(intent)):
                 yield Violation("answer", f"{this.request_id} got {this.code}", intent)
             elif this.is_definite and this.code not in ("VERDICT_REFUSED", "IDEMPOTENCY_KEY_REUSED"):
@@ -30,6 +32,11 @@ def _names_anothers_entry(evidence, intent):
     """To a service, that looks like an id that does not exist."""
     named = evidence.round.claims.get(intent.repeat_of)
     return named is not None and evidence.intent(named.row.request_id).caller != intent.caller
+
+
+def _was_removed(evidence, intent):
+    claims = (evidence.claim.get(this.request_id) for this in intent.tries)
+    return any(claim and claim.row.id in evidence.round.removed for claim in claims)
 
 
 def _is_true(evidence, intent, this, effects):

@@ -161,6 +161,8 @@ class Round:
     """Each time as the active instance, with the process's name as `kind`. Only the simulation sees them."""
     one_machine: bool = False
     """Its instances share a journal of stops."""
+    removed: frozenset = frozenset()
+    """The ids of the entries that retention has taken."""
     is_hasty: bool = False
     """Its operator also gives verdicts that nobody has asked for."""
 

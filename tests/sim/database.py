@@ -16,6 +16,8 @@ class Tables:
         self.tries = {}
         self.posted_tries = {}
         self.posted_stops = {}
+        self.removed = set()
+        """The ids of the entries that retention has taken. The oracles still read them."""
         self.naming = {}
         """For each code, the ids of the entries that name it."""
         self._holders = {}

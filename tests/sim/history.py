@@ -30,6 +30,7 @@ def round_of(world, intents, crashes, stuck, delays_after_thaw):
         stuck,
         [*world.lock.terms],
         world.plan.one_disk,
+        removed=frozenset(tables.removed),
         is_hasty=world.plan.meddles,
     )
 

@@ -3,7 +3,7 @@
 import asyncio
 
 from gateway.clock import first_id
-from gateway.commands.ports import MAX_RECALLED, LedgerUnavailable
+from gateway.commands.ports import MAX_RECALLED, LedgerUnavailable, Removed
 from policies.actions import UNMAKES
 from policies.states import IN_DOUBT, NO_EFFECT
 from tests.sim.loop import outside, resolve
@@ -90,7 +90,8 @@ class MemoryStore:
 
     async def by_key(self, caller, key):
         found = await self._select(lambda entry: entry.key == key and entry.caller == caller)
-        return found[-1] if found else None
+        kept = [entry for entry in found if entry.id not in self._tables.removed]
+        return kept[-1] if kept else Removed() if found else None
 
     async def on_targets(self, codes, since):
         return await self._naming(codes, since, stops_only=False)
