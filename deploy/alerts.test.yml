@@ -140,6 +140,19 @@ tests:
           - {labels: '{alertname="StationGatewayUnrecordedOutcomes", instance="a"}', value: 1}
           - {labels: '{alertname="StationGatewayWebhookHalted", instance="a"}', value: 1}
 
+  - name: A clock that is far out, either way
+    interval: 1m
+    input_series:
+      - series: 'station_gateway_clock_offset_seconds{job="station-gateway", instance="a"}'
+        values: -90000x2
+      - series: 'station_gateway_clock_offset_seconds{job="station-gateway", instance="b"}'
+        values: 40x2
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 1m
+        exp_samples:
+          - {labels: '{alertname="StationGatewayClockInDoubt", instance="a"}', value: 1}
+
   - name: Slow callers are their own fault, and a lack of room is not
     interval: 1m
     input_series:

@@ -64,6 +64,12 @@ groups:
         annotations:
           summary: Stops or replies are only in this instance's memory. A restart would lose them.
 
+      - alert: StationGatewayClockInDoubt
+        expr: abs(station_gateway_clock_offset_seconds) > 3600
+        labels: {severity: warning}
+        annotations:
+          summary: The machine's clock and the ledger's are over an hour apart.
+
       - alert: StationGatewayWebhookHalted
         expr: station_gateway_webhooks{status!="ready"} > 0
         for: 5m
