@@ -28,7 +28,9 @@ async def test_another_sites_gateway_passes_queries_and_stops_and_leaves_the_led
 ):
     first = await start_site()
     await first.call(*ISSUE, key="k")
-    await (first.gateway.writer.write() if first_is_serving else first.stop())
+    await asyncio.sleep(5)  # Its run has been found.
+    if not first_is_serving:
+        await first.stop()
     before = await contents(database) | {"tokens": None}
     second = await other_site(start_site, first)
 
