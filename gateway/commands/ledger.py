@@ -203,7 +203,6 @@ class Ledger:
             return refused
         if prior:
             records.append(Note(prior.id, "repeated_by", entry.id))
-            self._amend(prior.id, "repeated_by", entry.id)
 
         def finish(error: BaseException | None) -> None:
             if error:
@@ -211,11 +210,13 @@ class Ledger:
                 if isinstance(error, Conflict):
                     self._store.end_epoch("the ledger refused an entry, so it differs from memory")
                 return
-            state.recall([entry, prior] if prior else [entry], now)
+            state.recall([entry], now)
             for tried in overtaken:
                 state.tries.recorded(tried.identity)
 
         committed = self._commit(entry, records, finish)
+        if prior:  # Inside the commit's pin, so that no copy without the link can take its place.
+            self._amend(prior.id, "repeated_by", entry.id)
         self._put(entry)
         for listener in self.listeners:
             listener(None, entry, first)
