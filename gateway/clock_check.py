@@ -1,6 +1,8 @@
 """Starting the ledger's clock from a machine's that may be years out, and saying what is seen of that."""
 
 import asyncio
+import itertools
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC
 from pathlib import Path
@@ -17,7 +19,7 @@ log = structlog.get_logger()
 
 _WORTH_SAYING = 3600
 _PATIENCE = 3.0
-_SAVE_EVERY = 600.0
+_PAUSE, _TURNS_TO_SAVE = 10.0, 60
 
 
 class ClockCheck:
@@ -33,12 +35,14 @@ class ClockCheck:
             last_ran_at = float(await asyncio.to_thread(self._file.read_text))
         except (OSError, ValueError):
             return
-        if elapsed.needs_witness(self._clock.wall(), last_ran_at):
-            with suppress(NoEvidence, TimeoutError):
-                told = await asyncio.wait_for(reads.platform_time(platform), _PATIENCE)
-                if elapsed.bears_out(self._clock.wall(), told.replace(tzinfo=UTC).timestamp()):
-                    return
+        if elapsed.needs_witness(self._clock.wall(), last_ran_at) and not await self._is_borne_out(platform):
             self._clock.start_at(last_ran_at)
+
+    async def _is_borne_out(self, platform: Site) -> bool:
+        with suppress(NoEvidence, TimeoutError):
+            told = await asyncio.wait_for(reads.platform_time(platform), _PATIENCE)
+            return elapsed.bears_out(self._clock.wall(), told.replace(tzinfo=UTC).timestamp())
+        return False
 
     @property
     def offset(self) -> float:
@@ -52,10 +56,21 @@ class ClockCheck:
         machine, ledger = (f"{moment(at):%Y-%m-%dT%H:%MZ}" for at in (self._clock.wall(), self._clock.now()))
         return f"this machine's clock says {machine}, and the ledger's says {ledger}"
 
-    async def run(self) -> None:
-        while True:
-            if warning := self.warning:
-                log.warning("the clock is in doubt, and entries are kept", detail=warning)
-            with suppress(OSError):  # The copy of the tokens reports a state folder that cannot be written.
-                await asyncio.to_thread(replace_file, self._file, str(self._clock.now()).encode())
-            await asyncio.sleep(_SAVE_EVERY)
+    async def run(self, platform: Site, is_unused: Callable[[], bool]) -> None:
+        """A clock that was held back may still catch up while it `is_unused`: while nothing is timed by it."""
+        for turn in itertools.count():
+            if (
+                self.offset > elapsed.LONGEST_BELIEVED
+                and is_unused()
+                and await self._is_borne_out(platform)
+                and is_unused()
+            ):
+                self._clock.catch_up(self._clock.wall())
+            if turn % _TURNS_TO_SAVE == 0:
+                if warning := self.warning:
+                    log.warning("the clock is in doubt, and entries are kept", detail=warning)
+                with suppress(
+                    OSError
+                ):  # The copy of the tokens reports a state folder that cannot be written.
+                    await asyncio.to_thread(replace_file, self._file, str(self._clock.now()).encode())
+            await asyncio.sleep(_PAUSE)

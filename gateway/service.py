@@ -177,7 +177,7 @@ async def running(settings: Settings, plugins: Mapping[str, Plugin] | None = Non
         tasks = Tasks()
         exits.push_async_callback(tasks.close)
         tasks.spawn(gateway.tokens.run())
-        tasks.spawn(gateway.clock_check.run())
+        tasks.spawn(gateway.clock_check.run(gateway.sites[Lane.BASELINE], lambda: gateway.commands.is_idle))
         tasks.spawn(gateway.commands.stops.run())
         tasks.spawn(Monitor(gateway.platform, gateway.links["platform"]).run())
         exits.push_async_callback(gateway.commands.drain)

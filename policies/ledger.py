@@ -158,6 +158,10 @@ class LedgerState:
             may_act or entry.stop_due is not None or entry.id in self.has_left
         )  # A late reply can make it owe one.
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self._entries or self._stops or len(self.tries))
+
     def __iter__(self) -> Iterator[Entry]:
         return iter(list(self._entries.values()))
 

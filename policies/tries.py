@@ -51,6 +51,9 @@ class FirstTries:
             self.forget(next(iter(self._tries)))
         return tried.first_at
 
+    def __len__(self) -> int:
+        return len(self._tries)
+
     def get(self, identity: Identity) -> Try | None:
         return self._tries.get(identity)
 

@@ -91,6 +91,11 @@ class CommandService:
         return self._state.unrecorded + len(self._journal.read())
 
     @property
+    def is_idle(self) -> bool:
+        """Whether a jump of the clock could cut nothing short: this instance knows of no entry and no try."""
+        return self._state.is_empty
+
+    @property
     def clearing_suspended(self) -> list[str]:
         """The actions whose confirmers may not say `not_applied` just now."""
         suspending = self._state.suspending() if self.ledger.is_open.is_set() else []

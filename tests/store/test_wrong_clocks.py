@@ -80,3 +80,14 @@ async def test_a_clock_that_was_years_behind_and_is_corrected_removes_nothing(
     await asyncio.sleep(65)
     assert (await site.call(*ISSUE, key="k")).data == first.data
     assert bool(await clock_warning(site)) != was_used
+
+
+async def test_after_a_long_rest_the_clock_catches_up_once_the_platform_is_back(site, monkeypatch):
+    await asyncio.sleep(1)
+    shift(monkeypatch, YEARS)
+    site.sim.options.clock_offset_seconds = YEARS
+    site.fault("502_before", "time", count=3)
+    await site.restart()
+    assert "this machine's clock says" in await clock_warning(site)
+    await asyncio.sleep(30)
+    assert await clock_warning(site) is None
