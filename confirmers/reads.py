@@ -123,8 +123,11 @@ async def template(site: Site, code: str) -> Template | None:
     return found if found and found.task_code == code else None
 
 
-async def find_executions(site: Site, codes: set[str]) -> dict[str, Execution]:
-    """Those of `codes` that are live or recent. No call fetches one run, and history is never scanned."""
+async def find_executions(site: Site, codes: set[str], *, whole: bool = True) -> dict[str, Execution]:
+    """Those of `codes` that are live or recent. No call fetches one run, and history is never scanned.
+
+    With `whole`, one that is missing is not in the lists. Otherwise they may only have been too long to read.
+    """
     active, now = await asyncio.gather(executions(site, statusArr=f"{RUNNING},{PAUSED}"), platform_time(site))
     scans = [active]
     further: list[dict[str, str]] = [
@@ -138,7 +141,7 @@ async def find_executions(site: Site, codes: set[str]) -> dict[str, Execution]:
         if len(found) == len(codes):
             return found
         if not further:
-            for each in scans:
+            for each in scans if whole else ():
                 each.whole()
             return found
         scans.append(await executions(site, **further.pop(0)))

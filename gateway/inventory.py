@@ -18,6 +18,7 @@ from policies.command import Command
 from policies.records import Dock, Edge, Page, Robot, Stream, Task
 
 _FRESH = 300.0
+_JUST_NOW = 10.0
 _AFTER_FAILURE = 5.0
 _PATIENCE = 1.5
 """Seconds that a page waits for what has never been read."""
@@ -50,6 +51,7 @@ class Inventory:
         self._maps: dict[str, RoadMap] = {}
         self._reads: dict[str, asyncio.Task[None]] = {}
         self._good_until: dict[str, float] = {}
+        self._names_read_at = 0.0
         self._tasks = Tasks()
 
     def get(self, target: str) -> Thing | None:
@@ -85,6 +87,13 @@ class Inventory:
         await self._refresh("names", self._read_names, wait=bool(new) or not self._things)
         if runs := [target for target in targets - self._things.keys() if target.startswith("execution:")]:
             await self._name_after_templates(runs[:_MAX_RUNS_SOUGHT])
+
+    async def has_fresh_names(self) -> bool:
+        """Read the names, unless that was done a moment ago. Returns whether they are that fresh."""
+        if self._clock.now() > self._names_read_at + _JUST_NOW:
+            self._good_until.pop("names", None)
+            await self._refresh("names", self._read_names, wait=True)
+        return self._clock.now() <= self._names_read_at + _JUST_NOW
 
     async def _name_after_templates(self, runs: list[str]) -> None:
         """The platform cannot be asked for one run that has ended, but the ledger knows who issued it."""
@@ -122,6 +131,7 @@ class Inventory:
             await reads.scan(site, "dogPage", Page[Robot], lambda r: r.dog_code)
         ).seen.items():
             things[f"robot:{code}"] = Thing(robot.dog_name or code)
+        self._names_read_at = self._clock.now()
         for code, camera in (
             await reads.scan(site, "streamPage", Page[Stream], lambda r: r.code)
         ).seen.items():

@@ -5,14 +5,14 @@ The platform is asked afterwards, so that no command waits for it: within a minu
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from itertools import groupby
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, exists, select
 
 from confirmers import NoEvidence, Site, reads
-from confirmers.protocol import Incomplete
 from gateway.commands.ports import Conflict, LedgerUnavailable
 from gateway.inventory import Inventory, split_codes
 from gateway.store.database import Database
@@ -29,7 +29,11 @@ _PATIENCE = 3.0
 _AT_ONCE = 500
 
 _UNKNOWN = select(robots.c.entry_id).where(robots.c.code == UNKNOWN_ROBOT).order_by(robots.c.entry_id)
-_OLDEST_UNKNOWN = select(entries).where(entries.c.id.in_(_UNKNOWN.limit(_AT_ONCE))).order_by(entries.c.id)
+_OLDEST_UNKNOWN = (
+    select(entries)
+    .where(entries.c.id.in_(_UNKNOWN.where(robots.c.entry_id > bindparam("after")).limit(_AT_ONCE)))
+    .order_by(entries.c.id)
+)
 _DELETIONS = select(entries).where(
     entries.c.operation == "removeTaskModelByCodes",
     exists().where(
@@ -52,18 +56,18 @@ class RobotIndex:
         self._site = site
         self._inventory = inventory
         self._updating: asyncio.Task[None] | None = None
-        self._tasks = Tasks(NoEvidence, LedgerUnavailable, Conflict)
+        self._tasks = Tasks(LedgerUnavailable, Conflict)
 
     async def find(self, typed: str) -> Found:
         """The codes that a robot's name or code stands for, once every entry has its robots."""
-        await asyncio.gather(self._inventory.learn([]), done_within(self._update(), _PATIENCE))
+        await done_within(self._update(), _PATIENCE)
         async with self._database.reading() as connection:
             is_behind = await connection.scalar(_UNKNOWN.limit(1))
             uses = (select(table.c.code).where(table.c.code == typed).limit(1) for table in (targets, robots))
-            is_code = any([await connection.scalar(each) for each in uses])
-        return Found(
-            self._inventory.codes_for(typed), not is_behind and (is_code or bool(self._inventory.robots()))
-        )
+            if any([await connection.scalar(each) for each in uses]):
+                return Found([typed], not is_behind)
+        is_named = await self._inventory.has_fresh_names()
+        return Found(self._inventory.codes_for(typed), is_named and not is_behind)
 
     async def run(self) -> None:
         while True:
@@ -76,45 +80,37 @@ class RobotIndex:
         return self._updating
 
     async def _fill(self) -> None:
-        listed: dict[str, dict[str, str | None]] = {}
-        while page := _before_its_runs(await read_entries(self._database, _OLDEST_UNKNOWN)):
+        """An entry whose kind of target cannot be read just now is left for the next time."""
+        lists: dict[str, dict[str, str | None] | None] = {}
+        after = ""
+        while page := _before_its_runs(await read_entries(self._database, _OLDEST_UNKNOWN, after=after)):
             await self._writer.write()  # A standby gets no further.
-            known = await self._recorded({target for entry in page for target in _subjects(entry)})
-            runs = {
-                target
-                for entry in page
-                for target in entry.command.targets
-                if target.startswith("execution:")
-            }
-            known |= await self._of_runs({target.partition(":")[2] for target in runs - known.keys()})
-            rows: list[Row] = []
-            for entry in page:
-                codes: set[str] = set()
-                for target in _subjects(entry):
-                    kind, _, code = target.partition(":")
-                    if kind not in listed:
-                        listed[kind] = await self._list(kind)
-                    codes.update(split_codes(listed[kind].get(code)) or known.get(target, ()))
-                rows += [(ADD_ROBOT, {"entry_id": entry.id, "code": code}) for code in sorted(codes)]
-                rows.append((_ASKED, {"asked": entry.id, "unknown": UNKNOWN_ROBOT}))
-            await self._writer.write(rows)
+            subjects = {target for entry in page for target in _subjects(entry)}
+            known = await self._recorded(subjects)
+            lists.pop("execution", None)
+            for kind, names in groupby(sorted(subjects), lambda target: target.partition(":")[0]):
+                if kind not in lists:
+                    lists[kind] = None
+                    with suppress(NoEvidence):
+                        lists[kind] = await self._list(
+                            kind, {name.partition(":")[2] for name in names if name not in known}
+                        )
+            await self._writer.write([row for entry in page for row in _rows(entry, lists, known)])
+            after = page[-1].id
 
-    async def _list(self, kind: str) -> dict[str, str | None]:
-        """The robots of each camera or template, as the platform has them now."""
+    async def _list(self, kind: str, sought: set[str]) -> dict[str, str | None]:
+        """The robots of every camera or template, or of the runs `sought`, as the platform has them now."""
         if kind == "camera":
             cameras = await reads.scan(self._site, "streamPage", Page[Stream], lambda row: row.code)
             return {code: row.bind_device_code for code, row in cameras.seen.items()}
-        templates = (await reads.templates(self._site)).seen if kind != "execution" else {}
+        if kind == "execution":
+            runs = await reads.find_executions(self._site, sought, whole=False) if sought else {}
+            return {code: row.dog_code for code, row in runs.items()}
+        templates = (await reads.templates(self._site)).seen
         return {
             code if kind == "template" else row.task_name or "": row.dog_code
             for code, row in templates.items()
         }
-
-    async def _of_runs(self, codes: set[str]) -> dict[str, Collection[str]]:
-        with suppress(Incomplete):
-            found = await reads.find_executions(self._site, codes) if codes else {}
-            return {f"execution:{code}": split_codes(row.dog_code) for code, row in found.items()}
-        return {}
 
     async def _recorded(self, subjects: set[str]) -> dict[str, Collection[str]]:
         """What other entries tell of things that the platform may no longer list."""
@@ -138,6 +134,19 @@ class RobotIndex:
 
     async def close(self) -> None:
         await self._tasks.close()
+
+
+def _rows(
+    entry: Entry, lists: Mapping[str, Mapping[str, str | None] | None], known: Mapping[str, Collection[str]]
+) -> list[Row]:
+    codes: set[str] = set()
+    for target in _subjects(entry):
+        kind, _, code = target.partition(":")
+        if (listed := lists[kind]) is None:
+            return []
+        codes.update(split_codes(listed.get(code)) or known.get(target, ()))
+    rows: list[Row] = [(ADD_ROBOT, {"entry_id": entry.id, "code": code}) for code in sorted(codes)]
+    return [*rows, (_ASKED, {"asked": entry.id, "unknown": UNKNOWN_ROBOT})]
 
 
 def _before_its_runs(page: list[Entry]) -> list[Entry]:

@@ -84,3 +84,19 @@ async def test_the_id_of_a_retry_or_of_a_blocked_call_finds_the_entry_that_answe
         assert [entry["id"] for entry in await site.entries(requestId=name)] == [entry_id]
         assert (await console.get("/history", requestId=name)).ids == [entry_id]
     assert (await site.get("/v1/ledger", params={"requestId": "blocked"}, caller="other")).json["items"] == []
+
+
+async def test_a_list_that_cannot_be_read_keeps_no_other_entry_from_being_found(site):
+    site.fault("refuse", "streamPage", count=None)
+    await site.call(*RESET)
+    disable = await site.call(*DISABLE)
+    page = (await site.get("/v1/ledger", params={"robot": "DOG-001"})).json
+    assert ([entry["id"] for entry in page["items"]], page["incomplete"]) == ([disable.id], True)
+
+
+async def test_a_robot_is_found_by_its_new_name(site):
+    charge = await site.call(*CHARGE)
+    assert await site.entries(robot="North yard")
+    site.sim.station.robots["DOG-001"].yard.robot["dogName"] = "Transformers"
+    await asyncio.sleep(11)
+    assert [entry["id"] for entry in await site.entries(robot="transformers")] == [charge.id]
