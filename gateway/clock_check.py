@@ -29,14 +29,16 @@ class ClockCheck:
         self._clock = clock
         self._file = file
 
-    async def start(self, platform: Site) -> None:
+    async def start(self, platform: Site, ledger: Path | None) -> None:
         """Go on from when the gateway last ran, if the machine's clock is far ahead and the platform's is not."""
-        try:
-            last_ran_at = float(await asyncio.to_thread(self._file.read_text))
-        except (OSError, ValueError):
-            return
+        last_ran_at = await asyncio.to_thread(self._last_ran_at, ledger)
         if elapsed.needs_witness(self._clock.wall(), last_ran_at) and not await self._is_borne_out(platform):
             self._clock.start_at(last_ran_at)
+
+    def _last_ran_at(self, ledger: Path | None) -> float:
+        with suppress(OSError, ValueError):
+            return float(self._file.read_text())
+        return ledger.stat().st_mtime if ledger else self._clock.wall()
 
     async def _is_borne_out(self, platform: Site) -> bool:
         with suppress(NoEvidence, TimeoutError):

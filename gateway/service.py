@@ -89,7 +89,7 @@ class Gateway:
         self.commands = CommandService(
             store=store,
             transport=self.platform,
-            journal=FileJournal(settings.stops_folder),
+            journal=FileJournal(settings.stops_folder(settings.binding)),
             lease=self.instance,
             plugins=plugins,
             sites=self.sites,
@@ -162,7 +162,7 @@ async def running(settings: Settings, plugins: Mapping[str, Plugin] | None = Non
     async with AsyncExitStack() as exits:
         gateway = Gateway(settings, load_plugins() if plugins is None else plugins, exits)
         gateway.cameras.connect()
-        await gateway.clock_check.start(gateway.sites[Lane.BASELINE])
+        await gateway.clock_check.start(gateway.sites[Lane.BASELINE], gateway.database.file)
 
         instance = asyncio.create_task(_keep_ledger(gateway))
         exits.push_async_callback(asyncio.wait, [instance])

@@ -303,10 +303,9 @@ class Settings(LedgerSettings):
     def binding(self) -> Binding:
         return Binding(self.platform.url, self.site)
 
-    @property
-    def stops_folder(self) -> Path:
-        """The journal of stops. Another site's gateway that names this database by mistake has its own."""
-        return self.state_file("stops", self.platform.url)
+    def stops_folder(self, binding: Binding) -> Path:
+        """The journal of a site's stops. Another site's gateway that names this database by mistake has its own."""
+        return self.state_file("stops", binding.platform, (binding.site or "").casefold())
 
     @field_validator("log_level", mode="before")
     @classmethod

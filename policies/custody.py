@@ -15,11 +15,15 @@ class Binding(NamedTuple):
         return f"{self.platform} ({self.site})" if self.site else self.platform
 
 
+UNKNOWN_SITE = Binding("(not recorded)", None)
+"""That of a backup which may be any site's, until a person says whose it is."""
+
+
 class HighWater(NamedTuple):
     """How far a ledger has come."""
 
     born_at: float | None
-    """When it was first bound, which tells it from another ledger at the same address."""
+    """When it got its first token or binding, which tells it from another ledger at the same address."""
     epoch: int
     cursor: int
 
@@ -30,9 +34,16 @@ def is_same_site(one: Binding, other: Binding) -> bool:
     return one.platform == other.platform and len(names) < 2
 
 
-def share_a_site(one: Sequence[Binding], other: Sequence[Binding]) -> bool:
-    """Whether two ledgers were ever of one site, given their bindings. One that has none may be of any."""
-    return not (one and other) or any(is_same_site(a, b) for a in one for b in other)
+def share_a_site(backup: Sequence[Binding], replaced: Sequence[Binding], *, is_same_ledger: bool) -> bool:
+    """Whether two ledgers were ever of one site, given their bindings. Format 0001 recorded none."""
+    if not (backup and replaced):
+        return is_same_ledger
+    return any(is_same_site(one, other) for one in backup for other in replaced)
+
+
+def continues(replaced: HighWater, backup: HighWater, *, is_held: bool) -> bool:
+    """Whether the ledger that a restore replaces has every command since the backup."""
+    return replaced.born_at == backup.born_at and replaced.cursor >= backup.cursor and not is_held
 
 
 def has_gone_back(found: HighWater, known: HighWater) -> bool:

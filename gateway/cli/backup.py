@@ -11,6 +11,7 @@ from gateway.cli.options import Config
 from gateway.settings_file import load_database_url
 from gateway.store import backup as backups
 from gateway.store.database import Database
+from policies.custody import UNKNOWN_SITE
 
 T = TypeVar("T")
 
@@ -32,7 +33,9 @@ def restore(
     """Replace the ledger with a backup. Stop every gateway that uses it first."""
     restored = _unmigrated(config, backups.restore, file)
     typer.echo(f"Restored from {file}.")
-    if restored.binding:
+    if restored.binding == UNKNOWN_SITE:
+        typer.echo("The backup does not say whose it is. If it is this site's, run `station-gateway rebind`.")
+    elif restored.binding:
         typer.echo(f"It is the ledger of {restored.binding}, and sends no command to another platform.")
     if restored.kept:
         typer.echo(f"The ledger that it replaced is kept as {restored.kept}.")
@@ -42,7 +45,7 @@ def restore(
             typer.echo(f"  {token.id}  {token.caller}  {token.role}")
     if restored.forgotten:
         typer.echo(
-            f"Commands since the backup are forgotten, and a retry may act again: {restored.forgotten}."
+            f"Commands since the backup may be forgotten, and a retry may act again: {restored.forgotten}."
         )
     else:
         typer.echo("Its newer entries were carried over, so a retry of one does not act again.")

@@ -20,7 +20,7 @@ def rebind(config: Config = None) -> None:
         typer.echo(f"The ledger already belongs to {before}.")
         return
     if before:
-        move_stops(settings.state_file("stops", before.platform), settings.stops_folder)
+        move_stops(settings.stops_folder(before), settings.stops_folder(settings.binding))
     typer.echo(
         f"The ledger now belongs to {settings.binding}." + (f" It belonged to {before}." if before else "")
     )

@@ -13,17 +13,18 @@ from sqlalchemy import URL, MetaData, delete, insert, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from gateway.commands.ports import LedgerUnavailable
-from gateway.store.bindings import bindings_in
+from gateway.store.bindings import add_binding, bindings_in
 from gateway.store.carry_over import carry_over, salvage_keys
 from gateway.store.database import Database
 from gateway.store.files import sync_folder
-from gateway.store.high_water import hold_commands
+from gateway.store.high_water import high_water_in, hold_commands
 from gateway.store.ledger_file import dated, is_damaged
 from gateway.store.locks import InstanceLock, holding
 from gateway.store.schema import copy_sqlite, known_revision, revision, upgrade
-from gateway.store.tables import meta, tokens
+from gateway.store.tables import entries, meta, tokens
 from gateway.store.tokens import Token, read_tokens
-from policies.custody import Binding, HighWater, share_a_site
+from policies.custody import UNKNOWN_SITE, Binding, HighWater, continues, share_a_site
+from policies.entry import GATEWAY
 
 _ROWS_AT_ONCE = 500
 
@@ -130,7 +131,7 @@ def _move_away(file: Path, kept: Path) -> None:
 
 
 async def _carry_over(kept: Path, file: Path, draft: Database) -> str | None:
-    """Add what the replaced ledger knows of commands. Returns why that cannot be done."""
+    """Add what the replaced ledger knows of commands. Returns why that may not be all of them."""
     try:
         if await asyncio.to_thread(is_damaged, kept):
             raise LedgerUnavailable("the ledger that it replaced is damaged")
@@ -138,13 +139,28 @@ async def _carry_over(kept: Path, file: Path, draft: Database) -> str | None:
         async with _opened(newer_file) as newer:
             await known_revision(newer)
             await upgrade(newer)
-            if not share_a_site(await _bindings(newer), await _bindings(draft)):
-                return "the ledger that it replaced is another site's"
+            async with newer.reading() as theirs, draft.reading() as own:
+                replaced, backup = await high_water_in(theirs), await high_water_in(own)
+                sites = await bindings_in(own), await bindings_in(theirs)
+                is_held = await theirs.scalar(select(meta.c.restored_at)) is not None
+                is_used = bool(sites[1] or await theirs.scalar(select(entries.c.id).limit(1)))
+        if is_used and not share_a_site(*sites, is_same_ledger=replaced.born_at == backup.born_at):
+            if not sites[0]:
+                async with draft.transaction() as connection:
+                    await add_binding(connection, 1, UNKNOWN_SITE, GATEWAY)
+                raise LedgerUnavailable(
+                    "nothing shows that it is of the same site as the ledger that it replaced"
+                )
+            return "the ledger that it replaced is another site's"
     except LedgerUnavailable as error:
         await asyncio.to_thread(salvage_keys, kept, file)
         return str(error)
     await asyncio.to_thread(carry_over, newer_file, file)
-    return None
+    return (
+        None
+        if continues(replaced, backup, is_held=is_held)
+        else "the ledger that it replaced may lack some too"
+    )
 
 
 async def _bindings(database: Database) -> list[Binding]:
@@ -153,7 +169,7 @@ async def _bindings(database: Database) -> list[Binding]:
 
 
 async def _mark_restored(draft: Database, replaced: Database | None) -> list[Token]:
-    """Hold commands. Tokens stay as they are now."""
+    """Hold commands. Tokens stay as they are now, unless the backup has revoked them."""
     known, current = HighWater(None, 0, 0), []
     if replaced:
         async with replaced.reading() as old:
@@ -161,7 +177,12 @@ async def _mark_restored(draft: Database, replaced: Database | None) -> list[Tok
             current = [dict(row) for row in (await old.execute(select(tokens))).mappings()]
     async with draft.long_transaction() as connection:
         if current:
-            await connection.execute(insert(tokens).prefix_with("OR REPLACE"), current)
+            revoked = {
+                row.id
+                for row in await connection.execute(select(tokens).where(tokens.c.revoked_at.is_not(None)))
+            }
+            for row in (row for row in current if row["id"] not in revoked):
+                await connection.execute(insert(tokens).prefix_with("OR REPLACE"), row)
         await hold_commands(connection, known, "restored from a backup")
     vouched = {row["id"] for row in current}
     valid = (token for token in (await read_tokens(draft)).values() if token.revoked_at is None)

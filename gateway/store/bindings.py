@@ -37,7 +37,7 @@ async def verify(database: Database, own: Binding) -> None:
     if not known or (own.site and not known[-1].site):
         try:
             async with database.transaction(any_site=True) as connection:
-                await _add(connection, len(known) + 1, own, GATEWAY)
+                await add_binding(connection, len(known) + 1, own, GATEWAY)
         except Conflict:  # Another gateway was first.
             return await verify(database, own)
     database.refusal = None
@@ -56,12 +56,12 @@ async def rebind(database: Database, own: Binding, by: str) -> Binding | None:
                 "a gateway is using this ledger for the site that it has: stop that first"
             )
         async with database.transaction() as connection:
-            await _add(connection, len(known) + 1, own, by)
+            await add_binding(connection, len(known) + 1, own, by)
             await announce(connection, f"rebound by {by} to {own}" + (f", from {known[-1]}" if known else ""))
     return known[-1] if known else None
 
 
-async def _add(connection: AsyncConnection, number: int, binding: Binding, by: str) -> None:
+async def add_binding(connection: AsyncConnection, number: int, binding: Binding, by: str) -> None:
     await connection.execute(
         insert(bindings).values(number=number, at=time.time(), by=by, **binding._asdict())
     )

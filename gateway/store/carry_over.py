@@ -21,11 +21,16 @@ _BESIDES = (tables.spent_keys, tables.posted_stops, tables.posted_tries, tables.
 
 
 def carry_over(newer: Path, draft: Path) -> None:
-    """Both are of this release's format. Where both have an entry, `newer`'s stands."""
+    """Both are of this release's format. Of an entry that both have, the later version stands. `newer` is spent."""
     with closing(sqlite3.connect(draft)) as connection:
         connection.execute("PRAGMA foreign_keys=ON")
         connection.execute("ATTACH ? AS newer", [str(newer)])
         with connection:
+            own = "FROM main.entries AS own WHERE own.id = theirs.id"
+            connection.execute(f"DELETE FROM newer.entries AS theirs WHERE version < (SELECT version {own})")
+            connection.execute(
+                f"UPDATE newer.entries AS theirs SET repeated_by = (SELECT repeated_by {own}) WHERE repeated_by IS NULL"
+            )
             connection.execute("DELETE FROM entries WHERE id IN (SELECT id FROM newer.entries)")
             connection.execute(
                 "UPDATE entries SET claim = NULL WHERE claim IN (SELECT claim FROM newer.entries)"

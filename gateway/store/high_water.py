@@ -12,7 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from gateway.store.database import Database
 from gateway.store.files import replace_file
-from gateway.store.ledger_file import HIGH_WATER
+from gateway.store.ledger_file import HIGH_WATER, note_if_overwritten, size_of
 from gateway.store.tables import events, meta
 from policies.custody import HighWater, has_gone_back
 
@@ -50,10 +50,12 @@ class HighWaterMark:
         self._database = database
         self._file = file
         self._known = self._saved = HighWater(None, 0, 0)
+        if database.file:
+            note_if_overwritten(database.file, self._read()[1])
 
     async def check(self) -> None:
         """Hold commands if the ledger has gone back. The caller has the lock."""
-        marks = self._known, await asyncio.to_thread(self._read)
+        marks = self._known, (await asyncio.to_thread(self._read))[0]
         async with self._database.transaction() as connection:
             for known in marks:
                 if has_gone_back(await high_water_in(connection), known):
@@ -62,11 +64,13 @@ class HighWaterMark:
             found = await high_water_in(connection)
         self._known = found
 
-    def _read(self) -> HighWater:
+    def _read(self) -> tuple[HighWater, int]:
+        """The mark, and the size that a SQLite ledger's file had."""
         try:
-            return HighWater(*orjson.loads(self._file.read_bytes()))
+            *mark, size = orjson.loads(self._file.read_bytes())
+            return HighWater(*mark), size
         except (OSError, ValueError, TypeError):
-            return self._known
+            return self._known, 0
 
     def reached(self, cursor: int) -> None:
         self._known = self._known._replace(cursor=cursor)
@@ -74,7 +78,8 @@ class HighWaterMark:
     async def save(self) -> None:
         if (known := self._known) != self._saved:
             try:
-                await asyncio.to_thread(replace_file, self._file, orjson.dumps([*known]))
+                size = size_of(self._database.file) if self._database.file else 0
+                await asyncio.to_thread(replace_file, self._file, orjson.dumps([*known, size]))
             except OSError as error:
                 log.debug("the ledger's high-water mark cannot be written", cause=error.strerror)
             else:

@@ -106,6 +106,7 @@ class Instance:
                 intruder = await self._database.mend_file(holds_lock=await self._lock.acquire())
             finally:
                 await self._lock.release()
+            self._database.watched.check()
             log.warning(
                 "the ledger's file was changed from outside, and is whole again",
                 otherFileKeptAs=intruder and str(intruder),

@@ -16,12 +16,13 @@ from gateway.store.files import sync_folder
 from policies.custody import HighWater, is_successor
 
 SUFFIXES = ("", "-wal", "-shm")
-HIGH_WATER = "SELECT (SELECT at FROM bindings WHERE number = 1), epoch, last_cursor FROM meta"
+HIGH_WATER = """
+    SELECT (SELECT min(at) FROM (SELECT at FROM bindings UNION ALL SELECT created_at FROM tokens) AS first),
+        epoch, last_cursor FROM meta
+"""
 _DISPLACED = "the ledger's file was deleted or replaced, and is being put back"
 _OVERWRITTEN = "another program has written to the ledger's file, which is being checked"
-_DAMAGED = (
-    "the ledger's file was overwritten while in use, and is damaged: stop the gateway and restore a backup"
-)
+_DAMAGED = "the ledger's file was overwritten, and is damaged: stop the gateway and restore a backup"
 
 
 def dated(file: Path, label: str) -> Path:
@@ -37,6 +38,28 @@ def is_damaged(file: Path) -> bool:
         if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             return True
         raise LedgerUnavailable(f"cannot read {file}: {error}") from None
+
+
+def size_of(file: Path) -> int:
+    return stat.st_size if (stat := _stat(str(file))) else 0
+
+
+def note_if_overwritten(file: Path, known_size: int) -> None:
+    """After a crash, the log that is left would lay the newest pages over an older copy, and so disguise it.
+
+    Call it before this process has opened the file, since closing it drops SQLite's locks.
+    """
+    with suppress(OSError):
+        if size_of(Path(f"{file}-wal")):
+            with file.open("rb") as opened:
+                is_backup = opened.read(19)[18:] == b"\x01"  # It is not in WAL mode.
+            if is_backup or size_of(file) < known_size:
+                _suspicion(file).touch()
+
+
+def _suspicion(file: Path) -> Path:
+    """It exists from when a ledger is overwritten until it is found sound, so that no restart forgets that."""
+    return Path(f"{file}.overwritten")
 
 
 def _stat(name: str) -> os.stat_result | None:
@@ -74,8 +97,16 @@ class LedgerFile:
 
     def open(self) -> None:
         self.close()
+        if (is_suspect := _suspicion(self._path).exists()) and is_damaged(self._path):
+            self._fault = _DAMAGED
+            return
         self._anchor = sqlite3.connect(f"{self._path.as_uri()}?mode=rw", uri=True, check_same_thread=False)
-        self._anchor.execute(HIGH_WATER).fetchall()
+        for statement in ("PRAGMA journal_mode=WAL", HIGH_WATER, "PRAGMA wal_checkpoint(PASSIVE)"):
+            self._anchor.execute(statement).fetchall()
+        if is_suspect:
+            with self._anchor:  # As after a restore.
+                self._anchor.execute("UPDATE meta SET restored_at = ?", [time.time()])
+            _suspicion(self._path).unlink(missing_ok=True)
         self._index = os.open(self._names[2], os.O_RDONLY)
         self._inodes, self._written = [*map(_inode, self._names)], self._last_write()
         self._fault = None
@@ -134,11 +165,7 @@ class LedgerFile:
         if self._anchor is None:
             pass  # The last try failed while opening it.
         elif self._fault == _OVERWRITTEN:
-            if is_damaged(self._path):
-                self._fault = _DAMAGED
-                raise LedgerUnavailable(_DAMAGED)
-            with closing(sqlite3.connect(self._path)) as connection, connection:  # As after a restore.
-                connection.execute("UPDATE meta SET restored_at = ?", [time.time()])
+            _suspicion(self._path).touch()
         elif not self._has_successor(self._anchor):
             if not holds_lock:
                 raise LedgerUnavailable(_DISPLACED)
@@ -167,7 +194,7 @@ class LedgerFile:
         found = [*map(_inode, self._names)]
         for name, suffix, inode, own in zip(self._names, SUFFIXES, found, self._inodes, strict=True):
             if inode not in (None, own):
-                os.link(name, f"{aside}{suffix}")
+                Path(name).rename(f"{aside}{suffix}")
         # The name first: a crash in between must not leave the old file without its log.
         draft.replace(self._path)
         for name in self._names[1:]:

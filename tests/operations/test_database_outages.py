@@ -121,5 +121,5 @@ async def test_shutdown_does_not_wait_for_a_database_that_hangs(proxied, logs):
     assert (halt.outcome, (await in_flight).outcome) == ("succeeded", "succeeded")
     await asyncio.wait_for(site.stop(), 60)
     assert b"outcomes not recorded" in logs.getvalue()
-    [kept] = FileJournal(site.settings.stops_folder).read()
+    [kept] = FileJournal(site.settings.stops_folder(site.settings.binding)).read()
     assert (kept.entry.id, kept.delivery.envelope["success"]) == (halt.id, True)

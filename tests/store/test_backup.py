@@ -5,11 +5,13 @@ from contextlib import closing
 import pytest
 
 from gateway.commands.ports import LedgerUnavailable
+from gateway.store import backup
 from gateway.store.backup import back_up, restore
+from gateway.store.bindings import verify
 from gateway.store.database import Database
 from gateway.store.schema import migrate, revision
 from gateway.store.tables import entries, meta
-from gateway.store.tokens import Role, create_token, revoke_tokens
+from gateway.store.tokens import Role, create_token, read_tokens, revoke_tokens
 from tests.databases import fresh_database, sqlite_only
 from tests.rules.support import CANCEL_CHARGE, CHARGE
 from tests.site import FORWARD, HALT, ISSUE, eventually
@@ -225,3 +227,27 @@ async def test_a_restore_undoes_an_upgrade(database, tmp_path):
     await migrate(database, next_release(tmp_path, old))
     await restore(database, tmp_path / f"ledger.db.before-upgrade-from-{old}")
     assert await revision(database) == old
+
+
+async def test_a_restore_over_an_older_ledger_takes_nothing_back_and_warns(site, database, file, tmp_path):
+    lost = await site.lose("drop_before", *FORWARD)
+    await site.reaches(lost, "needs_review")
+    await back_up(database, tmp_path / "older.db")
+    await site.verdict(lost, "applied")
+    await revoke_tokens(database, "other")
+    await site.stop()
+    await back_up(database, file)
+    async with backup._opened(tmp_path / "older.db") as older:
+        assert "may lack some" in (await restore(older, file)).forgotten
+        assert await column(older, entries.c.state) == ["applied"]
+        assert [token.caller for token in (await read_tokens(older)).values() if token.revoked_at] == [
+            "other"
+        ]
+
+
+async def test_a_restore_over_a_ledger_that_was_made_after_the_loss_warns(site, database, file, tmp_path):
+    await back_up(database, file)
+    async with backup._opened(tmp_path / "new.db") as new:
+        await migrate(new)
+        await verify(new, site.settings.binding)
+        assert "may lack some" in (await restore(new, file)).forgotten

@@ -62,7 +62,11 @@ async def test_two_names_tell_apart_two_sites_with_one_address(start_site, then,
 async def test_a_name_that_is_given_later_counts_from_then_on(start_site):
     await (site := await start_site()).stop()
     await (await start_site(beside=site, site="East")).stop()
-    assert (await (await start_site(beside=site, site="West")).call(*ISSUE)).code == "LEDGER_UNAVAILABLE"
+    west = await start_site(beside=site, site="West")
+    assert ((await west.call(*ISSUE)).code, (await west.call(*HALT)).status) == ("LEDGER_UNAVAILABLE", 200)
+    east = await start_site(beside=site, site="East")
+    await asyncio.sleep(5)
+    assert await east.entries() == []
 
 
 async def test_another_spelling_of_the_address_is_the_same_platform(site, start_site):

@@ -9,8 +9,9 @@ import pytest
 
 from gateway.store import backup
 from gateway.store.backup import back_up
+from gateway.store.tokens import Role, create_token
 from tests.databases import sqlite_only
-from tests.processes import Deployment
+from tests.processes import Deployment, run_cli
 from tests.proof.conftest import assert_whole
 from tests.site import HALT, ISSUE, eventually
 
@@ -68,22 +69,32 @@ async def test_a_ledger_that_is_deleted_just_before_a_shutdown_is_put_back(site)
 
 
 @sqlite_only
-async def test_a_ledger_that_is_overwritten_in_place_sends_nothing_twice(site, tmp_path):
-    database = site.gateway.database
-    await back_up(database, tmp_path / "older.db")
-    for _ in range(100):
-        await site.call(*HALT)
-    await site.call(*ISSUE, key="k")
-    await site.restart()  # The log is now in the file.
-    (tmp_path / "older.db").rename(older := tmp_path / "older")
-    await asyncio.to_thread(shutil.copyfile, older, site.gateway.database.file)
+@pytest.mark.parametrize("when", ["serving", "serving after a crash", "down after a crash"])
+async def test_a_backup_that_is_copied_over_the_ledger_sends_nothing_twice(tmp_path, database_url, when):
+    async with Deployment(tmp_path, database_url) as site:
+        await run_cli("backup", older := tmp_path / "older", "--config", site.config)
+        await (gateway := site.gateway()).start()
+        await gateway.call(*ISSUE, key="k")
+        await gateway.terminate()  # The log is now in the file.
+        await gateway.start()
+        if "crash" in when:
+            await gateway.kill()
+        if when == "serving after a crash":
+            await gateway.start()
+        await asyncio.to_thread(shutil.copyfile, older, tmp_path / "ledger.db")
 
-    for _ in range(3):
-        assert (await site.call(*ISSUE, key="k")).code == "LEDGER_UNAVAILABLE"
-        await asyncio.sleep(5)
-    assert (await site.call(*HALT)).outcome == "succeeded"
-    health = (await site.get("/health")).json
-    assert health["heldAfterRestore"] or "restore a backup" in health["ledger"]["detail"]
+        async def is_stopped_for_a_person():
+            assert (await gateway.call(*ISSUE, key="k")).code == "LEDGER_UNAVAILABLE"
+            health = (await gateway.get("/health")).json
+            return health["heldAfterRestore"] or "restore a backup" in (health["ledger"]["detail"] or "")
+
+        for is_restart in (not gateway.is_running, True):
+            if is_restart:
+                await gateway.kill()
+                await gateway.start()
+            await eventually(is_stopped_for_a_person)
+        assert (await gateway.call(*HALT)).outcome == "succeeded"
+        assert len(await site.sim.arrivals("issue")) == 1
 
 
 @sqlite_only
@@ -96,8 +107,14 @@ async def test_another_programs_checkpoint_costs_only_a_check(site):
     assert (await site.until_definite(*OTHER, key="new")).outcome == "succeeded"
 
 
-async def test_an_older_copy_that_is_put_back_by_other_means_holds_commands(site, database, tmp_path):
+@pytest.mark.parametrize("was_bound", [True, False])
+async def test_an_older_copy_that_is_put_back_by_other_means_holds_commands(
+    start_site, database, tmp_path, was_bound
+):
+    await create_token(database, "first", Role.READER)
+    site = await start_site() if was_bound else None
     await back_up(database, older := tmp_path / "older.db")
+    site = site or await start_site()
     await site.call(*ISSUE, key="k")
     cursor = (await site.get("/v1/events")).json["nextCursor"]
     await site.stop()
@@ -108,6 +125,7 @@ async def test_an_older_copy_that_is_put_back_by_other_means_holds_commands(site
     ):
         await backup._copy_rows(source, sink)
 
+    site.tokens.clear()
     await site.restart()
     assert "restored" in (await site.call(*ISSUE, key="k")).json["detail"]
     assert (await site.get("/v1/events", params={"after": cursor})).status == 410

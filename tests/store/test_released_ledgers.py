@@ -15,6 +15,7 @@ from gateway.store.bindings import rebind
 from gateway.store.schema import migrate, revision, upgrade
 from gateway.store.tables import holds, metadata
 from gateway.store.tokens import Role, create_token
+from policies.custody import UNKNOWN_SITE
 from policies.states import State
 from tests.processes import ROOT
 from tests.rules.support import QUIET
@@ -153,3 +154,13 @@ async def test_tokens_and_webhooks_of_format_0001_still_work(empty_database, sta
         ["robot.alarm"],
         204,
     )
+
+
+async def test_a_backup_of_format_0001_does_not_pass_for_the_site_that_it_is_restored_at(
+    site, database, tmp_path
+):
+    await site.stop()
+    restored = await restore(database, unpacked(LEDGERS / "0001.sqlite.gz", tmp_path / "theirs.db"))
+    assert restored.binding == UNKNOWN_SITE
+    await site.start()
+    assert "rebind" in (await site.call(*ISSUE, key="succeeded")).json["detail"]

@@ -7,6 +7,7 @@ from datetime import datetime
 import pytest
 
 from policies.elapsed import DAY, cutoff
+from tests.databases import sqlite_only
 from tests.site import HALT, ISSUE
 from tests.test_clock import shift
 
@@ -33,9 +34,15 @@ async def clock_warning(site):
     return (await site.get("/health")).json["clockWarning"]
 
 
-async def test_a_clock_that_is_years_ahead_removes_nothing_and_dates_nothing(site, monkeypatch, logs):
+@pytest.mark.parametrize("is_upgrade", [False, pytest.param(True, marks=sqlite_only)])
+async def test_a_clock_that_is_years_ahead_removes_nothing_and_dates_nothing(
+    site, monkeypatch, logs, is_upgrade
+):
     first = await site.call(*ISSUE, key="k")
     await asyncio.sleep(65)
+    await site.stop()
+    if is_upgrade:
+        site.settings.state_file("clock").unlink()
     shift(monkeypatch, YEARS)
     await site.restart()
     stop = await site.call(*HALT)
