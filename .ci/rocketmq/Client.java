@@ -1,7 +1,10 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
 import java.util.Base64;
+import java.util.List;
+import java.util.Map;
 import org.apache.rocketmq.acl.common.AclClientRPCHook;
 import org.apache.rocketmq.acl.common.SessionCredentials;
 import org.apache.rocketmq.client.consumer.DefaultMQPullConsumer;
@@ -49,10 +52,14 @@ public class Client {
     @SuppressWarnings("deprecation")
     private static String obey(String[] words) throws Exception {
         switch (words[0]) {
-            case "topic": { // BROKER_ADDRESS TOPIC QUEUES BROKER_NAME
+            case "topic": { // BROKER_ADDRESS TOPIC QUEUES BROKER_NAME QUEUE_TYPE
                 int queues = Integer.parseInt(words[3]);
                 MQClientInstance client = producer.getDefaultMQProducerImpl().getMqClientFactory();
-                client.getMQClientAPIImpl().createTopic(words[1], "TBW102", new TopicConfig(words[2], queues, queues, 6), 30_000);
+                TopicConfig config = new TopicConfig(words[2], queues, queues, 6);
+                if (!words[5].isEmpty()) { // By reflection, since 4.x lacks the method.
+                    TopicConfig.class.getMethod("setAttributes", Map.class).invoke(config, Map.of("+queue.type", words[5]));
+                }
+                client.getMQClientAPIImpl().createTopic(words[1], "TBW102", config, 30_000);
                 MessageQueue last = new MessageQueue(words[2], words[4], queues - 1);
                 for (int attempt = 0; attempt < 600; attempt++) {
                     try {
@@ -88,6 +95,14 @@ public class Client {
                 }
                 SendResult sent = producer.send(message, new MessageQueue(words[2], words[1], Integer.parseInt(words[3])));
                 return sent.getMsgId();
+            }
+            case "batch": { // BROKER_NAME TOPIC QUEUE, then TAG BASE64_BODY for each message
+                List<Message> batch = new ArrayList<>();
+                for (int at = 4; at < words.length; at += 2) {
+                    batch.add(new Message(words[2], words[at], Base64.getDecoder().decode(words[at + 1])));
+                }
+                producer.send(batch, new MessageQueue(words[2], words[1], Integer.parseInt(words[3])));
+                return String.join(",", batch.stream().map(message -> message.getProperty("UNIQ_KEY")).toList());
             }
             case "join": // GROUP TOPIC
                 member = new DefaultMQPushConsumer(words[1]);

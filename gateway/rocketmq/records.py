@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from .compression import Unreadable, inflate
@@ -10,7 +10,7 @@ from .errors import Garbled
 from .frames import Cursor
 
 _TOPIC_SIZE_WIDTH = {0xDAA320A7: 1, 0xDAA320AB: 2}  # By magic number.
-_COMPRESSED, _PRODUCER_IPV6, _BROKER_IPV6 = 0x1, 0x10, 0x20  # Bits of sysFlag.
+_COMPRESSED, _PRODUCER_IPV6, _BROKER_IPV6, _WRAPPED = 0x1, 0x10, 0x20, 0x40  # Bits of sysFlag.
 _USABLE_ID = re.compile(r"[ -~]{1,128}")  # An id that a database refused as a key would hold up its queue.
 
 
@@ -55,12 +55,12 @@ def decode(data: bytes, queue: Queue, tags: Collection[str], max_body: int) -> l
     messages = []
     while batch.remaining:
         (size,) = batch.unpack(">i")
-        if message := _decode_one(Cursor(batch.take(size - 4)), queue, tags, max_body):
-            messages.append(message)
+        found = _decode_one(Cursor(batch.take(size - 4)), queue, max_body)
+        messages += (one for one in found if not tags or one.tag in tags)  # The broker compares only hashes.
     return messages
 
 
-def _decode_one(record: Cursor, queue: Queue, tags: Collection[str], max_body: int) -> Message | None:
+def _decode_one(record: Cursor, queue: Queue, max_body: int) -> Iterator[Message]:
     magic, crc, _queue_id, _user_flag, offset, _log_offset, sys_flag, born_ms = record.unpack(">IIiiqqiq")
     if magic not in _TOPIC_SIZE_WIDTH:
         raise Garbled("a record has an unknown magic number")
@@ -70,20 +70,32 @@ def _decode_one(record: Cursor, queue: Queue, tags: Collection[str], max_body: i
     record.take(12)  # Redelivery count and transaction offset.
     stored = record.sized(4)
     record.sized(_TOPIC_SIZE_WIDTH[magic])
-    properties = dict(entry.partition("\x01")[::2] for entry in record.text(2).split("\x02"))
-
-    tag = properties.get("TAGS", "")
-    if tags and tag not in tags:  # The broker compares only hashes.
-        return None
-    identity = properties.get("UNIQ_KEY", "")
-    if not _USABLE_ID.fullmatch(identity):
-        # The store time tells apart two messages that have had the same offset in a store that was wiped.
-        identity = f"{queue}/{offset}/{stored_ms}"
+    properties = _properties(record)
     try:
         body, fault = _body(stored, crc, sys_flag, max_body), None
     except Unreadable as reason:
         body, fault = None, str(reason)
-    return Message(identity, tag, queue, offset, born_ms, stored_ms, body, fault)
+
+    parts = _unwrapped(body) if body and sys_flag & _WRAPPED else [(body, properties)]
+    for place, (content, own) in enumerate(parts, offset):
+        identity = own.get("UNIQ_KEY", "")
+        if not _USABLE_ID.fullmatch(identity):
+            # The store time tells apart two messages that have had the same offset in a store that was wiped.
+            identity = f"{queue}/{place}/{stored_ms}"
+        yield Message(identity, own.get("TAGS", ""), queue, place, born_ms, stored_ms, content, fault)
+
+
+def _properties(record: Cursor) -> dict[str, str]:
+    """Of two with one name, the first: brokers from 4.8.0 to 5.3.1 append a batch's to each message's own."""
+    return dict(entry.partition("\x01")[::2] for entry in reversed(record.text(2).split("\x02")))
+
+
+def _unwrapped(body: bytes) -> Iterator[tuple[bytes, dict[str, str]]]:
+    """The bodies and properties in a batch that is stored as one record, as in a 5.x topic of type BatchCQ."""
+    batch = Cursor(body)
+    while batch.remaining:
+        batch.take(16)  # Size, two unused fields and the user's flag.
+        yield batch.sized(4), _properties(batch)
 
 
 def _body(stored: bytes, crc: int, sys_flag: int, max_body: int) -> bytes:

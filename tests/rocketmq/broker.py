@@ -93,7 +93,7 @@ class Cluster:
         self._ports = {}
         self._servers = {}
         self._client = None
-        self._compression = "ZLIB"
+        self._client_kind = None
         self.name_server = self.address("namesrv")
         (home / "conf").mkdir()
         for name in ("namesrv", "broker"):
@@ -148,23 +148,27 @@ class Cluster:
         for server in list(self._servers):
             self.stop(server, kill=True)
 
-    def create_topic(self, topic=None, *, queues=1, broker="broker-a"):
+    def create_topic(self, topic=None, *, queues=1, broker="broker-a", queue_type=""):
         """Creates or resizes a topic, and returns its name once the NameServer has it."""
         topic = topic or f"topic-{uuid.uuid4().hex}"
-        self._ask([("topic", self.address(broker), topic, queues, broker)])
+        self._ask([("topic", self.address(broker), topic, queues, broker, queue_type)])
         return topic
 
     def publish(self, topic, messages, *, compression="ZLIB"):
         """Sends each `Outgoing` in order and returns their ids. `compression` may also be LZ4 or ZSTD."""
-        if compression != self._compression:
-            self._stop_client()
-            self._compression = compression
-        return self._ask(
-            [
-                ("send", m.broker, topic, m.queue, m.tag, m.id, base64.b64encode(m.body).decode())
-                for m in messages
-            ]
+        commands = [
+            ("send", m.broker, topic, m.queue, m.tag, m.id, base64.b64encode(m.body).decode())
+            for m in messages
+        ]
+        return self._ask(commands, compression=compression)
+
+    def publish_batch(self, topic, messages):
+        """Sends them in one request and returns their ids. The client is 5.x, which gives a batch an id too."""
+        parts = (word for m in messages for word in (m.tag, base64.b64encode(m.body).decode()))
+        (ids,) = self._ask(
+            [("batch", messages[0].broker, topic, messages[0].queue, *parts)], version=VERSIONS[-1]
         )
+        return ids.split(",")
 
     def set_offset(self, group, topic, queue, offset, *, broker="broker-a"):
         """Commits an offset for the group, as another client would."""
@@ -189,11 +193,13 @@ class Cluster:
                 return
         raise LookupError(marker)
 
-    def _ask(self, commands):
-        if not self._client:
-            arguments = [f"-Drocketmq.message.compressType={self._compression}", "Client"]
+    def _ask(self, commands, *, compression="ZLIB", version=None):
+        if (kind := (compression, version or self.version)) != self._client_kind:
+            self._stop_client()
+            arguments = [f"-Drocketmq.message.compressType={compression}", "Client"]
             arguments += [self.name_server, ACCESS_KEY, SECRET_KEY]
-            self._client = self._java(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            self._client, self._client_kind = self._java(arguments, version, **pipes), kind
         client = self._client
 
         def write():
@@ -213,10 +219,10 @@ class Cluster:
         if self._client:
             self._client.kill()
             self._client.communicate()
-            self._client = None
+            self._client = self._client_kind = None
 
-    def _java(self, arguments, **streams):
-        jars = Path(JARS) / self.version
+    def _java(self, arguments, version=None, **streams):
+        jars = Path(JARS) / (version or self.version)
         places = [f"-Duser.home={self.home}", f"-Djava.io.tmpdir={self.home}"]
         places += [f"-Djdk.net.hosts.file={self.home}/hosts", "-cp", f"{jars}/lib/*:{jars}/classes"]
         environment = os.environ | {"ROCKETMQ_HOME": str(self.home), "NAMESRV_ADDR": self.name_server}

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from gateway.rocketmq import Message, Queue, RocketMQError, frames, records, routes
 from gateway.rocketmq.frames import Frame
 
-from .wire import LONG_TOPIC_MAGIC, binary_frame, json_frame, record, route
+from .wire import LONG_TOPIC_MAGIC, batch, binary_frame, json_frame, record, route
 
 QUEUE = Queue("b", 3)
 COMPRESSORS = {
@@ -90,6 +90,19 @@ def test_every_record_layout_gives_the_same_message(layout):
 @pytest.mark.parametrize("properties", ["", "UNIQ_KEY\x01a\0b", "UNIQ_KEY\x01" + "A" * 129], ids=len)
 def test_a_message_without_a_usable_id_is_named_by_its_place(properties):
     assert [(m.id, m.tag) for m in decode(record(properties=properties), tags=())] == [("b/3/7/2000", "")]
+
+
+def test_a_messages_own_properties_outrank_those_of_its_batch():
+    properties = "UNIQ_KEY\x01OWN\x02TAGS\x01a\x02UNIQ_KEY\x01BATCH\x02TAGS\x01b\x02"
+    assert [(m.id, m.tag) for m in decode(record(properties=properties))] == [("OWN", "a")]
+
+
+def test_a_batch_in_one_record_gives_each_of_its_messages():
+    body = batch((b"1", "UNIQ_KEY\x01ONE\x02TAGS\x01a"), (b"2", "TAGS\x01b"), (b"3", "TAGS\x01a"))
+    assert [(m.id, m.offset, m.body) for m in decode(record(body, sys_flag=0xC0))] == [
+        ("ONE", 7, b"1"),
+        ("b/3/9/2000", 9, b"3"),
+    ]
 
 
 def test_a_body_is_left_out_of_a_messages_repr():

@@ -60,6 +60,19 @@ async def test_compressed_bodies_are_inflated_up_to_the_cap(cluster, group, comp
     assert [(m.body, m.fault) for m in seen.messages] == [(None, "too_large"), (fits, None)]
 
 
+async def test_messages_sent_as_one_batch_keep_their_own_ids(cluster, group):
+    sent = [Outgoing(b"same"), Outgoing(b"same"), Outgoing(b"other", "b")]
+    queue_types = ["", "BatchCQ"] if cluster.version >= "5" else [""]  # The second stores one record.
+    for topic in [cluster.create_topic(queue_type=queue_type) for queue_type in queue_types]:
+        ids = cluster.publish_batch(topic, sent) + cluster.publish_batch(topic, sent)
+        async with consuming(cluster.name_server, group, topic, tags=()) as seen:
+            await drained(cluster, group, topic)
+        assert len(set(ids)) == 6
+        assert [(m.offset, m.id, m.tag, m.body) for m in seen.messages] == [
+            (offset, ids[offset], m.tag, m.body) for offset, m in enumerate(sent * 2)
+        ]
+
+
 async def test_ten_thousand_messages_keep_their_order_in_each_of_many_queues(cluster, group):
     topic = cluster.create_topic(queues=16)
     sent = [Outgoing(b"%d" % n, queue=n % 16, id=f"ID{n // 2}") for n in range(10_000)]

@@ -19,6 +19,15 @@ def record(body=b"body", *, sys_flag=0, magic=MAGIC, properties="UNIQ_KEY\x01ID\
     return struct.pack(">i", 4 + len(data)) + data
 
 
+def batch(*messages):
+    """The body of a record that holds several, each given as its body and properties."""
+    parts = [
+        struct.pack(">i", len(body)) + body + struct.pack(">h", len(properties)) + properties.encode()
+        for body, properties in messages
+    ]
+    return b"".join(struct.pack(">iiii", 16 + len(part), 0, 0, 0) + part for part in parts)
+
+
 def json_frame(body=b"", **header):
     """Without the size in front, like `binary_frame`."""
     text = json.dumps({"code": 0, "opaque": 0, "flag": 1, "version": 409} | header).encode()
