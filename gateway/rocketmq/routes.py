@@ -55,7 +55,7 @@ def decode(body: bytes) -> list[Route]:
                 raise Refused(f"the topic has {count} queues on one broker, and the limit is {_MAX_QUEUES}")
             if entry["perm"] & _READABLE and count > 0:
                 master = masters.get(name)
-                routes.append(Route(str(name), Address.parse(master) if master else None, count))
+                routes.append(Route(str(name), Address.advertised(master) if master else None, count))
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
         raise Garbled("the topic's route has the wrong shape") from None
     return sorted(routes, key=lambda route: route.broker)

@@ -1,9 +1,11 @@
 """Where messages come from: the settings that a consumer and a probe share, checked once."""
 
+import contextlib
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from ipaddress import IPv6Address
 from typing import Self
 from urllib.parse import urlsplit
 
@@ -20,13 +22,26 @@ class Address:
 
     @classmethod
     def parse(cls, text: str, default_port: int = _BROKER_PORT) -> Self:
-        try:
-            parts = urlsplit("//" + _plain(text))
-            if parts.hostname and parts.port != 0 and not re.search(r"[\s/@?#;,]", _plain(text)):
+        """As a person writes it. An IPv6 address needs brackets only if its end could be read as a port."""
+        text = _plain(text)
+        host, _, port = text.rpartition(":")
+        if _is_ipv6(host) and port.isdecimal():
+            if _is_ipv6(text) and port != str(default_port):
+                raise ValueError(f"{text!r} is ambiguous: write [{host}]:{port} or [{text}]")
+            text = f"[{host}]:{port}"
+        elif _is_ipv6(text):
+            text = f"[{text}]"
+        with contextlib.suppress(ValueError):
+            parts = urlsplit("//" + text)
+            if parts.hostname and parts.port != 0 and not re.search(r"[\s/@?#;,]", text):
                 return cls(parts.hostname, parts.port or default_port)
-        except ValueError:
-            pass
         raise ValueError(f"{text.rpartition('@')[2]!r} is not an address of the form host:port")
+
+    @classmethod
+    def advertised(cls, text: str) -> Self:
+        """As a broker writes it: `brokerIP1`, with or without brackets, then a colon and the port."""
+        host, _, port = text.rpartition(":")
+        return cls.parse(f"[{host}]:{port}" if _is_ipv6(host) else text)
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
@@ -70,6 +85,14 @@ class Source:
             Credentials(access_key, secret_key) if access_key and secret_key else None,
             timeout,
         )
+
+
+def _is_ipv6(text: str) -> bool:
+    try:
+        IPv6Address(text)
+    except ValueError:
+        return False
+    return ":" not in text.partition("%")[2]  # Python takes a port after a zone for part of the zone.
 
 
 def _plain(text: str) -> str:

@@ -108,14 +108,14 @@ class Cluster:
             self._ports[server] = _free_port()
         return f"127.0.0.1:{self._ports[server]}"
 
-    def start(self, server="broker-a"):
+    def start(self, server="broker-a", **overrides):
         """Starts "namesrv", or a broker of any other name, and waits until it is up."""
         settings = {"listenPort": self.address(server).partition(":")[2]}
         main = "namesrv.NamesrvStartup"
         if server != "namesrv":
             main = "broker.BrokerStartup"
             settings |= BROKER_SETTINGS | (GUARDED_SETTINGS[self.version[0]] if self._guarded else {})
-            settings |= {"brokerName": server, "namesrvAddr": self.name_server}
+            settings |= {"brokerName": server, "namesrvAddr": self.name_server} | overrides
             settings |= {"storePathRootDir": self.home / server, "haListenPort": self._ports[server] + 1}
         conf, log = self.home / f"{server}.conf", self.home / f"{server}.log"
         conf.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))

@@ -8,6 +8,7 @@ import socket
 import pytest
 
 from gateway.rocketmq import Consumer, RocketMQError, probe
+from gateway.rocketmq.source import Address
 
 from .watching import consuming, until
 from .wire import json_frame, route
@@ -55,6 +56,8 @@ def closed_port():
         ({"name_servers": "localhost:98765"}, "host:port"),
         ({"name_servers": "localhost:1 localhost:2"}, "host:port"),
         ({"broker_address": "localhost:x"}, "host:port"),
+        ({"name_servers": "fd00::5:9000"}, r"ambiguous: write \[fd00::5\]:9000 or \[fd00::5:9000\]"),
+        ({"name_servers": "fd00::5:98765"}, "host:port"),
         ({"group": "my.group"}, "group"),
         ({"tags": ["a || b"]}, "each tag"),
         ({"access_key": "alone"}, "secret key"),
@@ -66,6 +69,23 @@ def test_a_bad_setting_is_named(settings, named):
     good = {"name_servers": "localhost:9876", "group": "g", "topic": "t", "tags": ["a"]}
     with pytest.raises(ValueError, match=named):
         Consumer(**good | settings, handle=print, on_status=print)
+
+
+@pytest.mark.parametrize(
+    ("text", "host", "port"),
+    [
+        ("[fd00::5]:1", "fd00::5", 1),
+        ("[fd00::5]", "fd00::5", 9876),
+        ("fd00::5", "fd00::5", 9876),
+        ("::1", "::1", 9876),
+        ("fd00::5:9876", "fd00::5", 9876),
+        ("FD00::5：19876", "fd00::5", 19876),
+        ("fd00:0:0:0:0:0:0:5:1", "fd00:0:0:0:0:0:0:5", 1),
+        ("fe80::5%eth0:1", "fe80::5%eth0", 1),
+    ],
+)
+def test_an_ipv6_address_needs_no_brackets_where_it_has_one_meaning(text, host, port):
+    assert Address.parse(text, 9876) == Address(host, port)
 
 
 @pytest.mark.parametrize("form", ["{0};{1}", " {0} , {1}; ", "{0}；{1}"])

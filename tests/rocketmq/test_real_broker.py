@@ -311,10 +311,10 @@ async def test_nothing_is_lost_across_a_broker_restart(cluster, group, kill):
     assert set(handled) == {message.body for message in sent}
 
 
-async def test_a_second_broker_is_found_and_its_loss_holds_up_nothing(cluster, group):
+async def test_a_second_broker_is_found_at_its_ipv6_address_and_its_loss_holds_up_nothing(cluster, group):
     topic = cluster.create_topic()
     async with consuming(cluster.name_server, group, topic) as seen:
-        await to_thread(cluster.start, "broker-b")
+        await to_thread(cluster.start, "broker-b", brokerIP1="::ffff:127.0.0.1")
         try:
             await to_thread(cluster.create_topic, topic, broker="broker-b")
             await to_thread(cluster.publish, topic, [Outgoing(b"b", broker="broker-b")])
