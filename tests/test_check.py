@@ -10,7 +10,7 @@ from gateway.cli import app
 from gateway.simulator import Fault, Options, Simulator
 from policies.catalogue import OPERATIONS, Kind
 from tests.rocketmq.broker import cluster
-from tests.rocketmq.watching import probe_until
+from tests.rocketmq.watching import consuming, probe_until
 
 __all__ = ["cluster"]
 
@@ -205,6 +205,12 @@ async def test_another_consumer_in_the_group_fails(checked, cluster):
     assert (await checked.run(table.format("absent")))["broker"]["status"] == "warn"
     row = (await checked.run(table.format(topic)))["broker"]
     assert (row["status"], row["data"]["queues"]) == ("ok", 2)
+
+    where = cluster.name_server, "shared", topic
+    async with consuming(*where), consuming(*where):
+        await probe_until(lambda report: len(report.own_consumers) == 2, *where)
+        row = (await checked.run(table.format(topic)))["broker"]
+    assert (row["status"], row["data"]["gateways"]) == ("warn", 2)
 
     with cluster.java_member("shared", topic) as member:
         await probe_until(lambda report: report.other_consumers, cluster.name_server, "shared", topic)

@@ -37,6 +37,14 @@ async def broker(settings: RocketMQSettings) -> Result:
     elif report.other_consumers:
         result.found = f"Others consume in the group {settings.group}: {', '.join(report.other_consumers)}."
         result.fix = "Give the gateway a rocketmq.group of its own: it never gets what they take."
+    elif len(report.own_consumers) > 1:
+        result.status = Status.WARN
+        result.found = (
+            f"Several gateways are in the group {settings.group}: {', '.join(report.own_consumers)}."
+        )
+        result.fix = (
+            "Give each ledger a rocketmq.group of its own. After a takeover, this passes in two minutes."
+        )
     elif not report.brokers:
         result.status, result.found = Status.WARN, f"No broker has the topic {settings.topic}."
         result.fix = "Check rocketmq.topic. A new platform may not have published yet."

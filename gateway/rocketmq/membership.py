@@ -1,8 +1,8 @@
-"""Who in a group reads.
+"""Who is in a group.
 
-Of the consumers made by this package, the oldest reads every queue and the rest stand by. The broker's
-queue locks are not used: they outlive a killed process by 60 s, while its membership ends with its
-connection. Other kinds of client ignore this rule and commit offsets of their own, so they are reported.
+A consumer of this package reads every queue, whoever else is a member: its owner decides which instance runs.
+Membership cannot decide that, since a broker lists a frozen or cut-off process for up to 130 s. Other
+members commit offsets of their own, so they are reported.
 """
 
 import os

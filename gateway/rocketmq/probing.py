@@ -36,7 +36,7 @@ class Report:
     backlog: int | None
     """None unless every broker answered."""
     own_consumers: tuple[str, ...]
-    """Running instances of `Consumer`. The first reads, and the rest stand by."""
+    """Instances of `Consumer`, oldest first. One that has hung is listed for two minutes more."""
     other_consumers: tuple[str, ...]
     """Other clients in the group. What they consume while no `Consumer` runs is never delivered to one."""
 

@@ -11,7 +11,6 @@ import structlog
 from . import records
 from .broker import Broker, Pulled, open_broker
 from .errors import Garbled, RocketMQError
-from .membership import by_kind
 from .records import Message, Queue
 from .routes import Route
 from .source import Source
@@ -78,7 +77,7 @@ class Reader:
                     if task.done():
                         task.result()  # A queue's task ends only by raising.
                 await broker.heartbeat(self._sub.client_id, self._sub.tags)
-                await self._take_role(broker)
+                await self._keep_reading(broker)
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(self._sub.refresh):
                         await broker.changed.wait()
@@ -91,17 +90,11 @@ class Reader:
                 async with asyncio.timeout(_LEAVE_TIMEOUT):
                     await broker.leave(self._sub.client_id)
 
-    async def _take_role(self, broker: Broker) -> None:
-        ours, others = by_kind(await broker.members() | {self._sub.client_id})
-        notes = [f"other consumers share the group's offsets: {', '.join(others)}"] if others else []
-        if ours[0] != self._sub.client_id:
-            notes.append(f"standing by while {ours[0]} reads")
-            await self._stop_reading()
-            for queue in self._route.queues:
-                self._sub.positions.pop(queue, None)
-        elif not self._reading:
+    async def _keep_reading(self, broker: Broker) -> None:
+        others = ", ".join(sorted(await broker.members() - {self._sub.client_id}))
+        if not self._reading:
             await self._start_reading(broker)
-        self._board.set(self._route, "connected", "; ".join(notes))
+        self._board.set(self._route, "connected", others and f"the broker also lists in the group: {others}")
 
     async def _start_reading(self, broker: Broker) -> None:
         queues, positions = self._route.queues, self._sub.positions

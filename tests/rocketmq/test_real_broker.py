@@ -5,6 +5,7 @@ import contextlib
 import json
 import random
 import shutil
+import signal
 import sys
 import time
 from asyncio import to_thread
@@ -148,8 +149,9 @@ async def test_a_handler_that_mishandles_cancellation_neither_stops_nor_holds_th
     assert (await probe(cluster.name_server, group, topic)).backlog == 1
 
 
-async def test_the_next_consumer_gets_what_a_killed_one_had_not_finished(cluster, group):
-    topic = cluster.create_topic()
+@contextlib.asynccontextmanager
+async def consumer_process(*where):
+    """A consumer that never finishes with the body "unfinished". It is killed at the end."""
     script = """if True:
         import asyncio, sys
         from gateway.rocketmq import Consumer
@@ -159,16 +161,24 @@ async def test_the_next_consumer_gets_what_a_killed_one_had_not_finished(cluster
                 await asyncio.sleep(300)
         asyncio.run(Consumer(*sys.argv[1:], ["a"], handle=handle, on_status=print).run())
     """
-    cluster.publish(topic, [Outgoing(b"finished")])
-    arguments = ["-c", script, cluster.name_server, group, topic]
-    process = await asyncio.create_subprocess_exec(sys.executable, *arguments, stdout=asyncio.subprocess.PIPE)
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", script, *where, stdout=asyncio.subprocess.PIPE
+    )
     try:
+        yield process
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            process.kill()
+        await process.communicate()
+
+
+async def test_the_next_consumer_gets_what_a_killed_one_had_not_finished(cluster, group):
+    topic = cluster.create_topic()
+    cluster.publish(topic, [Outgoing(b"finished")])
+    async with consumer_process(cluster.name_server, group, topic) as process:
         await drained(cluster, group, topic)
         cluster.publish(topic, [Outgoing(b"unfinished")])
         await process.stdout.readuntil(b"HANDLING")
-    finally:
-        process.kill()
-        await process.communicate()
     async with consuming(cluster.name_server, group, topic) as seen:
         await drained(cluster, group, topic)
     assert seen.bodies == [b"unfinished"]
@@ -209,21 +219,21 @@ async def test_a_topic_and_queues_that_appear_later_are_read_from_their_start(cl
     assert set(seen.bodies) == {b"1", b"4"}
 
 
-async def test_a_second_consumer_stands_by_until_the_first_leaves(cluster, group):
+async def test_a_successor_reads_while_the_broker_still_lists_a_frozen_consumer(cluster, group):
     topic = cluster.create_topic(queues=4)
     where = cluster.name_server, group, topic
-    leaving = consuming(*where)
-    first = await leaving.__aenter__()
-    await first.status("connected")
-    async with consuming(*where, refresh=100) as second:  # Only the broker's notice can wake it in time.
-        await second.status("connected", "standing by")
-        cluster.publish(topic, [Outgoing(b"early", queue=queue) for queue in range(4)])
-        assert len((await drained(cluster, group, topic)).own_consumers) == 2
-        await leaving.__aexit__(None, None, None)
-        cluster.publish(topic, [Outgoing(b"late", queue=queue) for queue in range(4)])
+    cluster.publish(topic, [Outgoing(b"early", queue=queue) for queue in range(4)])
+    async with consumer_process(*where) as process:
         await drained(cluster, group, topic)
-    assert (first.bodies, second.bodies) == ([b"early"] * 4, [b"late"] * 4)
-    assert (await probe(*where)).own_consumers == ()
+        process.send_signal(signal.SIGSTOP)
+        cluster.publish(topic, [Outgoing(b"late", queue=queue) for queue in range(4)])
+        async with consuming(*where) as seen:
+            assert len((await drained(cluster, group, topic)).own_consumers) == 2
+            await seen.status("connected", f"#{process.pid}")
+            process.kill()
+            await until(lambda: seen.statuses[-1] == ("connected", ""))
+    assert seen.bodies == [b"late"] * 4
+    await probe_until(lambda report: not report.own_consumers, *where)
 
 
 async def test_a_java_member_is_reported_and_takes_nothing_from_a_running_consumer(cluster, group):
