@@ -140,6 +140,25 @@ tests:
           - {labels: '{alertname="StationGatewayUnrecordedOutcomes", instance="a"}', value: 1}
           - {labels: '{alertname="StationGatewayWebhookHalted", instance="a"}', value: 1}
 
+  - name: An offset moves while an instance runs, or before its first scrape
+    interval: 1m
+    input_series:
+      - series: 'station_gateway_offset_moves_total{job="station-gateway", instance="a"}'
+        values: 0x14 1x20
+      - series: 'station_gateway_offset_moves_total{job="station-gateway", instance="b"}'
+        values: _x15 1x20
+      - series: 'station_gateway_offset_moves_total{job="station-gateway", instance="c"}'
+        values: 0x35
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{alertname="StationGatewayMessagesSkipped", instance="a"}', value: 1}
+          - {labels: '{alertname="StationGatewayMessagesSkipped", instance="b"}', value: 1}
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
   - name: A clock that is far out, either way
     interval: 1m
     input_series:

@@ -70,6 +70,15 @@ groups:
         annotations:
           summary: The machine's clock and the ledger's are over an hour apart.
 
+      - alert: StationGatewayMessagesSkipped
+        # Most moves are found at a start, before the first scrape, where increase() alone would miss them.
+        expr: |
+          increase(station_gateway_offset_moves_total[10m]) > 0
+          or (station_gateway_offset_moves_total > 0 unless station_gateway_offset_moves_total offset 10m)
+        labels: {severity: critical}
+        annotations:
+          summary: The broker moved a queue's offset, so alarms and results may be missing. /health names the queue.
+
       - alert: StationGatewayWebhookHalted
         expr: station_gateway_webhooks{status!="ready"} > 0
         for: 5m

@@ -1,6 +1,7 @@
 """The platform's messages, from the broker into the store."""
 
 import asyncio
+import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -13,8 +14,10 @@ from gateway.masking import Mask
 from gateway.settings import MIB, RocketMQSettings
 from gateway.status import Link
 from gateway.store.messages import Arrival, Aside, store_messages
-from gateway.store.writer import Writer
+from gateway.store.queue_marks import Place, skip_through
+from gateway.store.writer import NewEvent, Writer
 from gateway.telemetry import Metrics
+from policies.events import StatusChange
 from policies.messages import MODELS, TaskStatus, Unreadable, read_message
 
 log = structlog.get_logger()
@@ -34,6 +37,8 @@ class Intake:
         self._clock = clock
         self._messages = metrics.counter("messages", "Messages from the platform", "outcome")
         self._set_aside = metrics.counter("messages_set_aside", "Messages that could not be read", "reason")
+        self._moves = metrics.counter("offset_moves", "Times that a queue could not go on where it was")
+        self._skipped = metrics.counter("messages_skipped", "Messages that those moves passed over")
 
     async def consume(self, broker: RocketMQSettings, link: Link) -> None:
         """Read the platform's topic until cancelled."""
@@ -42,7 +47,9 @@ class Intake:
             broker.group,
             broker.topic,
             MODELS,
-            handle=self.receive,
+            handle=partial(self.receive, topic=broker.topic),
+            on_move=self._report_move,
+            on_history=partial(self._skip_history, topic=broker.topic),
             on_status=lambda status, detail: link.report(status, detail or None),
             start=broker.start,
             broker_address=broker.broker_address,
@@ -50,10 +57,10 @@ class Intake:
             secret_key=broker.secret_key.get_secret_value() if broker.secret_key else None,
         ).run()
 
-    async def receive(self, messages: Sequence[rocketmq.Message]) -> None:
+    async def receive(self, messages: Sequence[rocketmq.Message], topic: str = "") -> None:
         """Returns once the store has them all. If it raises, give them again: none is stored twice."""
         for portion in _portions(messages):
-            arrivals, unreadable = await asyncio.to_thread(_read, portion, self._mask)
+            arrivals, unreadable = await asyncio.to_thread(_read, portion, topic, self._mask)
             work = partial(store_messages, arrivals=arrivals, unreadable=unreadable, now=self._clock.now())
             tally = await self._writer.transact(work)
             for outcome, count in tally.outcomes.items():
@@ -65,6 +72,15 @@ class Intake:
                 )
             if tally.statuses:
                 self._wake_confirmers(tally.statuses)
+
+    async def _report_move(self, move: rocketmq.Move) -> None:
+        change = StatusChange(component="broker", status="connected", detail=str(move))
+        await self._writer.write(events=[NewEvent("status.changed", change.model_dump_json())])
+        self._moves.inc()
+        self._skipped.inc(move.skipped)
+
+    async def _skip_history(self, last: rocketmq.Message, topic: str) -> None:
+        await self._writer.transact(partial(skip_through, place=_place(last, topic)))
 
     def _wake_confirmers(self, statuses: Sequence[TaskStatus]) -> None:
         """A message only brings a look forward. The verdict comes from what that look reads."""
@@ -87,14 +103,19 @@ def _portions(messages: Sequence[rocketmq.Message]) -> Iterator[list[rocketmq.Me
         yield portion
 
 
-def _read(messages: Sequence[rocketmq.Message], mask: Mask) -> tuple[list[Arrival], list[Aside]]:
+def _place(message: rocketmq.Message, topic: str) -> Place:
+    return Place(f"{topic}@{message.queue}", message.offset, message.stored_ms)
+
+
+def _read(messages: Sequence[rocketmq.Message], topic: str, mask: Mask) -> tuple[list[Arrival], list[Aside]]:
     arrivals, unreadable = [], []
     for message in messages:
         try:
             if message.body is None:
                 raise Unreadable(message.fault)
             body = mask.json(message.body)
-            arrivals.append(Arrival(message.id, read_message(message.tag, body, message.born_ms)))
+            content = read_message(message.tag, body, message.born_ms)
+            arrivals.append(Arrival(message.id, zlib.crc32(body), _place(message, topic), content))
         except Unreadable as reason:
             unreadable.append(Aside(message.id, message.tag, str(message.queue), message.offset, str(reason)))
     return arrivals, unreadable

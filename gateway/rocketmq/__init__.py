@@ -6,7 +6,17 @@ The maintained Python client speaks only gRPC to a 5.x Proxy, so this one speaks
 from .consumer import Consumer
 from .errors import RocketMQError
 from .probing import BrokerReport, Report, probe
-from .records import Message, Queue
+from .records import Message, Move, Queue
 from .status import Status
 
-__all__ = ["BrokerReport", "Consumer", "Message", "Queue", "Report", "RocketMQError", "Status", "probe"]
+__all__ = [
+    "BrokerReport",
+    "Consumer",
+    "Message",
+    "Move",
+    "Queue",
+    "Report",
+    "RocketMQError",
+    "Status",
+    "probe",
+]

@@ -19,13 +19,18 @@ _NO_MEMBERS, _NOTHING_NEW, _ALL_FILTERED, _OUT_OF_RANGE, _NO_OFFSET = 1, 19, 20,
 _LONG_POLL, _WITH_SUBSCRIPTION = 2, 4  # Bits of a pull's sysFlag.
 _POLL_SWEEP = 5  # Seconds between the broker's checks for long polls that have run out.
 _V5 = 413
+_FILE_GONE = (
+    "MESSAGE_WAS_REMOVING",
+    "OFFSET_FOUND_NULL",
+)  # Remarks of a pull that steps over a missing file.
 
 
 @dataclass(frozen=True, slots=True)
 class Pulled:
     records: bytes = field(repr=False)
     next_offset: int
-    out_of_range: bool
+    moved: bool
+    """`next_offset` does not follow from what was read: messages are skipped, or will come again."""
 
 
 class Broker:
@@ -118,7 +123,10 @@ class Broker:
         out_of_range = reply.code == _OUT_OF_RANGE
         # Past the end means that the store was replaced. The broker's advice would skip what it now holds.
         replaced = out_of_range and offset > reply.number("maxOffset")
-        return Pulled(reply.body, reply.number("minOffset" if replaced else "nextBeginOffset"), out_of_range)
+        next_offset = reply.number("minOffset" if replaced else "nextBeginOffset")
+        return Pulled(
+            reply.body, next_offset, next_offset != offset and (out_of_range or reply.remark in _FILE_GONE)
+        )
 
     async def _lacks_offset(self, queue: Queue) -> bool:
         try:

@@ -3,15 +3,16 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import structlog
 
-from .broker import open_broker
-from .errors import NoTopic, RocketMQError
+from .broker import Broker, open_broker
+from .errors import Garbled, NoTopic, RocketMQError
 from .membership import new_client_id
 from .reader import Reader, Subscription
-from .records import Message
+from .records import Message, Move, Queue, decode
 from .routes import Route, look_up
 from .source import Source
 from .status import Status, StatusBoard
@@ -33,6 +34,9 @@ class Consumer:
             It is cancelled when the connection or the route changes, and the batch then comes again.
         on_status: A plain function, called when the status or its detail changes. `error` means that a
             server refuses or `handle` fails; the consumer keeps trying then too.
+        on_move: Awaited like `handle`, before a queue goes on from another offset than the next.
+        on_history: Awaited with the last message that `start="latest"` skips in each queue, without its body.
+            What it raises ends `run`.
         start: Where a group begins that has never read the topic. Queues that appear later, and a topic
             that does not exist yet, are always read from their beginning.
         broker_address: Replaces the address that the topic's only broker advertises, as behind NAT.
@@ -51,6 +55,8 @@ class Consumer:
         *,
         handle: Callable[[Sequence[Message]], Awaitable[object]],
         on_status: Callable[[Status, str], object],
+        on_move: Callable[[Move], Awaitable[object]] | None = None,
+        on_history: Callable[[Message], Awaitable[object]] | None = None,
         start: Literal["earliest", "latest"] = "earliest",
         broker_address: str | None = None,
         access_key: str | None = None,
@@ -76,6 +82,7 @@ class Consumer:
             tags=wanted,
             client_id=new_client_id(),
             handle=handle,
+            on_move=on_move,
             max_body=max_body,
             reconnect=reconnect,
             refresh=refresh,
@@ -84,6 +91,7 @@ class Consumer:
             positions={},
         )
         self._skip_history = start == "latest"
+        self._on_history = on_history
 
     async def run(self) -> None:
         """Consumes until cancelled, and then leaves the group."""
@@ -161,4 +169,13 @@ class Consumer:
                 # 5.x takes no commit for a group until a heartbeat has created it.
                 await broker.heartbeat(self._sub.client_id, self._sub.tags)
                 for queue in route.queues:
-                    await broker.commit(queue, await broker.highest(queue))
+                    end = await broker.highest(queue)
+                    await self._report_history(broker, queue, end)
+                    await broker.commit(queue, end)
+
+    async def _report_history(self, broker: Broker, queue: Queue, end: int) -> None:
+        if self._on_history and end:
+            pulled = await broker.pull(queue, end - 1, (), most=1, wait=0)
+            with contextlib.suppress(Garbled):  # A damaged record must not keep the group from starting.
+                for last in decode(pulled.records, queue, (), max_body=0):
+                    await self._on_history(replace(last, offset=end - 1))

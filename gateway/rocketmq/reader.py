@@ -5,13 +5,14 @@ import contextlib
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import structlog
 
 from . import records
 from .broker import Broker, Pulled, open_broker
 from .errors import Garbled, RocketMQError
-from .records import Message, Queue
+from .records import Message, Move, Queue
 from .routes import Route
 from .source import Source
 from .status import StatusBoard
@@ -32,6 +33,7 @@ class Subscription:
     tags: tuple[str, ...]
     client_id: str
     handle: Callable[[Sequence[Message]], Awaitable[object]]
+    on_move: Callable[[Move], Awaitable[object]] | None
     max_body: int
     reconnect: tuple[float, float]
     refresh: float
@@ -123,12 +125,10 @@ class Reader:
         while True:
             offset = self._sub.positions[queue]
             pulled, messages = await self._pull(broker, queue, offset)
-            if pulled.out_of_range:
-                note = f"{queue} has no offset {offset}, so messages may be lost"
-                log.warning("rocketmq.offset_moved", queue=str(queue), offset=offset, to=pulled.next_offset)
-                self._board.set(("moved", queue), "connected", f"{note}; went on from {pulled.next_offset}")
+            if pulled.moved:
+                await self._report(Move(queue, offset, pulled.next_offset))
             if messages:
-                await self._deliver(queue, messages)
+                await self._insist(queue, messages[0].offset, partial(self._sub.handle, tuple(messages)))
             if pulled.next_offset == offset:
                 await asyncio.sleep(_IDLE_PAUSE)
             else:
@@ -149,22 +149,28 @@ class Reader:
         # A broken record hides where the next one starts. Taken singly, it costs only itself.
         return await self._pull(broker, queue, offset, most=1)
 
-    async def _deliver(self, queue: Queue, messages: list[Message]) -> None:
+    async def _report(self, move: Move) -> None:
+        log.warning("rocketmq.offset_moved", queue=str(move.queue), offset=move.offset, to=move.to)
+        self._board.set(("moved", move.queue), "connected", str(move))
+        if self._sub.on_move:
+            await self._insist(move.queue, move.offset, partial(self._sub.on_move, move))
+
+    async def _insist(self, queue: Queue, offset: int, handler: Callable[[], Awaitable[object]]) -> None:
+        """Calls one of the owner's handlers until it returns."""
         pauses = self._sub.pauses()
-        offset = messages[0].offset
         try:
-            while failure := await self._try_handler(messages):
+            while failure := await self._try_handler(handler):
                 log.error("rocketmq.handler_failed", queue=str(queue), offset=offset, error=failure)
                 self._board.set(queue, "error", f"handling {queue} at {offset} raised {failure}")
                 await asyncio.sleep(next(pauses))
         finally:
             self._board.clear(queue)
 
-    async def _try_handler(self, messages: list[Message]) -> str | None:
+    async def _try_handler(self, handler: Callable[[], Awaitable[object]]) -> str | None:
         """The name of what the handler raised. The error's text may quote a body."""
         failure = None
         try:
-            await self._sub.handle(tuple(messages))
+            await handler()
         except (Exception, asyncio.CancelledError) as error:
             failure = type(error).__name__
         # A handler can turn our cancellation into another error, or raise one that is not ours.

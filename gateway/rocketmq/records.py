@@ -44,6 +44,24 @@ class Message:
     """
 
 
+@dataclass(frozen=True, slots=True)
+class Move:
+    """A queue cannot go on where it was: its messages expired, its store was replaced, or someone reset it."""
+
+    queue: Queue
+    offset: int
+    to: int
+
+    @property
+    def skipped(self) -> int:
+        """How many messages, of any tag, will never be read."""
+        return max(0, self.to - self.offset)
+
+    def __str__(self) -> str:
+        loss = f"{self.skipped} messages were skipped" if self.skipped else "messages may be lost"
+        return f"{self.queue} has no offset {self.offset} and goes on from {self.to}, so {loss}"
+
+
 def malformed(queue: Queue, offset: int) -> Message:
     """Stands for a record that `decode` cannot read."""
     return Message(f"{queue}/{offset}", "", queue, offset, 0, 0, None, "malformed")

@@ -9,6 +9,7 @@ import orjson
 from sqlalchemy import Table, bindparam, delete, insert, select
 
 from gateway.clock import new_id
+from gateway.store.queue_marks import Place, advance
 from gateway.store.tables import message_ids, results, set_aside, task_statuses
 from gateway.store.writer import NewEvent, Transaction
 from policies.merging import Merged, replaces
@@ -20,6 +21,9 @@ Point = tuple[str, str]
 
 class Arrival(NamedTuple):
     id: str
+    checksum: int
+    """Of the body. A Java producer that fills one `Message` object anew sends it under the same id."""
+    place: Place
     message: Message
 
 
@@ -36,7 +40,7 @@ class Aside(NamedTuple):
 @dataclass(slots=True)
 class Tally:
     outcomes: Counter[str] = field(default_factory=Counter)
-    """How many were `stored`, `duplicate`, `outdated` or `set_aside`."""
+    """How many were `stored`, `duplicate`, `too_old`, `outdated` or `set_aside`."""
     set_aside: list[Aside] = field(default_factory=list)
     statuses: list[TaskStatus] = field(default_factory=list)
     """Those that were news."""
@@ -45,12 +49,15 @@ class Tally:
 async def store_messages(
     transaction: Transaction, arrivals: Sequence[Arrival], unreadable: Sequence[Aside], now: float
 ) -> Tally:
-    fresh = await _not_seen(transaction, arrivals, now)
+    too_old = await advance(transaction, [one.place for one in arrivals])
+    recent = [one for one in arrivals if one.place not in too_old]
+    fresh = await _not_seen(transaction, recent, now)
     tally = Tally(set_aside=await _put_aside(transaction, unreadable, now))
+    tally.outcomes["too_old"] = len(arrivals) - len(recent)
     latest = _Latest(transaction)
-    await latest.read([message for _, message in fresh])
-    for message_id, message in fresh:
-        news = latest.take(message_id, message)
+    await latest.read([one.message for one in fresh])
+    for one in fresh:
+        news = latest.take(one.id, one.message)
         tally.outcomes["stored" if news else "outdated"] += 1
         if news:
             transaction.events.append(NewEvent(EVENT_TYPES[type(news)], news.model_dump_json()))
@@ -63,16 +70,15 @@ async def store_messages(
 
 
 async def _not_seen(transaction: Transaction, arrivals: Sequence[Arrival], now: float) -> list[Arrival]:
-    by_id: dict[str, Arrival] = {}
+    by_key: dict[str, Arrival] = {}
     for arrival in arrivals:
-        by_id.setdefault(arrival.id, arrival)
-    for seen in await transaction.connection.scalars(
-        select(message_ids.c.id).where(message_ids.c.id.in_(by_id))
-    ):
-        del by_id[seen]
-    if by_id:
-        await transaction.connection.execute(insert(message_ids), [{"id": one, "at": now} for one in by_id])
-    return list(by_id.values())
+        by_key.setdefault(f"{arrival.id}#{arrival.checksum:08x}", arrival)
+    # A ledger from format 0001 has ids without a checksum.
+    known = select(message_ids.c.id).where(message_ids.c.id.in_([*by_key, *(one.id for one in arrivals)]))
+    seen = set(await transaction.connection.scalars(known))
+    if fresh := {key: one for key, one in by_key.items() if seen.isdisjoint((key, one.id))}:
+        await transaction.connection.execute(insert(message_ids), [{"id": key, "at": now} for key in fresh])
+    return list(fresh.values())
 
 
 async def _put_aside(transaction: Transaction, unreadable: Sequence[Aside], now: float) -> list[Aside]:

@@ -25,6 +25,7 @@ from gateway.commands.ports import LedgerUnavailable
 from gateway.store import tables
 from gateway.store.bulk import execute_many
 from gateway.store.database import Database
+from gateway.store.queue_marks import note_forgotten
 from gateway.store.spent_keys import digest_of
 from gateway.store.tables import (
     HAS_WORK_LEFT,
@@ -48,7 +49,7 @@ STEP = 200
 """Rows in one transaction."""
 FIRST_PAUSE, PAUSE = 60.0, 3600.0
 _BETWEEN_STEPS = 0.02
-_MESSAGE_IDS = 7 * DAY  # The broker can deliver a message again for 72 hours.
+_MESSAGE_IDS = 7 * DAY  # A broker keeps messages for 72 hours or more.
 _EVENTS_FIRST = 3600
 """By so much an entry outlives its event, which may be read from it."""
 _NOTE_READING = text("INSERT INTO clock_readings (at) VALUES (:at) ON CONFLICT DO NOTHING")
@@ -83,7 +84,7 @@ class Retention:
         steps = [
             partial(_remove_events, now, cutoff),
             partial(_remove_rows, tables.posted_tries, day_ago, at="last_at"),
-            partial(_remove_rows, tables.message_ids, min(cutoff, week_ago)),
+            partial(_remove_message_ids, min(cutoff, week_ago)),
             partial(_remove_rows, clock_readings, unused),
         ]
         steps += [
@@ -205,6 +206,12 @@ async def _remove_events(now: float, cutoff: float, transaction: Transaction) ->
         await connection.execute(delete(events).where(events.c.cursor <= floor))
         await connection.execute(update(meta).values(floor_cursor=floor))
     return floor is not None
+
+
+async def _remove_message_ids(cutoff: float, transaction: Transaction) -> bool:
+    if removed := await _remove_rows(tables.message_ids, cutoff, transaction):
+        await note_forgotten(transaction, cutoff)
+    return removed
 
 
 async def _remove_rows(table: Table, cutoff: float, transaction: Transaction, at: str = "at") -> bool:

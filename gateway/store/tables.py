@@ -293,12 +293,24 @@ class WebhookRow(SQLModel, table=True):
 
 
 class MessageIdRow(SQLModel, table=True):
-    """A platform message that has been stored. It must outlive the broker's copy, 72 hours by default."""
+    """A platform message that has been stored. Once it is removed, `queue_marks` stands in for it."""
 
     __tablename__ = "message_ids"
 
     id: str = Field(primary_key=True)
     at: float = seconds(index=True)
+
+
+class QueueMarkRow(SQLModel, table=True):
+    """The last message read from a broker's queue. Times are the broker's, in milliseconds."""
+
+    __tablename__ = "queue_marks"
+
+    queue: str = Field(primary_key=True)
+    queue_offset: int = Field(sa_type=BigInteger)
+    stored_ms: int = Field(sa_type=BigInteger)
+    forgotten_ms: int = Field(sa_type=BigInteger)
+    """Messages stored up to this time may be missing from `message_ids`."""
 
 
 class SetAsideRow(SQLModel, table=True):
@@ -347,6 +359,7 @@ posted_stops = table(PostedStopRow)
 events = table(EventRow)
 webhooks = table(WebhookRow)
 message_ids = table(MessageIdRow)
+queue_marks = table(QueueMarkRow)
 set_aside = table(SetAsideRow)
 results = table(ResultRow)
 task_statuses = table(TaskStatusRow)

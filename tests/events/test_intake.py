@@ -2,15 +2,20 @@
 
 import asyncio
 import dataclasses
+import time
 
 import pytest
+from sqlalchemy import func, insert, select
 
 from gateway.api.results import ResultPage
 from gateway.commands.ports import LedgerUnavailable
 from gateway.rocketmq import Message, Queue
+from gateway.store.tables import message_ids
+from policies.elapsed import DAY
 from policies.events import Event
 from tests.events.support import ALARM, RESULT, STATUS, all_events, closed_port, message, numbers_of, page
 from tests.site import ISSUE, eventually
+from tests.store.test_retention import pass_days
 
 POINT = {"taskExecuteCode": "EX-1", "devicePointCode": "P-1"}
 CAPTURE = POINT | {"confidence": "1", "fileList": [{"fileType": 2, "filePath": "a.jpg"}]}
@@ -58,6 +63,51 @@ async def test_a_redelivery_is_dropped_even_after_a_restart(site):
 
     assert numbers_of(await all_events(site, type="robot.alarm")) == [1, 1]
     assert b'messages_total{outcome="duplicate"} 1.0' in (await site.get("/metrics")).body
+
+
+async def test_two_bodies_under_one_id_are_two_messages(site):
+    for code in (1, 2, 1):
+        await site.gateway.intake.receive([message(ALARM, {"alarmCode": code}, id="REUSED")])
+    assert numbers_of(await all_events(site, type="robot.alarm")) == [1, 2]
+
+
+async def test_an_id_from_the_first_format_still_drops_its_redelivery(site):
+    await site.gateway.writer.write([(insert(message_ids), {"id": "OLD", "at": time.time()})])
+    await site.gateway.intake.receive([message(ALARM, {"alarmCode": 1}, id="OLD")])
+    assert await all_events(site, type="robot.alarm") == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "topic", "is_news"),
+    [
+        pytest.param({}, "t", False, id="replayed"),
+        pytest.param({"offset": 8}, "t", True, id="old but unread"),
+        pytest.param({"stored_ms": 1}, "t", True, id="at a reused offset"),
+        pytest.param({"offset": 8, "stored_ms": -400 * DAY * 1000}, "t", True, id="clock set back"),
+        pytest.param({"queue": Queue("broker-b", 0)}, "t", True, id="another queue"),
+        pytest.param({}, "u", True, id="another topic"),
+    ],
+)
+async def test_a_replay_is_told_from_news_after_its_id_is_gone(site, changes, topic, is_news):
+    now_ms = int(time.time() * 1000)
+    old = [
+        dataclasses.replace(message(ALARM, {"alarmCode": n}), offset=n, stored_ms=now_ms - 7 + n)
+        for n in (6, 7)
+    ]
+    await site.gateway.intake.receive(old, "t")
+    await pass_days(site, 100)
+    await site.restart()
+    async with site.gateway.database.reading() as connection:
+        assert await connection.scalar(select(func.count()).select_from(message_ids)) == 0
+
+    after = (await page(site, after="now"))["nextCursor"]
+    last = dataclasses.replace(old[1], **changes | {"stored_ms": now_ms + changes.get("stored_ms", 0)})
+    await site.gateway.intake.receive(old[:1], "t")
+    await site.gateway.intake.receive([last], topic)
+    assert numbers_of(await all_events(site, type="robot.alarm", after=after)) == [7] * is_news
+    assert (
+        f'messages_total{{outcome="too_old"}} {2 - is_news}.0' in (await site.get("/metrics")).body.decode()
+    )
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -7,9 +7,10 @@ from collections import Counter
 
 import pytest
 
-from tests.events.support import ALARM, RESULT, ROUTE, STATUS, all_events
+from tests.events.support import ALARM, RESULT, ROUTE, STATUS, all_events, numbers_of
 from tests.processes import Deployment
 from tests.rocketmq.broker import Outgoing
+from tests.rocketmq.watching import probe_until
 from tests.site import eventually
 
 EXECUTIONS, POINTS, QUEUES = 200, 20, 4
@@ -135,3 +136,34 @@ async def check_events(gateway, executions):
     assert last_status == dict.fromkeys(executions, "1")
     broker = [change["status"] for change in of("status.changed") if change["component"] == "broker"]
     assert "reconnecting" in broker and broker[-1] == "connected"
+
+
+@pytest.mark.timeout(400)
+async def test_a_moved_offset_is_announced_and_brings_no_old_alarm_back(cluster, tmp_path, database_url):
+    topic = await asyncio.to_thread(cluster.create_topic)
+    broker = {"name_server": cluster.name_server, "group": "moved", "topic": topic, "start": "latest"}
+
+    async def publish(*codes):
+        alarms = [Outgoing(b'{"alarmCode": %d}' % code, ALARM) for code in codes]
+        await asyncio.to_thread(cluster.publish_batch, topic, alarms)
+
+    async def drained():
+        await probe_until(lambda report: report.backlog == 0, cluster.name_server, "moved", topic)
+
+    async with Deployment(tmp_path, database_url, rocketmq=broker) as site:
+        gateway = site.gateway()
+        await publish(1, 2)
+        await gateway.start()
+        await drained()
+        await publish(3, 4, 4)
+        await drained()
+        assert await gateway.terminate() == 0
+
+        await publish(5)
+        await asyncio.to_thread(cluster.set_offset, "moved", topic, 0, 500)
+        await gateway.start()
+        await drained()
+        assert numbers_of(await all_events(gateway, type="robot.alarm")) == [3, 4, 4, 5]
+        details = [event["data"]["detail"] for event in await all_events(gateway, type="status.changed")]
+        assert "broker-a/0 has no offset 500 and goes on from 0, so messages may be lost" in details
+        assert b"offset_moves_total 1.0" in (await gateway.get("/metrics")).body

@@ -13,7 +13,7 @@ from asyncio import to_thread
 import pytest
 from structlog.testing import capture_logs
 
-from gateway.rocketmq import Queue, probe
+from gateway.rocketmq import Move, Queue, probe
 
 from .broker import Outgoing
 from .watching import consuming, probe_until, until
@@ -345,7 +345,7 @@ async def test_an_offset_past_the_end_is_reported_and_the_queue_read_afresh(clus
     async with consuming(cluster.name_server, group, topic) as seen:
         await drained(cluster, group, topic)
         await seen.status("connected", "broker-a/0 has no offset 500")
-    assert seen.bodies == [b"one", b"two"]
+    assert (seen.moves, seen.bodies) == ([Move(Queue("broker-a", 0), 500, 0)], [b"one", b"two"])
 
 
 async def test_messages_flow_while_the_name_server_is_down(cluster, group):

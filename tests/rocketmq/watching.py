@@ -25,6 +25,7 @@ class Seen:
     def __init__(self):
         self.messages = []
         self.statuses = []
+        self.moves = []
 
     @property
     def bodies(self):
@@ -32,6 +33,9 @@ class Seen:
 
     async def handle(self, messages):
         self.messages += messages
+
+    async def on_move(self, move):
+        self.moves.append(move)
 
     async def count(self, number):
         await until(lambda: len(self.messages) >= number)
@@ -52,7 +56,9 @@ async def consuming(name_servers, group, topic, tags=("a",), **settings):
     settings = (
         QUICK | {"handle": seen.handle, "on_status": lambda *told: seen.statuses.append(told)} | settings
     )
-    task = asyncio.create_task(Consumer(name_servers, group, topic, tags, **settings).run())
+    task = asyncio.create_task(
+        Consumer(name_servers, group, topic, tags, **{"on_move": seen.on_move} | settings).run()
+    )
     try:
         yield seen
     except TimeoutError as error:

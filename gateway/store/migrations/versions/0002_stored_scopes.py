@@ -113,6 +113,14 @@ def _add_tables() -> None:
         *(sa.Column(name, sa.String(), nullable=name == "site") for name in ("by", "platform", "site")),
     )
     op.create_table("clock_readings", sa.Column("at", sa.Double(), primary_key=True))
+    op.create_table(
+        "queue_marks",
+        sa.Column("queue", sa.String(), primary_key=True),
+        *(
+            sa.Column(name, sa.BigInteger(), nullable=False)
+            for name in ("queue_offset", "stored_ms", "forgotten_ms")
+        ),
+    )
     digest = sa.Column("digest", sa.BigInteger(), primary_key=True, autoincrement=False)
     op.create_table("spent_keys", digest, sqlite_with_rowid=False)
     for table, column, index in (
