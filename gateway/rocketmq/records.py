@@ -70,7 +70,7 @@ def malformed(queue: Queue, offset: int) -> Message:
 def decode(data: bytes, queue: Queue, tags: Collection[str], max_body: int) -> list[Message]:
     """The messages in a pull's body that have one of `tags`, or all if there are no tags."""
     batch = Cursor(data)
-    messages = []
+    messages: list[Message] = []
     while batch.remaining:
         (size,) = batch.unpack(">i")
         found = _decode_one(Cursor(batch.take(size - 4)), queue, max_body)
