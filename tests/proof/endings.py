@@ -15,6 +15,11 @@ def still_after_a_stop(evidence):
         for start in (each for target in of_stop.targets for each in evidence.arrivals_on[target]):
             is_older = start.changed and start.left_at < stop.left_at
             if is_older and halts(of_stop, evidence.intent(start.request_id)) and _passed(stop, start):
+                if (
+                    evidence.intent(start.request_id).tries[0].sent_at
+                    > evidence.tries[stop.request_id].received_at
+                ):
+                    continue  # It is the newer of the two, and only connected sooner.
                 cases.setdefault(start.seq, (start, motion.time_to_stop(evidence, start, told_at), stop))
     evidence.seen["commands that acted after an acknowledged stop"] += len(cases)
     for start, due, stop in motion.still_at_work(evidence, cases.values()):
