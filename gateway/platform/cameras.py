@@ -13,11 +13,14 @@ import aiohttp
 from yarl import URL
 
 from confirmers import CameraStatus, NoEvidence
+from gateway.platform import camera_media2
 from gateway.platform.camera_status import MendStatus, at, read_status
 from gateway.settings import CameraSettings
 
 DEADLINE = 5.0
 """Seconds for one call to a camera."""
+_PTZ, _MEDIA = "http://www.onvif.org/ver20/ptz/wsdl", "http://www.onvif.org/ver10/media/wsdl"
+_OUT_OF_REACH = (aiohttp.ClientError, TimeoutError, NoEvidence)
 
 
 class MissingExtra(RuntimeError):
@@ -110,46 +113,67 @@ class _Camera:
     async def _connect(self) -> _Connection | str:
         try:
             skew = await self._clock_skew()
-            device = await self._service("devicemgmt", self._url, skew)
-            offers = await _ask(device.GetCapabilities({"Category": "All"}))
-            if not at(offers, "PTZ", "XAddr"):
+            addresses = await self._addresses(skew)
+            if _PTZ not in addresses:
                 raise NoEvidence("the camera offers no PTZ service")
-            profile = await self._profile(offers, skew)
-            return _Connection(await self._service("ptz", URL(offers.PTZ.XAddr), skew), *profile)
+            ptz = await self._service("ptz", addresses[_PTZ], skew)
+            return _Connection(ptz, *await self._profile(ptz, await self._profiles(addresses, skew)))
         except Exception as error:
             return _reason(error)
 
     async def _clock_skew(self) -> timedelta:
         """A camera refuses a login that is not stamped by its own clock, so it tells anyone the time."""
         device = await self._service("devicemgmt", self._url, timedelta())
+        utc = at(await _if_offered(device.authless_GetSystemDateAndTime()), "UTCDateTime")
         try:
-            utc = at(await _ask(device.authless_GetSystemDateAndTime()), "UTCDateTime")
-        except (aiohttp.ClientError, TimeoutError, NoEvidence):
-            raise
-        except Exception:  # Some want a login even for this.
-            utc = None
-        if utc is None:
-            return timedelta()
-        day, time = utc.Date, utc.Time
-        then = datetime(day.Year, day.Month, day.Day, time.Hour, time.Minute, time.Second, tzinfo=UTC)
+            day, time = utc.Date, utc.Time
+            then = datetime(day.Year, day.Month, day.Day, time.Hour, time.Minute, time.Second, tzinfo=UTC)
+        except (AttributeError, TypeError, ValueError, OverflowError):
+            return timedelta()  # Some want a login even for this, and a clock that was never set is no date.
         return then - datetime.now(UTC)
 
-    async def _profile(self, offers: Any, skew: timedelta) -> tuple[str, Any]:
-        """A media profile's token, and its PTZ configuration if the camera gives one."""
+    async def _addresses(self, skew: timedelta) -> dict[str, URL]:
+        """The camera's services by namespace. Old ones answer only the first call, new ones only the second."""
+        device = await self._service("devicemgmt", self._url, skew)
+        offers = await _if_offered(device.GetCapabilities({"Category": "All"}))
+        found = {_PTZ: at(offers, "PTZ", "XAddr"), _MEDIA: at(offers, "Media", "XAddr")}
+        if not all(found.values()):
+            ask = _ask if offers is None else _if_offered  # If both calls fail, this one gives the reason.
+            for service in await ask(device.GetServices({"IncludeCapability": False})) or ():
+                found[service.Namespace] = found.get(service.Namespace) or service.XAddr
+        return {name: URL(address.strip()) for name, address in found.items() if address}
+
+    async def _profiles(self, addresses: Mapping[str, URL], skew: timedelta) -> list[Any]:
+        for name in (_MEDIA, camera_media2.NAMESPACE):
+            if name in addresses:
+                media = await self._service("media", addresses[name], skew)
+                if name != _MEDIA:
+                    media.zeep_client.plugins.append(camera_media2.AsMedia2())
+                try:
+                    profiles = await _if_offered(media.GetProfiles())
+                except _OUT_OF_REACH:
+                    if not self._settings.profile:
+                        raise
+                    profiles = None  # A site may have named the profile because the list cannot be read.
+                if profiles:
+                    return list(profiles)
+        return []
+
+    async def _profile(self, ptz: Any, profiles: list[Any]) -> tuple[str, Any]:
+        """The token to ask the status by, and its PTZ configuration if the camera gives one."""
         token = self._settings.profile
-        try:
-            media = await self._service("media", URL(offers.Media.XAddr), skew)
-            profiles = await _ask(media.GetProfiles()) or ()
-        except Exception:
-            if not token:
-                raise
-            profiles = ()  # A site may have named the profile because the list cannot be read.
-        if token:
+        if profiles and token:
             return token, at(next((p for p in profiles if p.token == token), None), "PTZConfiguration")
-        if not profiles:
-            raise NoEvidence("the camera has no media profile")
-        first = next((p for p in profiles if at(p, "PTZConfiguration")), profiles[0])
-        return str(first.token), at(first, "PTZConfiguration")
+        if profiles:
+            first = next((p for p in profiles if at(p, "PTZConfiguration")), profiles[0])
+            return str(first.token), at(first, "PTZConfiguration")
+        # A head without media has no profile, and takes any token or that of its configuration.
+        configurations = await _if_offered(ptz.GetConfigurations()) or [None]
+        if len({at(each, "NodeToken") for each in configurations}) == 1:
+            return token or str(at(configurations[0], "token") or "0"), configurations[0]
+        if not token:
+            raise NoEvidence("the camera has several heads and lists no media profile: set `profile`")
+        return token, None
 
     async def _service(self, name: str, advertised: URL, skew: timedelta) -> Any:
         """Only the path of an advertised address is used: the login goes to the configured host alone."""
@@ -191,6 +215,16 @@ async def _ask(call: Any) -> Any:
         return await call
 
 
+async def _if_offered(call: Any) -> Any:
+    """The answer, or None if the camera refuses the call or garbles it. One that is out of reach still fails."""
+    try:
+        return await _ask(call)
+    except _OUT_OF_REACH:
+        raise
+    except Exception:
+        return None
+
+
 def _reason(error: Exception) -> str:
     """Fixed words, since an error's own text can quote a whole message."""
     fault = " ".join(str(at(error, part)) for part in ("message", "code", "subcodes")).lower()
@@ -206,4 +240,6 @@ def _reason(error: Exception) -> str:
             return f"the camera cannot be reached ({type(error).__name__})"
     if at(error, "status_code") in (401, 403) or "authoriz" in fault + subcodes:
         return "the camera refused the username or password"
+    if "noprofile" in fault + subcodes:
+        return "the camera does not know the media profile: set `profile` to the token of one"
     return f"the camera's answer is not an ONVIF status ({type(error).__name__})"

@@ -103,6 +103,8 @@ class CallHandler:
         station = self._station
         if objection:
             arrival.refusal = objection
+            if station.options.bad_credential == "html_500":
+                return replies.proxy_error(500)
             status = 401 if station.options.bad_credential == "http_401" else 200
             return replies.failure(Unauthorised(objection), status)
 

@@ -16,6 +16,7 @@ PROFILE = "main"
 _SERVICES = {
     "Device": ("device_service", "http://www.onvif.org/ver10/device/wsdl"),
     "Media": ("media_service", "http://www.onvif.org/ver10/media/wsdl"),
+    "Media2": ("media2_service", "http://www.onvif.org/ver20/media/wsdl"),
     "PTZ": ("ptz_service", "http://www.onvif.org/ver20/ptz/wsdl"),
 }
 _ENVELOPE = (
@@ -23,12 +24,20 @@ _ENVELOPE = (
     '<s:Envelope xmlns:s="http://www.w3.org/2003/05/soap-envelope"'
     ' xmlns:tt="http://www.onvif.org/ver10/schema" xmlns:ter="http://www.onvif.org/ver10/error"'
     f' xmlns:tds="{_SERVICES["Device"][1]}" xmlns:trt="{_SERVICES["Media"][1]}"'
+    f' xmlns:tr2="{_SERVICES["Media2"][1]}"'
     f' xmlns:tptz="{_SERVICES["PTZ"][1]}"><s:Body>{{}}</s:Body></s:Envelope>'
 )
-_PROFILES = (
-    f'<trt:GetProfilesResponse><trt:Profiles token="{PROFILE}" fixed="true"><tt:Name>Main</tt:Name>'
-    '<tt:PTZConfiguration token="ptz"><tt:Name>PTZ</tt:Name><tt:UseCount>1</tt:UseCount>'
-    "<tt:NodeToken>node</tt:NodeToken>{}</tt:PTZConfiguration></trt:Profiles></trt:GetProfilesResponse>"
+_CONFIGURATION = "<tt:Name>PTZ</tt:Name><tt:UseCount>1</tt:UseCount><tt:NodeToken>node</tt:NodeToken>"
+_PROFILES = {
+    "Media": f'<trt:GetProfilesResponse><trt:Profiles token="{PROFILE}" fixed="true"><tt:Name>Main</tt:Name>'
+    '<tt:PTZConfiguration token="ptz">{}</tt:PTZConfiguration></trt:Profiles></trt:GetProfilesResponse>',
+    "Media2": f'<tr2:GetProfilesResponse><tr2:Profiles token="{PROFILE}" fixed="true"><tr2:Name>Main</tr2:Name>'
+    '<tr2:Configurations><tr2:PTZ token="ptz">{}</tr2:PTZ></tr2:Configurations></tr2:Profiles>'
+    "</tr2:GetProfilesResponse>",
+}
+_CONFIGURATIONS = (
+    '<tptz:GetConfigurationsResponse><tptz:PTZConfiguration token="ptz">{}</tptz:PTZConfiguration>'
+    "</tptz:GetConfigurationsResponse>"
 )
 _TPTZ = "http://www.onvif.org/ver10/tptz"
 _SPACES = {  # of the head, and of the zoom
@@ -72,18 +81,24 @@ class OnvifCameras:
         options, base = self._station.options, f"http://{host}:{port}/onvif"
         now = datetime.fromtimestamp(self._station.timeline.now + options.clock_offset_seconds, UTC)
         if operation == "GetSystemDateAndTime":  # open to all, so that a client can date its token
-            return _answer(_date_and_time(now))
+            return _answer(_date_and_time(now, 0 if options.onvif_clock == "unset" else now.month))
         if not _authorised(envelope, options, now):
             return _fault("NotAuthorized")
+        media = options.onvif_media.capitalize()
+        offered = {name: service for name, service in _SERVICES.items() if name in ("Device", media, "PTZ")}
+        configuration = _CONFIGURATION + (
+            _DEFAULT_DEGREES if options.onvif_space == "profile_degrees" else ""
+        )
         match operation:
             case "GetServices":
-                return _answer(_services(base))
+                return _answer(_services(base, offered))
             case "GetCapabilities":
-                return _answer(_capabilities(base))
-            case "GetProfiles":
-                named = options.onvif_space == "profile_degrees"
-                return _answer(_PROFILES.format(_DEFAULT_DEGREES if named else ""))
-            case "GetStatus" if call.findtext("{*}ProfileToken") == PROFILE:
+                return _answer(_capabilities(base, offered))
+            case "GetProfiles" if media in offered and call.tag.startswith(f"{{{offered[media][1]}}}"):
+                return _answer(_PROFILES[media].format(configuration))
+            case "GetConfigurations":
+                return _answer(_CONFIGURATIONS.format(configuration))
+            case "GetStatus" if call.findtext("{*}ProfileToken") == (PROFILE if media in offered else "ptz"):
                 return _answer(_status(robot.camera, options, now))
             case "GetStatus":
                 return _fault("NoProfile")
@@ -117,31 +132,32 @@ def _fault(subcode: str) -> web.Response:
     )
 
 
-def _date_and_time(now: datetime) -> str:
+def _date_and_time(now: datetime, month: int) -> str:
     return (
         "<tds:GetSystemDateAndTimeResponse><tds:SystemDateAndTime><tt:DateTimeType>Manual</tt:DateTimeType>"
         "<tt:DaylightSavings>false</tt:DaylightSavings><tt:UTCDateTime>"
         f"<tt:Time><tt:Hour>{now.hour}</tt:Hour><tt:Minute>{now.minute}</tt:Minute>"
         f"<tt:Second>{now.second}</tt:Second></tt:Time>"
-        f"<tt:Date><tt:Year>{now.year}</tt:Year><tt:Month>{now.month}</tt:Month><tt:Day>{now.day}</tt:Day>"
+        f"<tt:Date><tt:Year>{now.year}</tt:Year><tt:Month>{month}</tt:Month><tt:Day>{now.day}</tt:Day>"
         "</tt:Date></tt:UTCDateTime></tds:SystemDateAndTime></tds:GetSystemDateAndTimeResponse>"
     )
 
 
-def _services(base: str) -> str:
+def _services(base: str, offered: dict[str, tuple[str, str]]) -> str:
     services = "".join(
         f"<tds:Service><tds:Namespace>{namespace}</tds:Namespace><tds:XAddr>{base}/{path}</tds:XAddr>"
         "<tds:Version><tt:Major>2</tt:Major><tt:Minor>60</tt:Minor></tds:Version></tds:Service>"
-        for path, namespace in _SERVICES.values()
+        for path, namespace in offered.values()
     )
     return f"<tds:GetServicesResponse>{services}</tds:GetServicesResponse>"
 
 
-def _capabilities(base: str) -> str:
+def _capabilities(base: str, offered: dict[str, tuple[str, str]]) -> str:
     streaming = {"Media": "<tt:StreamingCapabilities/>"}
     parts = "".join(
         f"<tt:{name}><tt:XAddr>{base}/{path}</tt:XAddr>{streaming.get(name, '')}</tt:{name}>"
-        for name, (path, _) in _SERVICES.items()
+        for name, (path, _) in offered.items()
+        if name != "Media2"  # Only `GetServices` can name it.
     )
     capabilities = f"<tds:Capabilities>{parts}</tds:Capabilities>"
     return f"<tds:GetCapabilitiesResponse>{capabilities}</tds:GetCapabilitiesResponse>"

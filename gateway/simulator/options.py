@@ -67,7 +67,7 @@ class Options(BaseModel):
     null_create_data: bool = False
     not_found: NotFound = "failure"
     cancelled_rows: CancelledRows = "terminated"
-    bad_credential: Literal["http_401", "envelope"] = "http_401"
+    bad_credential: Literal["http_401", "envelope", "html_500"] = "http_401"
     max_skew_seconds: Amount = float("inf")
     end_day_included: bool = True
     wrong_state: Answer = "refuse"
@@ -84,6 +84,8 @@ class Options(BaseModel):
     onvif_space: Literal["unnamed", "generic", "degrees", "profile_degrees", "unnamed_degrees", "vendor"] = (
         "unnamed"
     )
+    onvif_media: Literal["media", "media2", "none"] = "media"
+    onvif_clock: Literal["set", "unset"] = "set"
     onvif_status: Literal["true", "always_idle", "unknown", "error", "nan"] = "true"
     download_framing: Literal["length", "chunked", "close"] = "length"
     double_encoded: Literal["none", "some", "all"] = "some"

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 import aiohttp
 import pytest
@@ -71,6 +71,45 @@ async def test_the_login_is_stamped_by_the_cameras_clock(simulator):
     simulator.options.clock_offset_seconds, simulator.options.max_skew_seconds = 7200, 60
     async with reading(simulator.onvif_url(CAM)) as cameras:
         assert (await cameras.status(CAM)).pan == 0
+
+
+async def test_a_clock_that_is_no_date_is_passed_over(simulator):
+    simulator.options.onvif_clock = "unset"
+    async with reading(simulator.onvif_url(CAM)) as cameras:
+        assert (await cameras.status(CAM)).pan == 0
+
+
+@pytest.mark.parametrize("media", ["media2", "none"])
+async def test_without_the_media_service_the_pose_is_still_read_in_its_space(simulator, media):
+    simulator.options.onvif_media, simulator.options.onvif_space = media, "profile_degrees"
+    simulator.station.move_camera(CAM, 0.5, 0, 0)
+    async with reading(simulator.onvif_url(CAM)) as cameras:
+        assert (await cameras.status(CAM)).pan == 90
+
+
+@pytest.mark.parametrize(
+    ("media", "refused", "reason"),
+    [
+        ("media", "GetSystemDateAndTime", None),
+        ("media", "GetCapabilities", None),
+        ("none", "GetServices", None),
+        ("none", "GetConfigurations", "set `profile`"),
+        ("media", "GetProfiles", "set `profile`"),
+    ],
+)
+async def test_a_call_that_the_camera_lacks_is_done_without_or_the_fix_is_named(
+    simulator, media, refused, reason
+):
+    simulator.options.onvif_media = media
+
+    async def relay(request):
+        return (
+            web.Response(status=404) if refused in await request.text() else await relayed(request, simulator)
+        )
+
+    async with RawTestServer(relay) as server, reading(server.make_url("/")) as cameras:
+        with pytest.raises(NoEvidence, match=reason) if reason else nullcontext():
+            assert (await cameras.status(CAM)).pan == 0
 
 
 async def test_a_wrong_password_is_named_and_not_shown(simulator, caplog):
