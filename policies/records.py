@@ -2,7 +2,7 @@
 
 from typing import Annotated, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from policies.fields import Unset
@@ -13,6 +13,14 @@ Bool = Annotated[bool | None, Unset]
 
 class Record(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True, frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _booleans_as_text(cls, record: object) -> object:
+        """Where text belongs, the vendor's SDK reads `true` as "true". A flag takes either."""
+        if isinstance(record, dict) and bool in map(type, record.values()):
+            return {name: str(item).lower() if type(item) is bool else item for name, item in record.items()}
+        return record
 
 
 R = TypeVar("R", bound=Record)

@@ -135,6 +135,9 @@ async def test_a_download_that_cannot_be_completed_never_looks_whole(start_site,
     assert len(site.sim.arrivals("result/resource")) == 2
 
 
-async def test_a_download_with_neither_length_nor_chunks_is_refused(start_site):
-    site = await start_site(sim={"download_framing": "close"})
-    assert (await site.call("result/resource", FILE)).code == "PLATFORM_ERROR"
+@pytest.mark.parametrize("size", [0, 3_000_000])
+async def test_a_download_that_ends_by_closing_the_connection_is_whole(start_site, size):
+    site = await start_site(sim={"download_framing": "close", "file_bytes": size})
+    reply = await site.call("result/resource", FILE)
+    assert hashlib.sha256(reply.body).hexdigest() == site.sim.station.file("map/DOG-001.bin", 1).sha256()
+    assert len(site.sim.arrivals("result/resource")) == 1

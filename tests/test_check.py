@@ -103,7 +103,7 @@ async def test_what_can_be_confirmed_follows_the_settings_and_the_site(checked):
     assert checked.commands["issue"] == (["applied"], None)
 
 
-@pytest.mark.parametrize("refusal", ["http_401", "envelope"])
+@pytest.mark.parametrize("refusal", ["http_401", "envelope", "html_500"])
 async def test_wrong_credentials_fail(checked, refusal):
     checked.sim.options.bad_credential = refusal
     rows = await checked.run(token="mistyped")

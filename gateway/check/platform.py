@@ -8,7 +8,6 @@ from typing import Any
 
 from confirmers import NoEvidence, Site, reads
 from gateway.check.report import Result, Status
-from gateway.platform import envelopes
 from gateway.platform.client import Platform
 from gateway.platform.errors import HttpError, PlatformError, TransportError
 from policies.records import Execution, Page
@@ -30,10 +29,10 @@ async def credentials(platform: Platform) -> Result:
         fix = "Check platform.url, and that this machine can reach it."
         return Result(check="connection", status=Status.FAIL, found=str(error), fix=fix)
     except PlatformError as error:
-        if isinstance(error, HttpError) and error.status in (401, 403):
+        if isinstance(error, HttpError) and error.suggests_credentials:
             return Result(check="credentials", status=Status.FAIL, found=str(error), fix=_FIX_LOGIN)
         return Result(check="connection", status=Status.FAIL, found=str(error), fix=_FIX_URL)
-    if not envelopes.said(reply.envelope):
+    if not reply.success:
         found = "The platform refuses to tell the time."
         return Result(check="credentials", status=Status.FAIL, found=found, fix=_FIX_LOGIN)
     return Result(check="credentials", status=Status.OK, found="Accepted.")

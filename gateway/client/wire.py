@@ -10,6 +10,7 @@ from yarl import URL
 
 from gateway.client.errors import BusinessError, CursorGone, GatewayError, InvalidToken, TransportError
 from policies.definite import is_definite
+from policies.envelopes import said
 
 _CONNECT_TIMEOUT = 3.0
 
@@ -77,7 +78,7 @@ class Answer:
 
     def data(self, key: str | None = None) -> Any:
         """Of a platform envelope, where a 200 can carry a refusal."""
-        if self.is_ok and self.json.get("success") in (True, "true") and str(self.json.get("code")) == "200":
+        if self.is_ok and said(self.json):
             return self.json.get("data")
         raise self.error(key=key)
 

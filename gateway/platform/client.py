@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import aiohttp
 from opentelemetry.trace import SpanKind
@@ -43,10 +43,11 @@ _LARGE, _LARGE_AT_ONCE = 256 * 1024, 8
 
 
 class Reply(NamedTuple):
-    """The platform's answer, as it came and parsed. The gateway's credentials are masked in both."""
+    """The platform's answer, in UTF-8 and with the gateway's credentials masked."""
 
     body: bytes
-    envelope: dict[str, Any]
+    success: bool | None
+    """As `policies.envelopes.said` gives it."""
 
 
 class _Answer(NamedTuple):
@@ -164,7 +165,7 @@ class Platform:
                 self._attempt(session, command.operation, command.fields, request_id, limits) as answer,
             ):
                 reply = await self._reply(session, answer)
-                envelope = envelopes.keepable(reply.envelope)
+                envelope = envelopes.keepable(envelopes.parse(reply.body))
             return Delivery(self._clock.now(), None, answer.response.status, envelope, reply.body)
         except HeldBack as reason:
             return Delivery(self._clock.now(), str(reason))
@@ -245,9 +246,8 @@ class Platform:
             parts.clear()  # An exception may keep this frame for long.
             if permit:
                 permit.release()
-        envelope = envelopes.parse(body)
-        masked = self._mask.json(body, failed=not envelopes.said(envelope), stamps=answer.stamps)
-        return Reply(masked, envelope if masked is body else envelopes.parse(masked))
+        body, success = envelopes.received(body, answer.response.charset)
+        return Reply(self._mask.json(body, failed=not success, stamps=answer.stamps), success)
 
     async def close(self) -> None:
         for session in (self._queries, self._downloads, self._commands, self._stops, self._own_reads):

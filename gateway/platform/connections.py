@@ -3,16 +3,52 @@
 import ssl
 from collections.abc import Callable
 from contextvars import ContextVar
+from weakref import WeakSet
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from aiohttp.tracing import Trace
 
 from gateway.settings import PlatformSettings
 
 _CONNECT_ROUNDS = 4
+_HEADER_BYTES, _HEADERS = 256 * 1024, 1024
+"""The vendor's SDK takes a head of that size. aiohttp's own limits would refuse one large cookie."""
 
 before_first_byte: ContextVar[Callable[[], None]] = ContextVar("before_first_byte")
+needs_fresh_connection: ContextVar[bool] = ContextVar("needs_fresh_connection", default=False)
+_latest: ContextVar[ResponseHandler | None] = ContextVar("latest", default=None)
+_used: WeakSet[ResponseHandler] = WeakSet()
+
+
+class PoolConnector(aiohttp.TCPConnector):
+    """Keeps connections for reuse, and closes those that it meets while `needs_fresh_connection` is set.
+
+    After a restart of the platform every idle connection is dead, and only using one shows it.
+    """
+
+    async def connect(
+        self, req: aiohttp.ClientRequest, traces: list[Trace], timeout: aiohttp.ClientTimeout
+    ) -> Connection:
+        while True:
+            connection = await super().connect(req, traces, timeout)
+            protocol = connection.protocol
+            assert protocol is not None
+            if not (needs_fresh_connection.get() and protocol in _used):
+                _used.add(protocol)
+                _latest.set(protocol)
+                return connection
+            connection.close()
+
+
+def was_reset() -> bool:
+    """Whether this task's latest pooled connection ended in an error, and not by an orderly close.
+
+    aiohttp takes either for the end of a body that has neither a length nor chunks.
+    """
+    protocol = _latest.get()
+    return protocol is not None and isinstance(protocol.exception(), OSError)
 
 
 class GatedConnector(aiohttp.TCPConnector):
@@ -58,7 +94,7 @@ class StopConnector(GatedConnector):
 
 
 def open_session(
-    settings: PlatformSettings, limit: int, connector: type[aiohttp.TCPConnector] = aiohttp.TCPConnector
+    settings: PlatformSettings, limit: int, connector: type[aiohttp.TCPConnector] = PoolConnector
 ) -> aiohttp.ClientSession:
     """A session with at most `limit` connections, or any number for 0.
 
@@ -78,6 +114,9 @@ def open_session(
         connector=connector(limit=limit, force_close=for_commands, ssl=trust),
         headers=headers,
         cookie_jar=aiohttp.DummyCookieJar(),
+        max_line_size=_HEADER_BYTES,
+        max_field_size=_HEADER_BYTES,
+        max_headers=_HEADERS,
     )
 
 

@@ -5,7 +5,8 @@ from typing import Protocol
 
 import aiohttp
 
-from gateway.platform.errors import Unreadable
+from gateway.platform.connections import was_reset
+from gateway.platform.errors import ConnectionLost, Unreadable
 
 _PIECE = 256 * 1024
 _CHANGED = "The file changed on the platform between two attempts."
@@ -32,10 +33,8 @@ class Transfer:
         headers = response.headers
         if "Content-Type" not in headers or response.content_type != "application/octet-stream":
             raise Unreadable("The platform answered a download with neither a file nor an envelope.")
-        if response.content_length is None and "chunked" not in headers.get("Transfer-Encoding", "").lower():
-            raise Unreadable(
-                "The platform gave the file no length, so a part could not be told from the whole."
-            )
+        is_chunked = "chunked" in headers.get("Transfer-Encoding", "").lower()
+        ends_by_closing = response.content_length is None and not is_chunked
         length = None if "Content-Encoding" in headers else response.content_length
         if self.started:
             await self._skip_what_was_sent(response, length)
@@ -44,6 +43,8 @@ class Transfer:
             self._sent += len(piece)
             self._digest.update(piece)
             await self._sink.write(piece)
+        if ends_by_closing and was_reset():
+            raise ConnectionLost("The connection to the platform broke.")
         await self._start(length)
 
     async def _start(self, length: int | None) -> None:

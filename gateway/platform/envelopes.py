@@ -1,5 +1,6 @@
 """Reading the platform's `{success, code, msg, data}` replies."""
 
+import contextlib
 import re
 from typing import Any
 
@@ -7,7 +8,9 @@ import orjson
 
 from gateway.masking import REDACTED
 from gateway.platform.errors import Unreadable
+from gateway.platform.json_text import first_object, text_of
 from policies.entry import Envelope
+from policies.envelopes import code_of, said
 from policies.fields import MAX_CODE
 
 _LABELLED_SECRET = re.compile(
@@ -16,27 +19,28 @@ _LABELLED_SECRET = re.compile(
 )
 _URL_LOGIN = re.compile(r"(?<=://)\S*@")
 _MAX_MESSAGE = 500
+_SAYS_SUCCESS = re.compile(r'"success"\s*:\s*"?true')
+
+
+def received(body: bytes, charset: str | None) -> tuple[bytes, bool | None]:
+    """A reply as one JSON object in UTF-8, which is `body` itself where it can be, and what it `said`.
+
+    A body that ends with its connection can be cut short unnoticed, so every reply is parsed.
+    """
+    with contextlib.suppress(orjson.JSONDecodeError):  # The usual reply, at several times the speed.
+        if isinstance(reply := orjson.loads(body), dict):
+            return body, said(reply)
+    text = text_of(body, charset)
+    reply, end = first_object(text)
+    success = said(reply)
+    if not success and _SAYS_SUCCESS.search(text, end):  # As from a filter that refuses, yet lets it through.
+        raise Unreadable("The platform's reply holds a failure and then a success.")
+    return text[:end].encode(), success
 
 
 def parse(body: bytes) -> dict[str, Any]:
-    """A body that ends with its connection can be cut short unnoticed, so every reply is parsed."""
-    try:
-        reply = orjson.loads(body)
-    except orjson.JSONDecodeError:
-        reply = None
-    if not isinstance(reply, dict):
-        raise Unreadable("The platform's reply is not a JSON object.")
-    return reply
-
-
-def said(reply: dict[str, Any]) -> bool | None:
-    """Yes, no, or None where the envelope is incomplete or contradicts itself."""
-    success, code = str(reply.get("success")).lower(), str(reply.get("code"))
-    if success in ("true", "1") and code == "200":
-        return True
-    if success in ("false", "0") and code != "200":
-        return False
-    return None
+    """A body that was `received`, with every code's digits intact and only text that can be stored."""
+    return first_object(body.decode())[0]
 
 
 def keepable(reply: dict[str, Any]) -> Envelope:
@@ -44,12 +48,12 @@ def keepable(reply: dict[str, Any]) -> Envelope:
     success = said(reply)
     if success is None:
         raise Unreadable("The platform's reply says neither success nor failure.")
-    code, message, data = str(reply.get("code")), reply.get("msg"), reply.get("data")
+    message, data = reply.get("msg"), reply.get("data")
     text = str(data).strip() if success and type(data) in (str, int) else ""
     is_code = text and text.isprintable() and len(text) <= MAX_CODE and REDACTED not in text
     return {
         "success": success,
-        "code": int(code) if re.fullmatch(r"-?[0-9]{1,18}", code) else None,
+        "code": code_of(reply),
         "msg": _redact(message) if isinstance(message, str) else None,
         "data": text if is_code else None,
     }

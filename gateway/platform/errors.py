@@ -34,11 +34,22 @@ class Unreadable(PlatformError):
     code = "UNREADABLE_REPLY"
 
 
+_REFUSED = " Check the gateway's platform credentials."
+_CREDENTIAL_HINTS = {
+    401: _REFUSED,
+    403: _REFUSED,
+    # A Java login filter that throws is answered by the server's own error page.
+    500: " If every call meets this, an expired token is a likely cause." + _REFUSED,
+}
+_REDIRECTED = " Check platform.url. If it is right, this may lead to a login page: check the credentials."
+
+
 class HttpError(PlatformError):
     def __init__(self, status: int) -> None:
-        hint = " Check the gateway's platform credentials." if status in (401, 403) else ""
+        hint = _REDIRECTED if 300 <= status < 400 else _CREDENTIAL_HINTS.get(status, "")
         super().__init__(f"The platform answered with HTTP {status}.{hint}")
         self.status = status
+        self.suggests_credentials = status in _CREDENTIAL_HINTS
 
 
 @contextmanager

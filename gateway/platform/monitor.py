@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import uuid
 
-from gateway.platform import envelopes
 from gateway.platform.client import Platform
 from gateway.platform.errors import PlatformError, TransportError, Unreachable
 from gateway.status import Link
@@ -48,7 +47,7 @@ class Monitor:
         except PlatformError as error:
             self._link.report("reconnecting" if isinstance(error, TransportError) else "error", str(error))
         else:
-            if envelopes.said(reply.envelope):
+            if reply.success:
                 self._link.report("connected")
             else:
                 self._link.report("error", "The platform refuses to tell the time. Check the credentials.")

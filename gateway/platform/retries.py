@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 
+from gateway.platform.connections import needs_fresh_connection
 from gateway.platform.errors import TransportError
 from policies.catalogue import ATTEMPTS, Operation
 
@@ -25,7 +26,11 @@ async def with_retries(operation: Operation, attempt: Callable[[], Awaitable[T]]
     async def replay_or_attempt() -> T:
         if failures:
             raise failures.pop()
-        return await attempt()
+        before = needs_fresh_connection.set(True)
+        try:
+            return await attempt()
+        finally:
+            needs_fresh_connection.reset(before)
 
     policy = AsyncRetrying(
         stop=stop_after_attempt(ATTEMPTS[operation.kind] if retry else 1),

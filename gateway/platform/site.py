@@ -20,6 +20,7 @@ from gateway.platform.errors import PlatformError
 from gateway.tasks import Tasks
 from policies.catalogue import OPERATIONS, Kind
 from policies.classification import Fields
+from policies.envelopes import code_of, said
 from policies.validation import Invalid, validate
 
 _GIVE_WAY = 0.05
@@ -80,12 +81,12 @@ class PlatformSite:
         try:
             valid = validate(declared.request, fields).model_dump(by_alias=True, exclude_none=True)
             body = await self._reads.read(operation, valid, self._lane)
+            reply = envelopes.parse(without_camera_secrets(body) if operation == "streamPage" else body)
         except (Invalid, PlatformError) as error:
             failure = NoEvidence(f"{operation}: {error}")
             failure.status = error.status if isinstance(error, PlatformError) else None
             raise failure from None
-        reply = envelopes.parse(without_camera_secrets(body) if operation == "streamPage" else body)
-        match envelopes.said(reply):
+        match said(reply):
             case True if REDACTED.encode() in body and _MASKED_NAME.search(body):
                 raise NoEvidence(
                     f"{operation}: A name or code holds the gateway's credential. Change one of them."
@@ -94,7 +95,7 @@ class PlatformSite:
                 return reply.get("data")
             case False:
                 refused = Refused(f"{operation}: The platform answered with a failure envelope.")
-                refused.code = envelopes.keepable(reply)["code"]
+                refused.code = code_of(reply)
                 raise refused
         raise NoEvidence(f"{operation}: The platform's reply says neither success nor failure.")
 

@@ -14,6 +14,7 @@ from gateway.client.client import COMMANDS
 from gateway.store.tokens import revoke_tokens
 from policies.catalogue import OPERATIONS, Kind
 from tests.events.support import RESULT, Cutter, closed_port, message, web_server
+from tests.platform.script import Script
 from tests.rules.support import QUIET, patrols
 from tests.site import FORWARD, HALT, ISSUE
 from tests.virtual_time import Stopwatch
@@ -42,7 +43,8 @@ def test_it_imports_nothing_of_the_server():
     code = "import sys, gateway.client; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     ours = [name for name in modules if name.startswith(("gateway.", "policies", "confirmers"))]
-    shared_rules = {"policies", "policies.actions", "policies.classification", "policies.definite"}
+    rules = ("actions", "classification", "definite", "envelopes")
+    shared_rules = {"policies", *(f"policies.{name}" for name in rules)}
     assert {name for name in ours if not name.startswith("gateway.client")} == shared_rules
     assert not {"pydantic", "sqlalchemy", "structlog", "aiohttp.web"} & set(modules)
 
@@ -201,3 +203,14 @@ async def test_results_are_read_to_the_last_page(site):
     await site.gateway.intake.receive([message(RESULT, one) for one in fields])
     async with client_of(site) as client:
         assert [result["devicePointCode"] for result in await client.results("EX-1")] == points
+
+
+async def test_an_envelope_is_read_as_the_gateway_reads_it(start_site):
+    site = await start_site(plugins={})
+    async with Client(site.url, site.tokens["service"]) as client:
+        with Script(site.sim.url, passthrough_unmatched=True) as script:
+            script.answer("issue", '{"success":"TRUE","code":200.0,"data":"TE-1"}')
+            script.answer("issue", '{"success":true,"code":500}')
+            assert (await client.command(*ISSUE)).data == "TE-1"
+            with pytest.raises(BusinessError, match="code 500"):
+                await client.command(*ISSUE)

@@ -55,7 +55,9 @@ async def test_a_refusal_keeps_a_code_that_is_a_number_and_no_data(kept, given, 
     assert (envelope["code"], envelope["data"]) == (code, None)
 
 
-@pytest.mark.parametrize(("status", "hint"), [(401, True), (403, True), (404, False), (500, False)])
+@pytest.mark.parametrize(
+    ("status", "hint"), [(302, True), (401, True), (403, True), (404, False), (500, True), (502, False)]
+)
 async def test_an_http_error_outweighs_its_body_and_may_point_to_credentials(platform, script, status, hint):
     script.answer("time", payload={"success": True, "code": 200}, status=status)
     with pytest.raises(HttpError) as error:

@@ -105,7 +105,7 @@ class Session:
                 raise aiohttp.ClientPayloadError
             return parts.pop()
 
-        yield SimpleNamespace(status=reply.status, content=SimpleNamespace(readany=readany))
+        yield SimpleNamespace(status=reply.status, charset=None, content=SimpleNamespace(readany=readany))
 
     async def close(self):
         pass
