@@ -12,6 +12,8 @@ from pydantic import Field
 from policies.views import View, moment
 
 LONGEST_RETRY_AFTER = 24 * 3600
+JITTER = 0.2
+"""A pause is longer by up to this part of it, so that webhooks that failed together do not retry together."""
 
 
 class WebhookStatus(StrEnum):
@@ -33,6 +35,9 @@ class Webhook:
     types: Sequence[str]
     key_id: str
     """Names the key that its secret comes from."""
+    secret_ids: Sequence[str]
+    """Name its secrets, the newest first. The others sign only until `old_secrets_until`."""
+    old_secrets_until: float | None = None
     created_at: float
     created_by: str
     cursor: int
@@ -46,13 +51,26 @@ class Webhook:
     def delivered(self, cursor: int, now: float) -> Self:
         return replace(self, cursor=cursor, failures=0, last_error=None, next_try_at=None, delivered_at=now)
 
-    def failed(self, error: str, now: float, delays: Sequence[float], retry_after: str = "") -> Self:
-        """`retry_after` is the receiver's header, which can lengthen the pause but not shorten it."""
+    def failed(
+        self, error: str, now: float, delays: Sequence[float], retry_after: str, chance: float
+    ) -> Self:
+        """The receiver's header `retry_after` can only lengthen the pause. `chance` is random, from 0 to 1."""
         failed = replace(self, failures=self.failures + 1)
         if self.failures >= len(delays):
             return failed.halted(WebhookStatus.UNREACHABLE, error)
-        pause = max(delays[self.failures], min(_asked_pause(retry_after, now), LONGEST_RETRY_AFTER))
+        delay = delays[self.failures] * (1 + JITTER * chance)
+        pause = max(delay, min(_asked_pause(retry_after, now), LONGEST_RETRY_AFTER))
         return replace(failed, last_error=error, next_try_at=now + pause)
+
+    def signing(self, now: float) -> Sequence[str]:
+        """The ids of the secrets that a delivery is signed with."""
+        return self.secret_ids if now < (self.old_secrets_until or 0) else self.secret_ids[:1]
+
+    def rotated(self, secret_id: str, now: float, overlap: float) -> Self:
+        """Every secret that still signs goes on for `overlap`, so a rotation whose answer was lost can be repeated."""
+        if not overlap:
+            return replace(self, secret_ids=[secret_id], old_secrets_until=None)
+        return replace(self, secret_ids=[secret_id, *self.signing(now)], old_secrets_until=now + overlap)
 
     def halted(self, status: WebhookStatus, why: str) -> Self:
         return replace(self, status=status, last_error=why, next_try_at=None)
@@ -82,6 +100,9 @@ class WebhookView(View):
     last_error: str | None
     next_try_at: datetime | None
     delivered_at: datetime | None = Field(description="When it last took an event")
+    old_secrets_until: datetime | None = Field(
+        description="After a rotation: when the earlier secrets stop signing"
+    )
     created_at: datetime
     created_by: str
 
@@ -97,6 +118,7 @@ class WebhookView(View):
             last_error=hook.last_error,
             next_try_at=moment(hook.next_try_at) if hook.next_try_at else None,
             delivered_at=moment(hook.delivered_at) if hook.delivered_at else None,
+            old_secrets_until=moment(hook.old_secrets_until) if hook.old_secrets_until else None,
             created_at=moment(hook.created_at),
             created_by=hook.created_by,
             **more,

@@ -42,6 +42,12 @@ class RecoverBody(Request):
     accept_gap: bool = Field(False, description="Let an `overrun` webhook go on without the events it lost")
 
 
+class RotateBody(Request):
+    overlap: f.Integer = Field(
+        24 * 3600, ge=0, le=30 * 24 * 3600, description="Seconds for which the earlier secrets still sign"
+    )
+
+
 class WebhookList(View):
     items: list[WebhookView]
 
@@ -78,6 +84,15 @@ async def _recover(exchange: Exchange) -> web.Response:
     hook = await exchange.gateway.webhooks.recover(_id(exchange), accept_gap=body.accept_gap)
     exchange.logged |= {"webhook": hook.id, "acceptGap": body.accept_gap}
     return json_answer(hook)
+
+
+async def _rotate(exchange: Exchange) -> web.Response:
+    body = await inputs.body_of(exchange, RotateBody)
+    hook = await exchange.gateway.webhooks.rotate(_id(exchange), body.overlap)
+    exchange.logged |= {"webhook": hook.id, "overlap": body.overlap}
+    response = json_answer(hook)
+    response.headers["Cache-Control"] = "no-store"
+    return response
 
 
 _STORE = ("LEDGER_UNAVAILABLE",)
@@ -141,5 +156,18 @@ ROUTES = [
         body=RecoverBody,
         answers={200: WebhookView},
         problems=("CURSOR_GONE", "WEBHOOK_KEY_UNUSABLE", *_ONE),
+    ),
+    Route(
+        method="POST",
+        path="/v1/webhooks/{id}/rotate",
+        handler=_rotate,
+        role=Role.OPERATOR,
+        operation_id="rotateWebhookSecret",
+        summary="Give it a new secret",
+        description="During the overlap, `webhook-signature` holds a signature by each secret.",
+        tag="webhooks",
+        body=RotateBody,
+        answers={200: CreatedWebhook},
+        problems=("WEBHOOK_KEY_UNUSABLE", *_ONE),
     ),
 ]

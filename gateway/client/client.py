@@ -183,6 +183,11 @@ class Client:
         path = f"/v1/webhooks/{quote(webhook_id, safe='')}/recover"
         return int((await self._call("POST", path, json={"acceptGap": accept_gap})).json["pendingCount"])
 
+    async def rotate_webhook(self, webhook_id: str, *, overlap: int = 24 * 3600) -> str:
+        """Returns its new secret. The earlier ones sign too for `overlap` seconds."""
+        path = f"/v1/webhooks/{quote(webhook_id, safe='')}/rotate"
+        return str((await self._call("POST", path, json={"overlap": overlap})).json["secret"])
+
     async def delete_webhook(self, webhook_id: str) -> None:
         await self._call("DELETE", f"/v1/webhooks/{quote(webhook_id, safe='')}")
 

@@ -5,7 +5,7 @@ import hmac
 import json
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from ssl import SSLContext
@@ -29,17 +29,18 @@ _STATUS: dict[Refusal, int] = {"signature": 401, "skew": 401, "parse": 400}
 class WebhookReceiver:
     """Gives `handler` each genuine event, one at a time. If it raises, the gateway sends that event again.
 
-    The gateway waits 10 s for the answer, so put long work on a queue.
+    The gateway waits 10 s for the answer, so put long work on a queue. With several secrets, as during
+    a rotation, a signature by any of them is genuine.
     """
 
     def __init__(
         self,
-        secret: str,
+        secret: str | Sequence[str],
         handler: Callable[[Event], object],
         *,
         on_refusal: Callable[[Refusal], object] | None = None,
     ) -> None:
-        self._signer = Webhook(secret.strip())
+        self._signers = [Webhook(each.strip()) for each in ([secret] if isinstance(secret, str) else secret)]
         self._handler = handler
         self._on_refusal = on_refusal
         self._seen = Seen()
@@ -66,11 +67,13 @@ class WebhookReceiver:
         """The signature comes first, so that `skew` always means a wrong clock or a replay."""
         try:
             sent_at = datetime.fromtimestamp(int(headers["webhook-timestamp"]), UTC)
-            expected = self._signer.sign(headers["webhook-id"], sent_at, body.decode()).encode()
+            expected = [
+                each.sign(headers["webhook-id"], sent_at, body.decode()).encode() for each in self._signers
+            ]
             offered = headers["webhook-signature"].encode().split()
         except (KeyError, ValueError, OverflowError, OSError):
             return "signature"
-        if not any(hmac.compare_digest(expected, signature) for signature in offered):
+        if not any(hmac.compare_digest(ours, theirs) for ours in expected for theirs in offered):
             return "signature"
         if abs(time.time() - sent_at.timestamp()) > _TOLERANCE:
             return "skew"

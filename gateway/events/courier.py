@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import random
 import time
 from dataclasses import dataclass, replace
 
@@ -31,6 +32,8 @@ KEY_CHANGED = "The key that its secret came from is missing or has changed."
 _PAGE = 100
 _SAVE_PLACE = 60.0
 """Seconds between saves of a place that moves only over unwanted events."""
+_HEADER_BYTES, _HEADERS = 64 * 1024, 512
+"""HTTP sets no limit, and aiohttp's own would make a failure of a 2xx with one large cookie."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,13 +63,23 @@ class Courier:
         await self._save(resumed)
         return resumed
 
+    async def rotate(self, secret_id: str, overlap: float) -> None:
+        """Sign with a new secret from the next delivery on."""
+        await self._save(self.hook.rotated(secret_id, self._depot.clock.now(), overlap))
+
     async def halt(self, status: WebhookStatus, why: str) -> None:
         await self._save(self.hook.halted(status, why))
 
     async def run(self) -> None:
-        # A receiver that closes an idle connection just as we use it would cost an attempt.
-        connector = aiohttp.TCPConnector(keepalive_timeout=1)
-        async with aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar()) as http:
+        # A receiver may close a connection after any answer, and the next event would lose an attempt on it.
+        async with aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(force_close=True),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,  # Only the status counts, whatever the body is.
+            max_line_size=_HEADER_BYTES,
+            max_field_size=_HEADER_BYTES,
+            max_headers=_HEADERS,
+        ) as http:
             while True:
                 try:
                     await self._take_step(http)
@@ -117,6 +130,8 @@ class Courier:
             error = f"HTTP {status}"
         except TimeoutError:
             error = f"No answer in {depot.settings.timeout:g} s"
+        except aiohttp.ClientResponseError:
+            error = "The answer is not valid HTTP"
         except (aiohttp.ClientError, OSError, ValueError) as failure:
             error = type(failure).__name__  # Its text quotes the URL.
         delivered, now = 200 <= status < 300, depot.clock.now()
@@ -128,20 +143,27 @@ class Courier:
         if status == 410:
             await self.halt(WebhookStatus.DISABLED, error)
         else:
-            await self._save(self.hook.failed(error, now, depot.settings.retry_delays, retry_after))
+            await self._save(
+                self.hook.failed(error, now, depot.settings.retry_delays, retry_after, random.random())
+            )
         return False
 
     def _post(
         self, http: aiohttp.ClientSession, key: Key, event: StoredEvent
     ) -> contextlib.AbstractAsyncContextManager[aiohttp.ClientResponse]:
         hook, sent_at = self.hook, int(time.time())  # The receiver compares it with a real clock.
-        signer = standardwebhooks.Webhook(key.secret(hook.id))
+        signatures = (
+            standardwebhooks.Webhook(key.secret(secret_id)).sign(
+                event.id, moment(sent_at), event.json.decode()
+            )
+            for secret_id in hook.signing(self._depot.clock.now())
+        )
         headers = {
             "Content-Type": "application/json",
             "User-Agent": "station-gateway",
             "webhook-id": event.id,
             "webhook-timestamp": str(sent_at),
-            "webhook-signature": signer.sign(event.id, moment(sent_at), event.json.decode()),
+            "webhook-signature": " ".join(signatures),
         }
         url = URL(f"{hook.url}?{key.unseal(hook.sealed_query)}", encoded=True)
         return http.post(url, data=event.json, headers=headers, allow_redirects=False)

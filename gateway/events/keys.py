@@ -23,8 +23,8 @@ class Key:
     def _derive(self, purpose: str) -> bytes:
         return hmac.digest(self._material, purpose.encode(), "sha256")
 
-    def secret(self, hook_id: str) -> str:
-        return "whsec_" + base64.b64encode(self._derive(f"secret/{hook_id}")).decode()
+    def secret(self, secret_id: str) -> str:
+        return "whsec_" + base64.b64encode(self._derive(f"secret/{secret_id}")).decode()
 
     def seal(self, query: str) -> str:
         """A URL's query often holds a token."""

@@ -23,6 +23,8 @@ from policies.problems import Problem
 from policies.webhooks import CreatedWebhook, Webhook, WebhookStatus, WebhookView
 
 MAX_WEBHOOKS = 100
+MAX_SECRETS = 10
+"""That sign one delivery."""
 _NO_SUCH = "There is no webhook with that id."
 
 
@@ -98,6 +100,7 @@ class Webhooks:
                 sealed_query=key.seal(address.raw_query_string),
                 types=types,
                 key_id=key.id,
+                secret_ids=[hook_id],
                 created_at=self._depot.clock.now(),
                 created_by=operator,
                 cursor=await self._log.newest(),
@@ -119,10 +122,7 @@ class Webhooks:
         """Back to `ready`. One that has lost events goes on, from the oldest left, only with `accept_gap`."""
         async with self._turn:
             courier, _ = self._find(hook_id)
-            key = await asyncio.to_thread(self._key_place.read)
-            if key is None or key.id != courier.hook.key_id:
-                remedy = "Put the old key back, or delete the webhook and make it anew."
-                raise Problem("WEBHOOK_KEY_UNUSABLE", f"{KEY_CHANGED} {remedy}")
+            key = await self._key_of(courier.hook)
             cursor = courier.hook.cursor
             if not await self._log.has(cursor):
                 if not accept_gap:
@@ -131,6 +131,26 @@ class Webhooks:
                 cursor = await self._log.floor()
             pending = await self._pending(courier.hook)
             return WebhookView.of(await courier.resume(key, cursor), pending)
+
+    async def rotate(self, hook_id: str, overlap: float) -> CreatedWebhook:
+        """Give it a new secret. The earlier ones sign beside it for `overlap` seconds."""
+        async with self._turn:
+            courier, _ = self._find(hook_id)
+            key = await self._key_of(courier.hook)
+            pending = await self._pending(courier.hook)
+            if overlap and len(courier.hook.signing(self._depot.clock.now())) >= MAX_SECRETS:
+                remedy = "Wait until oldSecretsUntil, or rotate with an overlap of 0."
+                raise Problem("INVALID_REQUEST", f"{MAX_SECRETS} secrets sign for it already. {remedy}")
+            secret_id = secrets.token_hex(12)  # No counter: after a restore it would give a retired secret.
+            await courier.rotate(secret_id, overlap)
+            return CreatedWebhook.of(courier.hook, pending, secret=key.secret(secret_id))
+
+    async def _key_of(self, hook: Webhook) -> Key:
+        key = await asyncio.to_thread(self._key_place.read)
+        if key is None or key.id != hook.key_id:
+            remedy = "Put the old key back, or delete the webhook and make it anew."
+            raise Problem("WEBHOOK_KEY_UNUSABLE", f"{KEY_CHANGED} {remedy}")
+        return key
 
     def _dispatch(self, hook: Webhook, key: Key | None) -> None:
         courier = Courier(hook, key, self._depot)

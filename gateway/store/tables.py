@@ -290,6 +290,8 @@ class WebhookRow(SQLModel, table=True):
     last_error: str | None
     next_try_at: float | None = seconds()
     delivered_at: float | None = seconds()
+    secret_ids: str = Field(sa_column_kwargs={"server_default": ""})
+    old_secrets_until: float | None = seconds()
 
 
 class MessageIdRow(SQLModel, table=True):

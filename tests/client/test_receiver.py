@@ -87,3 +87,16 @@ async def test_at_its_start_it_recovers_what_has_waited(start_site, gateway_is_a
         with pytest.raises(BusinessError, match="NOT_FOUND"):
             async with receiver.serving("127.0.0.1", port, client=client, webhook_id=hook["id"]):
                 pass
+
+
+async def test_either_end_can_hold_both_secrets_during_a_rotation(start_site):
+    site, port = await start_site(webhooks={"secret_key": "k" * 32}), free_port()
+    async with Client(site.url, site.tokens["operator"]) as client:
+        hook = await client.create_webhook(f"http://127.0.0.1:{port}/", ["robot.alarm"])
+        new = await client.rotate_webhook(hook["id"])
+        for number, secret in enumerate([hook["secret"], new, [SECRET, new]]):
+            queue = asyncio.Queue()
+            receiver = WebhookReceiver(secret, queue.put)
+            async with receiver.serving("127.0.0.1", port, client=client, webhook_id=hook["id"]):
+                await alarms(site, [number])
+                assert (await queue.get()).data["alarmCode"] == str(number)

@@ -1,17 +1,19 @@
 """Webhooks: in order, signed, and never skipping."""
 
+import asyncio
 import base64
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
 import pytest
 from sqlalchemy import select
-from standardwebhooks import Webhook
+from standardwebhooks import Webhook, WebhookVerificationError
 
 from gateway.settings_file import BadSettings, load_settings
 from gateway.store.tables import webhooks
 from tests.databases import sqlite_only
 from tests.events.support import Receiver, alarms, closed_port, numbers_of, page, remove_through, web_server
+from tests.platform.wire import answering, http, raw_server, reset
 from tests.site import ISSUE, eventually
 
 
@@ -94,6 +96,109 @@ async def test_a_restart_repeats_nothing_and_keeps_the_count_of_failures(start, 
     await recover(site, hook)
     await once(site, hook, pendingCount=0)
     assert (receiver.taken, len(receiver.deliveries)) == ([1, 2], 5)
+
+
+TAKEN = {
+    "an unlisted status": http(status="299 "),
+    "an interim answer": b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + http(),
+    "no length": b"HTTP/1.0 200\r\n\r\nok",
+    "an encoding that is not installed": http(b"ok", "Content-Encoding: br"),
+    "a body that is not what it says": http(b"ok, thanks", "Content-Encoding: gzip"),
+    "a body that is cut short": http(b"ok, thanks")[:-3],
+    "a large cookie": http(b"", "Set-Cookie: a=" + "b" * 20_000),
+    "many headers": http(b"", *(f"X-{n}: 1" for n in range(300))),
+    "an offer to upgrade": http(b"ok", "Upgrade: h2,h2c", "Connection: Upgrade"),
+    "a reason that is not ASCII": http(status="200 成功"),
+    "a folded header": http(b"", "X-Note: a", " b"),
+    "trailers": b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2;a=b\r\nok\r\n0\r\nX-Sum: 1\r\n\r\n",
+    "204 with a length": http(status="204 No Content"),
+}
+
+
+async def test_any_2xx_is_a_delivery(start):
+    site = await start(retry_delays=[3600] * 6)
+    for form, answer in TAKEN.items():
+        async with answering(answer) as url:
+            hook = await subscribe(site, url)
+            await alarms(site, range(3))
+            await asyncio.sleep(5)
+            now = (await site.get(f"/v1/webhooks/{hook['id']}")).json
+            assert (now["lastError"], now["pendingCount"]) == (None, 0), form
+            await site.request("DELETE", f"/v1/webhooks/{hook['id']}")
+
+
+async def test_a_receiver_that_serves_one_call_for_each_connection_costs_no_attempt(start):
+    site, served = await start(retry_delays=[3600] * 6), set()
+
+    async def answer(writer):
+        reset(writer) if writer in served else writer.write(http())
+        served.add(writer)
+
+    async with raw_server(answer) as url:
+        hook = await subscribe(site, url)
+        await alarms(site, range(3))
+        await once(site, hook, pendingCount=0)
+    assert len(served) == 3
+
+
+async def test_an_answer_that_is_not_http_is_named(site):
+    async with answering(http(b"ok", status="204 No Content")) as url:
+        hook = await subscribe(site, url)
+        await alarms(site, [1])
+        await once(site, hook, status="unreachable", lastError="The answer is not valid HTTP")
+
+
+async def test_webhooks_that_fail_together_retry_apart_and_never_early(start, receiver):
+    site, receiver.status = await start(retry_delays=[3600] * 6), 500
+    hooks, began = [await subscribe(site, receiver.url) for _ in range(10)], site.gateway.clock.now()
+    await alarms(site, [1])
+    tries = [datetime.fromisoformat((await once(site, hook, failures=1))["nextTryAt"]) for hook in hooks]
+    pauses = sorted(each.timestamp() - began for each in tries)
+    assert 3600 <= pauses[0] < pauses[-1] - 30 < 3600 * 1.2
+
+
+async def signers(site, receiver, *secrets):
+    """For each secret, whether it verifies a new delivery."""
+    receiver.deliveries.clear()
+    await alarms(site, [1])
+    [delivery] = await eventually(lambda: receiver.deliveries)
+
+    def verifies(secret):
+        try:
+            return bool(Webhook(secret).verify(delivery.body, delivery.headers))
+        except WebhookVerificationError:
+            return False
+
+    return [verifies(secret) for secret in secrets]
+
+
+async def rotate(site, hook, **body):
+    return await site.post(f"/v1/webhooks/{hook['id']}/rotate", body or None)
+
+
+async def test_after_a_rotation_both_secrets_sign_until_the_overlap_ends(site, receiver, logs):
+    hook = await subscribe(site, receiver.url)
+    rotated = await rotate(site, hook, overlap=120)
+    secrets = hook["secret"], rotated.json["secret"]
+    assert rotated.headers["Cache-Control"] == "no-store"
+    await site.restart()
+    assert await signers(site, receiver, *secrets) == [True, True]
+    assert "secret" not in await once(site, hook, oldSecretsUntil=rotated.json["oldSecretsUntil"])
+    await asyncio.sleep(120)
+    assert await signers(site, receiver, *secrets) == [False, True]
+    await rotate(site, hook)
+    assert await signers(site, receiver, *secrets) == [False, True]
+    assert secrets[1].encode() not in logs.getvalue()
+
+
+async def test_a_repeated_rotation_cuts_no_receiver_off_and_one_without_overlap_ends_all(site, receiver):
+    hook = await subscribe(site, receiver.url)
+    secrets = [hook["secret"], *[(await rotate(site, hook)).json["secret"] for _ in range(9)]]
+    assert await signers(site, receiver, *secrets) == [True] * len(set(secrets))
+    assert "overlap of 0" in (await rotate(site, hook)).json["detail"]
+    assert (await rotate(site, hook, overlap=-1)).status == 400
+    only = (await rotate(site, hook, overlap=0)).json["secret"]
+    assert await signers(site, receiver, only, *secrets) == [True] + [False] * 10
 
 
 async def test_410_disables_it_at_once(site, receiver):

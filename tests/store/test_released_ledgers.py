@@ -15,6 +15,7 @@ from gateway.store.bindings import rebind
 from gateway.store.schema import migrate, revision, upgrade
 from gateway.store.tables import holds, metadata
 from gateway.store.tokens import Role, create_token
+from gateway.store.webhooks import read_webhooks
 from policies.custody import UNKNOWN_SITE
 from policies.states import State
 from tests.processes import ROOT
@@ -150,6 +151,8 @@ async def test_tokens_and_webhooks_of_format_0001_still_work(empty_database, sta
     site.tokens["service"] = token
     assert (await site.call(*ISSUE, key="succeeded")).data.startswith("TE-")
     [webhook] = (await site.get("/v1/webhooks")).json["items"]
+    [stored] = await read_webhooks(empty_database)
+    assert stored.secret_ids == [webhook["id"]]  # Its secret was derived from its id, and stays the same.
     assert (webhook["types"], (await site.request("DELETE", f"/v1/webhooks/{webhook['id']}")).status) == (
         ["robot.alarm"],
         204,

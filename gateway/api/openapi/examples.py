@@ -41,6 +41,7 @@ REQUESTS: dict[str, Json] = {
         "types": ["ledger.needs_review", "robot.*"],
     },
     "recoverWebhook": {},
+    "rotateWebhookSecret": {"overlap": 86400},
 }
 
 _DOG = _ROBOT | {"dogName": "North yard", "deviceMode": "X30", "port": "9100", "floor": "F1"}

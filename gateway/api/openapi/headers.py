@@ -62,5 +62,7 @@ ANSWER_HEADERS = {
 DELIVERY_HEADERS = {
     "webhook-id": _header("The event's `id`, the same in every try."),
     "webhook-timestamp": _header("When this try was sent, in seconds since the epoch."),
-    "webhook-signature": _header("`v1,` and the base64 HMAC-SHA256 of `ID.TIMESTAMP.BODY`."),
+    "webhook-signature": _header(
+        "`v1,` and the base64 HMAC-SHA256 of `ID.TIMESTAMP.BODY`. After a rotation, several with spaces between."
+    ),
 }

@@ -10,6 +10,7 @@ from gateway.api.remote import Envelope
 from gateway.api.routes import Route
 from gateway.store.tokens import Role
 from policies.problems import PROBLEMS
+from policies.webhooks import CreatedWebhook
 
 _FILE = "application/octet-stream"
 _ENTRY = ("X-Ledger-Id", "X-Outcome", "Location")
@@ -100,7 +101,9 @@ def _answer(route: Route, status: int, schemas: Schemas) -> Json:
     if kind == "text/csv":
         headers.append("Content-Disposition")
     if status == HTTPStatus.CREATED:
-        headers += ["Location", "Cache-Control"]
+        headers.append("Location")
+    if kind is CreatedWebhook:
+        headers.append("Cache-Control")
     if route.may_stop:
         headers += [*_ENTRY, "Idempotent-Replayed"]
         if status == HTTPStatus.ACCEPTED:

@@ -1,5 +1,6 @@
 """An entry stores its action and scopes, and when the platform had done with it. Standbys post their stops.
 The ledger records its site, the clock's readings, spent keys, robots and the ids of retries.
+A webhook names its secrets.
 
 Entries of format 0001 get what the release that wrote them decided. That classification is frozen here,
 because the one in `policies` may change.
@@ -88,6 +89,9 @@ def upgrade() -> None:
     )
     op.create_index("ix_posted_tries_last_at", "posted_tries", ["last_at"])
     op.add_column("waiters", sa.Column("spent", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("webhooks", sa.Column("secret_ids", sa.String(), nullable=False, server_default=""))
+    op.add_column("webhooks", sa.Column("old_secrets_until", sa.Double()))
+    op.execute("UPDATE webhooks SET secret_ids = id")
     op.create_index("holds_by_entry", "holds", ["entry_id"])
     op.drop_index("entries_by_stop_due", "entries")
 
