@@ -2831,6 +2831,60 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE'
+  /v1/webhooks/{id}/rotate:
+    post:
+      operationId: rotateWebhookSecret
+      tags:
+      - webhooks
+      summary: Give it a new secret
+      description: During the overlap, `webhook-signature` holds a signature by each secret. Needs the role `operator`.
+      x-role: operator
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+      - $ref: '#/components/parameters/X-Request-Id'
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RotateBody'
+            example:
+              overlap: 86400
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Cache-Control:
+              $ref: '#/components/headers/Cache-Control'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreatedWebhook'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
+        '404':
+          $ref: '#/components/responses/NOT_FOUND'
+        '409':
+          $ref: '#/components/responses/WEBHOOK_KEY_UNUSABLE'
+        '413':
+          $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE'
   /healthz:
     get:
       operationId: isAlive
@@ -2975,7 +3029,7 @@ webhooks:
       - name: webhook-signature
         in: header
         required: true
-        description: '`v1,` and the base64 HMAC-SHA256 of `ID.TIMESTAMP.BODY`.'
+        description: '`v1,` and the base64 HMAC-SHA256 of `ID.TIMESTAMP.BODY`. After a rotation, several with spaces between.'
         schema:
           type: string
       requestBody:
@@ -4179,6 +4233,12 @@ components:
           type:
           - string
           - 'null'
+        oldSecretsUntil:
+          description: 'After a rotation: when the earlier secrets stop signing'
+          format: date-time
+          type:
+          - string
+          - 'null'
         createdAt:
           format: date-time
           type: string
@@ -4197,6 +4257,7 @@ components:
       - lastError
       - nextTryAt
       - deliveredAt
+      - oldSecretsUntil
       - createdAt
       - createdBy
       - secret
@@ -6084,6 +6145,17 @@ components:
           - type: 'null'
       title: RobotStateEnvelope
       type: object
+    RotateBody:
+      additionalProperties: false
+      properties:
+        overlap:
+          default: 86400
+          description: Seconds for which the earlier secrets still sign
+          maximum: 2592000
+          minimum: 0
+          type: integer
+      title: RotateBody
+      type: object
     SetAsideMessage:
       description: Enough to find the message on the broker. Its body is not kept.
       properties:
@@ -7107,6 +7179,12 @@ components:
           type:
           - string
           - 'null'
+        oldSecretsUntil:
+          description: 'After a rotation: when the earlier secrets stop signing'
+          format: date-time
+          type:
+          - string
+          - 'null'
         createdAt:
           format: date-time
           type: string
@@ -7122,6 +7200,7 @@ components:
       - lastError
       - nextTryAt
       - deliveredAt
+      - oldSecretsUntil
       - createdAt
       - createdBy
       title: WebhookView
