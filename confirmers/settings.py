@@ -1,8 +1,10 @@
 """What a site tells its confirmers: the `[confirm]` table of the settings."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+
+from policies.units import AnyCase, Listed, Seconds
 
 
 class _Table(BaseModel):
@@ -38,7 +40,7 @@ class PtzSettings(_Table):
     home: HomePose | None = Field(None, description="Where a reset takes it")
     tolerance: PositiveFloat = Field(0.01, description="Poses this close are the same")
     lens: int = Field(4, ge=4, le=5, description="The `ctrlType` of the lens whose zoom is reported")
-    reversed: frozenset[Literal["pan", "tilt", "zoom"]] = Field(
+    reversed: Annotated[frozenset[Annotated[Literal["pan", "tilt", "zoom"], AnyCase]], Listed] = Field(
         frozenset(), description="Axes whose reading falls on a move right, up or in"
     )
     robot: str | None = Field(None, description="Without ONVIF: the robot whose state holds the keys")
@@ -63,7 +65,7 @@ class ConfirmSettings(_Table):
     position_noise: PositiveFloat = Field(
         2, description="How far the reports of a robot at rest may differ, in their own unit"
     )
-    sample_gap: PositiveFloat = Field(1, le=3, description="Seconds between two samples of a pose")
+    sample_gap: Seconds = Field(1, gt=0, le=3, description="Seconds between two samples of a pose")
     mode: ModeSettings | None = None
     posture: PostureSettings | None = None
     ptz: dict[str, PtzSettings] = Field(default_factory=dict, description="By camera code")

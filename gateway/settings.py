@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import ssl
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -21,9 +22,12 @@ from sqlalchemy.exc import ArgumentError
 from yarl import URL
 
 from confirmers.settings import ConfirmSettings
+from gateway.database_url import SCHEME, postgres_url
 from gateway.rocketmq.source import Source
 from policies.custody import Binding
+from policies.pasted import pasted
 from policies.timing import Timing
+from policies.units import AnyCase, Bytes, Count, Days, Listed, Rate, Seconds
 
 MIB = 1024 * 1024
 SERVICE_STATE = Path("/var/lib/station-gateway")
@@ -42,10 +46,16 @@ def _existing(path: Path) -> Path:
 
 
 def _credential(secret: SecretStr) -> SecretStr:
-    text = secret.get_secret_value().strip()
-    if not text or not text.isprintable():
-        raise ValueError("must be one line of text, and not blank")
-    return SecretStr(text)
+    return SecretStr(pasted(secret.get_secret_value()))
+
+
+def _http_url(text: str) -> URL:
+    url = URL(pasted(text))
+    if url.scheme not in ("http", "https") or not url.host:
+        raise ValueError("must start with http:// or https:// and name a host")
+    if url.user or url.password or url.query_string or url.fragment:
+        raise ValueError("must not hold a login, a query or a fragment")
+    return url
 
 
 def _name(text: str | None) -> str | None:
@@ -75,18 +85,13 @@ class PlatformSettings(Section):
     app_key: Credential | None = Field(None, description="For signature authentication, with `secret_key`")
     secret_key: Credential | None = Field(None, description="For signature authentication, with `app_key`")
     ca_file: File | None = Field(None, description="A private CA's certificate (PEM), to trust alone")
-    connect_timeout: float = Field(3, gt=0, description="To get a connection, with any wait for a free one")
-    read_timeout: float = Field(10, gt=0, description="For a query's answer, or a download's next bytes")
+    connect_timeout: Seconds = Field(3, gt=0, description="To get a connection, with any wait for a free one")
+    read_timeout: Seconds = Field(10, gt=0, description="For a query's answer, or a download's next bytes")
 
     @field_validator("url")
     @classmethod
     def _base_url(cls, text: str) -> str:
-        url = URL(text)
-        if url.scheme not in ("http", "https") or not url.host:
-            raise ValueError("must start with http:// or https:// and name a host")
-        if url.user or url.password or url.query_string or url.fragment:
-            raise ValueError("must not hold a login, a query or a fragment")
-        return str(url).rstrip("/").removesuffix("/remoteApi")
+        return str(_http_url(text)).rstrip("/").removesuffix("/remoteApi")
 
     @field_validator("ca_file")
     @classmethod
@@ -129,29 +134,31 @@ class CameraSettings(BaseModel):
 
 
 class Limits(Section):
-    rate: float = Field(1000, ge=0, description="Requests a second for one caller; 0 is no limit")
-    query_connections: int = Field(128, gt=0, description="Connections to the platform for queries")
-    download_connections: int = Field(16, gt=0, description="The same for downloads")
-    command_connections: int = Field(128, gt=0, description="The same for commands")
-    stop_connections: int = Field(
+    rate: Rate = Field(1000, ge=0, description="Requests a second for one caller; 0 is no limit")
+    query_connections: Count = Field(128, gt=0, description="Connections to the platform for queries")
+    download_connections: Count = Field(16, gt=0, description="The same for downloads")
+    command_connections: Count = Field(128, gt=0, description="The same for commands")
+    stop_connections: Count = Field(
         256, gt=0, description="Open files that are always kept for stops, which also take all that are spare"
     )
-    confirmation_reads: int = Field(8, ge=2, description="Confirmers' reads at one time")
-    reply_bytes: int = Field(8 * MIB, gt=0, description="The largest platform reply, downloads aside")
-    connections: int = Field(4096, ge=16, description="Callers' connections; a new one displaces an old one")
-    buffer_bytes: int = Field(
+    confirmation_reads: Count = Field(8, ge=2, description="Confirmers' reads at one time")
+    reply_bytes: Bytes = Field(8 * MIB, gt=0, description="The largest platform reply, downloads aside")
+    connections: Count = Field(
+        4096, ge=16, description="Callers' connections; a new one displaces an old one"
+    )
+    buffer_bytes: Bytes = Field(
         128 * MIB,
         gt=0,
         description="Memory for all large requests, and for answers that callers have not taken",
     )
-    caller_timeout: float = Field(
+    caller_timeout: Seconds = Field(
         30, gt=0, description="For a caller to send a request, or take more of an answer"
     )
-    idle_timeout: float = Field(75, gt=0, description="Then a caller's idle connection is closed")
+    idle_timeout: Seconds = Field(75, gt=0, description="Then a caller's idle connection is closed")
 
 
 class RetentionSettings(Section):
-    days: float = Field(90, ge=1, description="How long settled entries, events and results are kept")
+    days: Days = Field(90, ge=1, description="How long settled entries, events and results are kept")
 
 
 class TlsSettings(Section):
@@ -178,12 +185,19 @@ class RocketMQSettings(Section):
         pattern=r"^[%|A-Za-z0-9_-]{1,255}$", description="A consumer group for the gateway alone"
     )
     topic: str = Field("httpRemote", description="The platform's topic")
-    start: Literal["earliest", "latest"] = Field("earliest", description="Where a new group begins")
+    start: Annotated[Literal["earliest", "latest"], AnyCase] = Field(
+        "earliest", description="Where a new group begins"
+    )
     broker_address: str | None = Field(
         None, description="Used in place of the address that a broker advertises"
     )
     access_key: Credential | None = Field(None, description="For a broker with ACL")
     secret_key: Credential | None = Field(None, description="For a broker with ACL")
+
+    @field_validator("name_server", mode="before")
+    @classmethod
+    def _from_a_list(cls, given: object) -> object:
+        return ";".join(map(str, given)) if isinstance(given, list) else given
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -195,8 +209,10 @@ class RocketMQSettings(Section):
 
 
 class EventSettings(Section):
-    ping_interval: float = Field(30, gt=0, description="Between pings on a WebSocket")
-    silence_timeout: float = Field(90, gt=0, description="Then a WebSocket whose caller is silent is closed")
+    ping_interval: Seconds = Field(30, gt=0, description="Between pings on a WebSocket")
+    silence_timeout: Seconds = Field(
+        90, gt=0, description="Then a WebSocket whose caller is silent is closed"
+    )
 
     @model_validator(mode="after")
     def _time_to_answer(self) -> Self:
@@ -206,8 +222,8 @@ class EventSettings(Section):
 
 
 class WebhookSettings(Section):
-    timeout: float = Field(10, gt=0, description="For a receiver to answer")
-    retry_delays: list[Annotated[float, Field(ge=0, le=86400)]] = Field(
+    timeout: Seconds = Field(10, gt=0, description="For a receiver to answer")
+    retry_delays: Annotated[list[Annotated[Seconds, Field(ge=0, le=86400)]], Listed] = Field(
         [5, 30, 120, 600, 1800, 3600],
         min_length=6,
         max_length=6,
@@ -237,7 +253,7 @@ class LedgerSettings(Section):
         "sqlite:///ledger.db",
         validate_default=True,
         repr=False,
-        description="`sqlite:///FILE`, relative to the settings file, or `postgresql://...`",
+        description="`sqlite:///FILE`, relative to the settings file, or [`postgresql://...`](deployment.md#postgresql)",
     )
     state_dir: Annotated[Path, AfterValidator(_beside_settings)] | None = Field(
         None,
@@ -267,12 +283,13 @@ class LedgerSettings(Section):
     @field_validator("database")
     @classmethod
     def _database_url(cls, text: str, info: ValidationInfo) -> str:
+        if SCHEME.match(text):
+            url = postgres_url(text, lambda path: _existing(_beside_settings(path, info)))
+            return url.render_as_string(hide_password=False)
         try:
             url = make_url(text)
         except (ArgumentError, ValueError):
             raise ValueError("must be sqlite:///FILE or postgresql://USER@HOST/NAME") from None
-        if url.get_backend_name() in ("postgresql", "postgres"):
-            return url.set(drivername="postgresql").render_as_string(hide_password=False)
         if url.get_backend_name() != "sqlite" or url.host or url.database in (None, "", ":memory:"):
             raise ValueError("must be sqlite:///FILE (three slashes) or postgresql://USER@HOST/NAME")
         file = _beside_settings(Path(url.database or ""), info)
@@ -284,6 +301,10 @@ class Settings(LedgerSettings):
         None, description="The site's name, for the console, `/health`, events, exports, backups and traces"
     )
     listen: str = Field("127.0.0.1:8080", description="`host:port`; port 0 takes any free one")
+    public_url: str | None = Field(
+        None,
+        description="Where callers reach the gateway, if [a proxy](deployment.md#under-a-path) adds a path",
+    )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="`info` logs every call"
     )
@@ -307,10 +328,28 @@ class Settings(LedgerSettings):
         """The journal of a site's stops. Another site's gateway that names this database by mistake has its own."""
         return self.state_file("stops", binding.platform, (binding.site or "").casefold())
 
+    @property
+    def public_path(self) -> str:
+        """What every link to the gateway starts with, such as `/gateway`. Empty without a proxy's path."""
+        return URL(self.public_url or "").raw_path.rstrip("/")
+
     @field_validator("log_level", mode="before")
     @classmethod
     def _any_case(cls, level: object) -> str:
-        return str(level).strip().lower()
+        name = str(level).strip().lower()
+        return "warning" if name == "warn" else name
+
+    @field_validator("public_url")
+    @classmethod
+    def _public_base(cls, text: str | None) -> str | None:
+        if not text:
+            return None
+        url = URL(text) if text.startswith("/") else _http_url(text)
+        if not re.fullmatch(r"(/[\w~-][\w.~-]*)*/?", url.raw_path if url.scheme else text, re.ASCII):
+            raise ValueError(
+                "must have a path of letters, digits and -._~, such as https://example.com/gateway"
+            )
+        return str(url).rstrip("/") or None
 
     @field_validator("listen")
     @classmethod

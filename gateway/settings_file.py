@@ -1,6 +1,8 @@
 """Reading settings from a TOML file, the environment and secret files. The environment wins."""
 
+import codecs
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
@@ -17,7 +19,11 @@ Model = TypeVar("Model", bound=BaseModel)
 PREFIX = "STATION_GATEWAY_"
 _FOR_CLIENTS = {"URL", "TOKEN"}  # Read by `station-gateway ledger`, perhaps in the same shell.
 _SECRETS = {"access_token", "app_key", "secret_key", "access_key", "password", "database"}
-_LOOKALIKES = frozenset("\u00a0\u3000“”‘’")
+_LOOKALIKES = frozenset("\u00a0\u3000“”‘’＝［］＃")
+_OF_A_LINK = re.compile(
+    r"([A-Z0-9]+_)*(SERVICE_(HOST|PORT\w*)=|PORT=(tcp|udp|sctp)://|PORT_\d+_(TCP|UDP|SCTP)\w*=|ENV_[^=]+=|NAME=/)"
+)
+"""What Kubernetes and Docker's links set for a neighbour named station-gateway, or station-gateway-db."""
 
 
 class BadSettings(Exception):
@@ -53,20 +59,38 @@ def _gather(path: Path | None, environ: Mapping[str, str]) -> tuple[dict[str, An
     try:
         values = tomllib.loads(saved)
     except tomllib.TOMLDecodeError as error:
-        hint = "" if _LOOKALIKES.isdisjoint(saved) else "; look for a no-break or wide space, or curly quotes"
-        raise BadSettings(f"{path} is not valid TOML: {error}{hint}") from None
+        raise BadSettings(f"{path} is not valid TOML: {error}{_hint(saved, str(error))}") from None
     variables = {}
     for variable, text in environ.items():
         name = variable.removeprefix(PREFIX)
-        if name != variable and name not in _FOR_CLIENTS and text.strip():
-            variables[_override(values, name.split("__"), _value_of(variable, text.strip()))] = variable
+        if name == variable or name in _FOR_CLIENTS or _OF_A_LINK.match(f"{name}={text}"):
+            continue
+        if (value := _value_of(variable, text.strip())) != "":
+            variables[_override(values, name.split("__"), value)] = variable
     _read_secret_files(values, path.parent if path else Path())
     return values, variables
 
 
+def _hint(saved: str, error: str) -> str:
+    """The likely cause of a TOML error, from the line that it names."""
+    number = re.search(r"at line (\d+)", error)
+    line = saved.split("\n")[int(number[1]) - 1 if number else -1]
+    if not _LOOKALIKES.isdisjoint(line):
+        return "; look for a no-break or wide space, wide punctuation, or curly quotes"
+    if "\\" in line:
+        return "; text with a backslash needs single quotes"
+    if line.count('"') == 1:
+        return "; the closing quote must be on the same line, so remove any line end that was pasted"
+    if re.match(r"[^=]+= *[^\s\"']", line) and "overwrite" not in error:
+        return '; all but a number, true and false needs quotes, as in "30s"'
+    return ""
+
+
 def _read(path: Path, called: str) -> str:
     try:
-        return path.read_text("utf-8-sig")
+        saved = path.read_bytes()
+        is_wide = saved.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # As PowerShell's `>` writes.
+        return re.sub(r"\r\n?", "\n", saved.decode("utf-16" if is_wide else "utf-8-sig"))
     except UnicodeDecodeError:
         raise BadSettings(f"{called} is not UTF-8: save it again with that encoding") from None
     except (OSError, ValueError) as error:
@@ -74,15 +98,19 @@ def _read(path: Path, called: str) -> str:
 
 
 def _value_of(variable: str, text: str) -> object:
-    ends = text[0] + text[-1]
-    if ends in ('""', "''"):  # `docker run --env-file` and cmd.exe's `set` keep them.
-        raise BadSettings(f"{variable}: is in quotes; remove them, or if they belong, use the settings file")
-    if ends not in ("[]", "{}") or variable.removeprefix(PREFIX).rpartition("__")[2].lower() in _SECRETS:
+    name = variable.removeprefix(PREFIX).rpartition("__")[2].lower()
+    if quoted := re.fullmatch(r"([\"'])(.*)\1", text):  # `docker run --env-file` keeps them.
+        text = quoted[2]
+        if text and name in _SECRETS - {"database"}:
+            raise BadSettings(
+                f"{variable}: is in quotes; remove them, or if they belong, use the settings file"
+            )
+    if text[:1] + text[-1:] not in ("[]", "{}") or name in _SECRETS:
         return text
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        raise BadSettings(f"{variable}: is not a TOML list or table") from None
+        return text  # Such as [5s, 30s], or a site called [East].
 
 
 def _override(table: dict[str, Any], names: list[str], value: object, keep_case: bool = False) -> str:
@@ -123,7 +151,8 @@ def _validate(
         # A misspelt name also makes the right one missing; the misspelling is the cause.
         fault = min(error.errors(include_input=False), key=lambda fault: fault["type"] != "extra_forbidden")
         name = ".".join(map(str, fault["loc"]))
-        source = f" (from {variables[name]})" if name in variables else ""
+        variable = variables.get(name) or variables.get(name.rpartition(".")[0])
+        source = f" (from {variable})" if variable else ""
         raise BadSettings(f"setting {name}{source}: {_cause(fault, path)}") from None
     if name := next(_flags_read_as_numbers(values, settings), ""):
         raise BadSettings(f"setting {name}: must be a number, not true or false")
@@ -146,6 +175,8 @@ def _cause(fault: ErrorDetails, path: Path | None) -> str:
 
 
 def _unknown(where: list[str]) -> str:
+    if where in (["host"], ["port"]):
+        return 'is not a known setting; listen has both host and port, as in "127.0.0.1:8080"'
     names = _names(Settings)
     homes = [name.rpartition(".")[0] for name in names if name.rpartition(".")[2] == where[-1]]
     if len(homes) == 1:
@@ -157,11 +188,15 @@ def _unknown(where: list[str]) -> str:
 def _flags_read_as_numbers(values: dict[str, Any], settings: object) -> Iterator[str]:
     """Pydantic reads `true` as 1, so `settle = true` would be one second."""
     for name, value in values.items():
-        read = getattr(settings, name, None)
+        read = settings.get(name) if isinstance(settings, dict) else getattr(settings, name, None)
         if isinstance(value, dict):
             yield from (f"{name}.{inner}" for inner in _flags_read_as_numbers(value, read))
-        elif isinstance(value, bool) and type(read) in (int, float):
+        elif any(isinstance(item, bool) for item in _items(value)) and type(_items(read)[0]) in (int, float):
             yield name
+
+
+def _items(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
 
 
 def _names(model: type[BaseModel], prefix: str = "") -> list[str]:

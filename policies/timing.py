@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from policies.units import Seconds
+
 MAX_WAIT = 120
 """The longest that a caller may ask to wait."""
 MIN_TIME_TO_SEND = 1.0
@@ -17,18 +19,20 @@ STOP_PATIENCE = 0.25
 class Timing(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    wait: float = Field(9, gt=0, le=MAX_WAIT, description="How long a caller waits for an outcome")
-    reply_timeout: float = Field(
+    wait: Seconds = Field(9, gt=0, le=MAX_WAIT, description="How long a caller waits for an outcome")
+    reply_timeout: Seconds = Field(
         60, gt=0, description="How long the gateway listens for the platform's reply"
     )
-    settle: float = Field(30, gt=0, description='Time after `reply_timeout` before "no effect" counts')
-    review_after: float = Field(300, ge=0, description="Then an undecided entry goes to a person")
-    repeat_window: float = Field(300, ge=0, description="How long a twin without a key counts as a retry")
+    settle: Seconds = Field(30, gt=0, description='Time after `reply_timeout` before "no effect" counts')
+    review_after: Seconds = Field(300, ge=0, description="Then an undecided entry goes to a person")
+    repeat_window: Seconds = Field(300, ge=0, description="How long a twin without a key counts as a retry")
     auto_clear: bool = Field(True, description="If false, only a person may say `not_applied`")
-    look_for: float = Field(3600, gt=0, description="How long confirmers keep looking at an undecided entry")
-    watch_for: float = Field(
+    look_for: Seconds = Field(
+        3600, gt=0, description="How long confirmers keep looking at an undecided entry"
+    )
+    watch_for: Seconds = Field(
         600,
         ge=0,
         description="How long `not_applied` is watched for a late effect, and an issue for its dispatch",
     )
-    confirmer_timeout: float = Field(30, gt=0, description="The longest that one look may take")
+    confirmer_timeout: Seconds = Field(30, gt=0, description="The longest that one look may take")

@@ -11,6 +11,7 @@ from yarl import URL
 from gateway.client.errors import BusinessError, CursorGone, GatewayError, InvalidToken, TransportError
 from policies.definite import is_definite
 from policies.envelopes import said
+from policies.pasted import pasted
 
 _CONNECT_TIMEOUT = 3.0
 
@@ -83,15 +84,20 @@ class Answer:
         raise self.error(key=key)
 
 
+def _line(name: str, text: str) -> str:
+    try:
+        return pasted(text)
+    except ValueError as error:
+        raise ValueError(f"{name} {error}") from None
+
+
 class Wire:
     def __init__(self, url: str, token: str, session: aiohttp.ClientSession | None) -> None:
-        base = URL(url.strip())
+        base = URL(_line("url", url))
         if base.scheme not in ("http", "https") or not base.host or base.user or base.query_string:
             raise ValueError("url must be http://HOST:PORT or https://HOST:PORT, with no login or query")
-        if not token.strip() or not token.strip().isprintable():
-            raise ValueError("token must be one line of text, and not blank")
         self.url = str(base).rstrip("/")
-        self.credentials = {"X-Access-Token": token.strip()}
+        self.credentials = {"X-Access-Token": _line("token", token)}
         self.is_closed = False
         self._session = session
         self._owns_session = session is None

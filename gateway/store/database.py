@@ -85,7 +85,7 @@ class Database:
         else:
             from gateway.store.postgres import Sessions
 
-            self._sessions = Sessions(self.url.render_as_string(hide_password=False), PATIENCE)
+            self._sessions = Sessions(self.url, PATIENCE)
         self.refusal: str | None = None
         """Why this gateway may not use the ledger in it, but for its tokens."""
         self.watched: LedgerFile | None = None
