@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aiohttp import web
 
@@ -11,8 +11,10 @@ from gateway.api.inputs import MAX_BODY
 from gateway.api.listener import listening
 from gateway.api.middleware import Middleware
 from gateway.api.openapi.pages import page_routes
-from gateway.api.table import NO_ROUTE, ROUTES
+from gateway.api.routes import redirect
+from gateway.api.table import NO_ROUTE, ROUTES, for_every_method
 from gateway.console.app import Console
+from gateway.console.visit import HOME
 from gateway.open_files import share_open_files
 from gateway.plugins import Plugin
 from gateway.service import Gateway, running
@@ -31,7 +33,14 @@ class Server:
 def _application(gateway: Gateway, console: Console) -> web.Application:
     app = web.Application(client_max_size=MAX_BODY)
     middleware = Middleware(gateway)
-    for route in (*ROUTES, *page_routes(ROUTES), *console.routes(), NO_ROUTE):
+    settings = gateway.settings
+    pages = [*page_routes(ROUTES, settings), redirect("/", HOME)]
+    routes = [*for_every_method([*ROUTES, *pages]), *console.routes()]
+    # A proxy may strip its path or pass it on, and the console's links must also work without the proxy.
+    if prefix := settings.public_path:
+        routes += [replace(route, path=prefix + route.path) for route in routes]
+        routes += for_every_method([redirect(prefix, HOME)])
+    for route in (*routes, NO_ROUTE):
         app.router.add_route(route.method, route.path, middleware.handler(route))
     return app
 

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+import structlog
+from multidict import MultiMapping
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
@@ -15,13 +17,22 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from policies.entry import Alert
 
 _W3C = TraceContextTextMapPropagator()
+_OTLP = {"otlp", "otlp_proto_http"}
 _NO_SPAN = nullcontext(trace.INVALID_SPAN)
 
 
-def _exporting_provider(site: str | None) -> TracerProvider | None:
-    """Spans cost time, so they are made only where the standard variables name somewhere to send them."""
+def _is_exporting() -> bool:
+    """Whether the standard variables name somewhere to send spans. An empty one counts as unset."""
     endpoint = os.getenv("OTEL_EXPORTER_OTLP_ENDPOINT") or os.getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-    if os.getenv("OTEL_TRACES_EXPORTER", "otlp" if endpoint else "none") != "otlp":
+    named = set(os.getenv("OTEL_TRACES_EXPORTER", "").lower().replace(",", " ").split())
+    if others := named - _OTLP - {"none"}:
+        structlog.get_logger().warning("OTEL_TRACES_EXPORTER: only otlp is offered", ignored=sorted(others))
+    return bool(named & _OTLP if named else endpoint)
+
+
+def _exporting_provider(site: str | None) -> TracerProvider | None:
+    """Spans cost time, so they are made only if they are exported."""
+    if not _is_exporting():
         return None
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
@@ -30,6 +41,11 @@ def _exporting_provider(site: str | None) -> TracerProvider | None:
     provider = TracerProvider(resource=resource)
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     return provider
+
+
+def mark_failed(span: trace.Span, cause: str) -> None:
+    span.set_status(trace.StatusCode.ERROR, cause)
+    span.set_attribute("error.type", cause)
 
 
 class Tracing:
@@ -41,20 +57,24 @@ class Tracing:
         name: str,
         kind: trace.SpanKind = trace.SpanKind.INTERNAL,
         *,
-        parent: str | None = None,
+        parent: MultiMapping[str] | None = None,
         link: str | None = None,
     ) -> AbstractContextManager[trace.Span]:
-        """`parent` and `link` are `traceparent` values. With a link, the span starts a trace of its own."""
+        """`parent` is a request's headers. With a `link`, a `traceparent`, the span starts a trace of its own."""
         return self._span(self._provider, name, kind, parent, link) if self._provider else _NO_SPAN
 
     @staticmethod
     @contextmanager
     def _span(
-        provider: TracerProvider, name: str, kind: trace.SpanKind, parent: str | None, link: str | None
+        provider: TracerProvider,
+        name: str,
+        kind: trace.SpanKind,
+        parent: MultiMapping[str] | None,
+        link: str | None,
     ) -> Iterator[trace.Span]:
         context, links = None, []
         if parent:
-            context = _W3C.extract({"traceparent": parent})
+            context = _W3C.extract({name: parent.getall(name, []) for name in _W3C.fields})
         if link:
             linked = trace.get_current_span(_W3C.extract({"traceparent": link})).get_span_context()
             context, links = Context(), [trace.Link(linked)]
@@ -64,16 +84,19 @@ class Tracing:
             try:
                 yield span
             except Exception as error:
-                span.set_status(trace.StatusCode.ERROR, type(error).__name__)
+                mark_failed(span, type(error).__name__)
                 raise
 
-    def traceparent(self) -> str | None:
-        """The current span, in the form that is sent on and stored with an entry."""
-        if not self._provider:
-            return None
+    def headers(self) -> dict[str, str]:
+        """`traceparent` and `tracestate`, for a request that the current span makes."""
         carrier: dict[str, str] = {}
-        _W3C.inject(carrier)
-        return carrier.get("traceparent")
+        if self._provider:
+            _W3C.inject(carrier)
+        return carrier
+
+    def traceparent(self) -> str | None:
+        """The current span, in the form that is stored with an entry."""
+        return self.headers().get("traceparent")
 
     def close(self) -> None:
         if self._provider:

@@ -13,6 +13,7 @@ PROBLEMS = {
     "TOKEN_INVALID": (401, "The token is missing, unknown or revoked"),
     "FORBIDDEN": (403, "The token's role does not allow this"),
     "NOT_FOUND": (404, "There is no such thing"),
+    "METHOD_NOT_ALLOWED": (405, "The path does not take that method"),
     "BLOCKED": (409, "An earlier command is unresolved"),
     "ALREADY_APPLIED": (409, "The same command already took effect"),
     "SUPERSEDED": (409, "The command no longer applies"),

@@ -83,7 +83,7 @@ def _name_entry(exchange: Exchange, response: web.Response, entry: Entry) -> Non
     response.headers["X-Ledger-Id"] = entry.id
     response.headers["X-Outcome"] = entry.state.value
     if entry.state in UNRESOLVED:
-        response.headers["Location"] = f"/v1/ledger/{entry.id}"
+        response.headers["Location"] = exchange.link(f"/v1/ledger/{entry.id}")
 
 
 def problem_answer(exchange: Exchange, problem: Problem) -> web.Response:

@@ -21,9 +21,9 @@ _ORDINARY = 16 * 1024
 """A request up to this many bytes is not counted against `limits.buffer_bytes`."""
 _MOST_UNANSWERED = 4 * MAX_BODY
 _MOST_GARBAGE = 32 * MAX_BODY
-_READS = {
+_READS = tuple(
     f"/remoteApi/{path}" for path, operation in OPERATIONS.items() if operation.kind is not Kind.COMMAND
-}
+)
 
 
 def note_stop(request: web.BaseRequest) -> None:
@@ -33,7 +33,10 @@ def note_stop(request: web.BaseRequest) -> None:
 
 
 class Connection(web.RequestHandler):
-    """aiohttp's protocol for one caller, which also keeps the facts that `Connections` judges it by."""
+    """aiohttp's protocol for one caller, which also keeps the facts that `Connections` judges it by.
+
+    aiohttp shows what a connection is doing only in private attributes, so its version is bounded.
+    """
 
     def __init__(self, connections: "Connections", server: web.Server, idle_timeout: float) -> None:
         super().__init__(
@@ -148,7 +151,7 @@ class Connection(web.RequestHandler):
 
     def _is_reading(self) -> bool:
         request = self._current_request
-        return request is not None and (request.method == "GET" or request.path in _READS)
+        return request is not None and (request.method in ("GET", "HEAD") or request.path.endswith(_READS))
 
     def abort(self) -> None:
         """A command goes on as for any caller that has left. Other work ends with the connection."""

@@ -6,18 +6,20 @@ from collections.abc import Awaitable, Callable
 
 import structlog
 from aiohttp import web
-from opentelemetry.trace import SpanKind
+from opentelemetry.trace import Span, SpanKind
 
 from gateway.api.answers import break_off, problem_answer
 from gateway.api.inputs import text_header
 from gateway.api.rate_limit import RateLimit
 from gateway.api.routes import Exchange, Route
+from gateway.api.streams import CallerGone
 from gateway.commands.ledger import NoSuchEntry
 from gateway.commands.ports import LedgerUnavailable
 from gateway.platform.errors import PlatformError, TimedOut, TransportError
 from gateway.service import Gateway
 from gateway.store.tokens import Role
-from policies.problems import Problem
+from gateway.telemetry import mark_failed
+from policies.problems import PROBLEMS, Problem
 from policies.validation import Invalid
 from policies.verdicts import VerdictRefused
 
@@ -34,6 +36,19 @@ def _request_id(exchange: Exchange, route: Route) -> str | None:
         return None
 
 
+def _describe(span: Span, exchange: Exchange, status: int) -> None:
+    span.set_attribute("http.response.status_code", status)
+    span.set_attribute("request.id", exchange.request_id)
+    if "ledgerId" in exchange.logged:
+        span.set_attribute("ledger.id", exchange.logged["ledgerId"])
+    # The vendor's SDK gets its problems in a 200, and a stream can fail after its status.
+    code = exchange.logged.get("code")
+    if (PROBLEMS[code][0] if code else status) >= 500:
+        mark_failed(span, code or str(status))
+    elif (cause := exchange.logged.get("brokenOff")) and cause != CallerGone.__name__:
+        mark_failed(span, cause)
+
+
 class Middleware:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
@@ -42,11 +57,11 @@ class Middleware:
 
     def handler(self, route: Route) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
         gateway, operation = self._gateway, route.name or route.operation_id
+        varies = "Prefer" in route.headers
 
         async def handle(request: web.Request) -> web.StreamResponse:
             exchange = Exchange(gateway, request, operation, "", gateway.clock.now())
-            parent = request.headers.get("traceparent")
-            with gateway.tracing.span(operation, SpanKind.SERVER, parent=parent) as span:
+            with gateway.tracing.span(operation, SpanKind.SERVER, parent=request.headers) as span:
                 try:
                     exchange.request_id = _request_id(exchange, route) or str(uuid.uuid4())
                     if route.role:
@@ -55,12 +70,11 @@ class Middleware:
                 except Exception as error:
                     exchange.request_id = exchange.request_id or str(uuid.uuid4())
                     response = problem_answer(exchange, self._problem(error, exchange, route))
+                if varies:  # RFC 7240, section 2: whether or not this request had the header.
+                    response.headers["Vary"] = "Prefer"
                 await self._deliver(exchange, response)
                 if span.is_recording():
-                    span.set_attribute("http.response.status_code", response.status)
-                    span.set_attribute("request.id", exchange.request_id)
-                    if "ledgerId" in exchange.logged:
-                        span.set_attribute("ledger.id", exchange.logged["ledgerId"])
+                    _describe(span, exchange, response.status)
             self._account(exchange, route, response.status)
             return response
 

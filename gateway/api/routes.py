@@ -38,6 +38,10 @@ class Exchange:
         assert self.token is not None, "this route takes no token"
         return self.token
 
+    def link(self, path: str) -> str:
+        """One of the gateway's paths, as callers must ask for it."""
+        return self.gateway.settings.public_path + path
+
     def is_present(self) -> bool:
         transport = self.request.transport
         return transport is not None and not transport.is_closing()
@@ -66,3 +70,14 @@ class Route:
     """The problem codes that are particular to it."""
     extensions: Mapping[str, Any] = field(default_factory=dict)
     may_stop: bool = False
+
+
+def redirect(path: str, target: str) -> Route:
+    """A route that sends a browser on to another of the gateway's paths."""
+
+    async def send_on(exchange: Exchange) -> web.Response:
+        return web.Response(status=302, headers={"Location": exchange.link(target)})
+
+    return Route(
+        method="GET", path=path, handler=send_on, role=None, operation_id="redirect", summary="", tag=""
+    )

@@ -30,6 +30,8 @@ class Stream:
             raise CallerGone from None
 
     async def write(self, piece: bytes) -> None:
+        if self._exchange.request.method == "HEAD":  # aiohttp would send it, into the next answer.
+            return
         try:
             async with asyncio.timeout(self._exchange.gateway.settings.limits.caller_timeout):
                 await self.response.write(piece)

@@ -61,7 +61,9 @@ async def _create(exchange: Exchange) -> web.Response:
     hook = await exchange.gateway.webhooks.create(body.url, body.types, exchange.caller.caller)
     exchange.logged["webhook"] = hook.id
     response = json_answer(hook, 201)
-    response.headers.update({"Location": f"/v1/webhooks/{hook.id}", "Cache-Control": "no-store"})
+    response.headers.update(
+        {"Location": exchange.link(f"/v1/webhooks/{hook.id}"), "Cache-Control": "no-store"}
+    )
     return response
 
 

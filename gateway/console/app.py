@@ -13,6 +13,7 @@ from multidict import MultiDict
 from yarl import URL
 
 from gateway.api.routes import Exchange, Route
+from gateway.api.table import for_every_method
 from gateway.commands.ledger import NoSuchEntry
 from gateway.commands.ports import LedgerUnavailable
 from gateway.console.language import LANGUAGE_COOKIE, Language, chinese
@@ -67,7 +68,7 @@ _PRIVATE: list[tuple[str, str, Handler]] = [
     ("GET", "/history.csv", history.export),
     ("GET", "/webhooks", webhooks.show),
     ("POST", "/webhooks/{hook}/recover", webhooks.recover),
-    ("GET", "/{rest:.+}", _not_found),
+    ("*", "/{rest:.+}", _not_found),
 ]
 
 
@@ -83,7 +84,7 @@ class Console:
         files: list[tuple[str, str, Handler]] = [
             ("GET", f"/static/{name}", partial(self._file, name)) for name in self._files
         ]
-        return [
+        routes = [
             Route(
                 method=method,
                 path=HOME + path,
@@ -93,9 +94,10 @@ class Console:
                 summary="",
                 tag="console",
             )
-            for public, routes in ((True, [*files, *_PUBLIC]), (False, _PRIVATE))
-            for method, path, handler in routes
+            for public, table in ((True, [*files, *_PUBLIC]), (False, _PRIVATE))
+            for method, path, handler in table
         ]
+        return list(for_every_method(routes, self._wrong_method))
 
     async def _file(self, name: str, visit: Visit) -> web.Response:
         visit.exchange.routine = True
@@ -103,12 +105,21 @@ class Console:
             body=self._files[name], content_type=mimetypes.guess_type(name)[0], charset="utf-8"
         )
 
-    async def _serve(self, handler: Handler, public: bool, exchange: Exchange) -> web.StreamResponse:
+    def _visit(self, exchange: Exchange) -> Visit:
         request = exchange.request
         session = self.sessions.find(request.cookies.get(SESSION_COOKIE, ""))
         visit = Visit(exchange, Language.of(request), self.sessions, session)
         exchange.token, exchange.routine = session.token if session else None, visit.is_refresh
         exchange.logged["path"] = request.path[:100]
+        return visit
+
+    async def _wrong_method(self, exchange: Exchange, _: str) -> web.Response:
+        response = _error(self._visit(exchange), 405, say("There is no such page or entry."))
+        response.headers.update(_HEADERS)
+        return response
+
+    async def _serve(self, handler: Handler, public: bool, exchange: Exchange) -> web.StreamResponse:
+        visit = self._visit(exchange)
         try:
             response = await _refusal(visit, public) or await handler(visit)
         except NoSuchEntry:
@@ -118,7 +129,9 @@ class Console:
             response = _error(visit, 503, say("The ledger cannot be used just now. Try again shortly."))
         if not response.prepared:
             response.headers.update(_HEADERS)
-            if request.query.get("lang") == visit.language.code and not visit.is_refresh:
+            if "Location" in response.headers:
+                response.headers["Location"] = exchange.link(response.headers["Location"])
+            if visit.request.query.get("lang") == visit.language.code and not visit.is_refresh:
                 visit.set_cookie(response, LANGUAGE_COOKIE, visit.language.code, _YEAR)
         return response
 
@@ -129,7 +142,7 @@ async def _refusal(visit: Visit, public: bool) -> web.Response | None:
     if not public and session is None:
         if visit.is_refresh:
             return web.Response(status=401)
-        back = {"next": str(request.rel_url)} if request.method == "GET" and request.path != HOME else {}
+        back = {"next": str(visit.asked)} if request.method == "GET" and visit.asked.path != HOME else {}
         return go_to(URL(f"{HOME}/login").with_query(back))
     if request.method != "POST":
         return None

@@ -54,6 +54,19 @@ class Visit:
         return self.exchange.request
 
     @property
+    def home(self) -> str:
+        """The console's path as the browser sees it."""
+        return self.exchange.link(HOME)
+
+    @property
+    def asked(self) -> URL:
+        """The page's path and query, without any path that a proxy has left in front."""
+        url = self.request.rel_url
+        if f"{url.raw_path}/".startswith(f"{self.home}/"):
+            return URL(HOME + str(url).removeprefix(self.home), encoded=True)
+        return url
+
+    @property
     def operator(self) -> str:
         return self.exchange.caller.caller
 
@@ -92,25 +105,33 @@ class Visit:
         self.session.saved = name
 
     def set_cookie(self, response: web.StreamResponse, name: str, value: str, life: int | None) -> None:
-        # Behind a proxy that ends TLS, only the browser's Origin shows the scheme.
-        secure = self.request.secure or self.request.headers.get("Origin", "").startswith("https:")
+        # Behind a proxy that ends TLS, the browser's Origin shows the scheme, or else `public_url`.
+        origin = self.request.headers.get("Origin", "")
+        public = f"{self.gateway.settings.public_url}/"
+        secure = (
+            self.request.secure
+            or origin.startswith("https:")
+            or public.startswith(f"https://{self.request.host}/")
+        )
         response.set_cookie(
-            name, value, max_age=life, path=HOME, httponly=True, samesite="Lax", secure=secure
+            name, value, max_age=life, path=self.home, httponly=True, samesite="Lax", secure=secure
         )
 
     def page(self, template: str, status: int = 200, /, **values: object) -> web.Response:
-        """Notices and a refused form are shown once, and a refresh does not use them up."""
+        """Notices and a refused form are shown once, and a refresh or a HEAD does not use them up."""
         session = self.session
         values |= {"notices": [], "draft": {}, "saved": None}
-        if session and not self.is_refresh:
+        if session and not self.is_refresh and self.request.method != "HEAD":
             values |= {"notices": session.notices, "draft": session.draft, "saved": session.saved}
             session.notices, session.draft, session.saved = [], {}, None
+        is_read = self.request.method in ("GET", "HEAD")
         text = _templates.get_template(template).render(
             values,
             visit=self,
             gateway=self.gateway,
             site=self.gateway.settings.site,
-            here=self.request.rel_url if self.request.method == "GET" else URL(HOME),
+            home=self.home,
+            here=URL(self.exchange.link(str(self.asked) if is_read else HOME), encoded=True),
             language=self.language,
             say=self.language.say,
             words=self.words,
@@ -122,6 +143,7 @@ class Visit:
 
 
 def go_to(path: str | URL) -> web.Response:
+    """`path` is the gateway's own: `Console` puts a proxy's in front."""
     return web.Response(status=303, headers={"Location": str(path)})
 
 

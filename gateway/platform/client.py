@@ -206,9 +206,7 @@ class Platform:
     ) -> AsyncIterator[_Answer]:
         """One traced and counted POST."""
         with self._tracing.span(f"attempt {path}", SpanKind.CLIENT) as span:
-            headers = {"X-Request-Id": request_id}
-            if traceparent := self._tracing.traceparent():
-                headers["traceparent"] = traceparent
+            headers = {"X-Request-Id": request_id, **self._tracing.headers()}
             body, stamps = request_body(fields, self._settings)
             try:
                 with translated():

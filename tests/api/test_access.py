@@ -113,11 +113,12 @@ async def test_no_other_path_is_forwarded(site, raw):
     ]
     for line in [
         *(f"POST /remoteApi/{path}" for path in paths),
-        "GET /remoteApi/issue",
         "POST /web/remoteApi/issue",
     ]:
         status, problem = await raw(f"{line} HTTP/1.1".encode())
         assert (status, problem["code"]) == (404, "NOT_FOUND"), line
+    status, wrong = await raw(b"GET /remoteApi/issue HTTP/1.1")
+    assert (status, wrong["code"]) == (405, "METHOD_NOT_ALLOWED")
     assert "The nearest is POST /remoteApi/issue." in problem["detail"]
     assert {arrival.path for arrival in site.sim.log} == {"time"}
 

@@ -63,10 +63,10 @@ async def open_tab():
             tab.on(
                 "request", lambda asked: asked.url.startswith((site.url, "data:")) or faults.append(asked.url)
             )
-            await tab.goto("/console")
+            await tab.goto(f"{site.url}/console")
             await tab.locator("[name=token]").fill(token or site.tokens["operator"])
             await tab.keyboard.press("Enter")
-            await tab.wait_for_url("/console")
+            await tab.wait_for_url(f"{site.url}/console")
             return tab
 
         yield start

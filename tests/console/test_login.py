@@ -15,7 +15,7 @@ async def test_no_page_or_action_works_without_a_session(site, visit):
     entry_id, stranger = await in_doubt(site), await visit(site, None)
     for method, pattern, _ in _PRIVATE:
         path = pattern.replace("{id:[0-9a-fA-F]{20}}", entry_id).replace("{", "").replace("}", "")
-        page = await stranger.request(method, path)
+        page = await stranger.request(method.replace("*", "GET"), path)
         assert (page.url.path, page.ids) == ("/console/login", []), path
 
 

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import re
 import shutil
@@ -5,7 +6,9 @@ import subprocess
 
 import pytest
 from aiohttp import web
+from multidict import CIMultiDict
 
+from gateway.telemetry import Tracing
 from tests.operations.support import envelope, metric, server
 from tests.processes import ROOT
 from tests.site import FORWARD, HALT, ISSUE, eventually
@@ -69,13 +72,51 @@ async def test_the_platform_is_told_the_attempts_span(exporting, start_site):
     told = {}
 
     async def answer(call):
-        told[call.path] = call.headers["traceparent"]
+        told[call.path] = call.headers
         return web.Response(body=envelope(None))
 
     async with server(answer) as url:
-        await (await start_site(platform={"url": url})).call(*HALT, headers=TRACED)
+        await (await start_site(platform={"url": url})).call(
+            *HALT, headers=TRACED | {"tracestate": "a=1, b=2"}
+        )
     (attempt,) = await eventually(lambda: exporting.spans("attempt controlDog"))
-    assert told["/remoteApi/controlDog"].startswith(f"00-{TRACE}-{attempt.span_id.hex()}-")
+    assert told["/remoteApi/controlDog"]["traceparent"].startswith(f"00-{TRACE}-{attempt.span_id.hex()}-")
+    assert told["/remoteApi/controlDog"]["tracestate"] == "a=1,b=2"
+
+
+def test_tracestate_on_several_lines_is_one_list(monkeypatch):
+    monkeypatch.setenv("OTEL_TRACES_EXPORTER", "otlp")
+    unsampled = f"00-{TRACE}-{CALLERS_SPAN}-00"
+    headers = CIMultiDict([("TraceParent", unsampled), ("tracestate", "a=1"), ("TraceState", "b=2")])
+    with contextlib.closing(Tracing()) as tracing, tracing.span("call", parent=headers):
+        assert tracing.headers()["tracestate"] == "a=1,b=2"
+
+
+@exported_by_a_thread
+async def test_a_call_is_an_error_for_a_5xx_and_not_for_a_4xx(exporting, start_site):
+    site = await start_site()
+    for name, agent in (("plain", "curl"), ("sdk", "station-openapi-java/1.1.0")):
+        site.fault("502_before", "dogPage")
+        await site.call("dogPage", headers={"X-Request-Id": name, "User-Agent": agent})
+    await site.call("dogPage", caller=None, headers={"X-Request-Id": "refused"})
+    await eventually(lambda: len(exporting.spans("dogPage")) == 3)
+    assert {
+        attributes(span)["request.id"]: (span.status.code, attributes(span).get("error.type"))
+        for span in exporting.spans("dogPage")
+    } == {"plain": (2, "PLATFORM_ERROR"), "sdk": (2, "PLATFORM_ERROR"), "refused": (0, None)}
+
+
+@pytest.mark.parametrize(
+    ("named", "traces"),
+    [("OTLP", True), ("console, Otlp", True), ("", True), ("None", False), ("console", False)],
+)
+def test_the_exporter_is_a_list_in_any_case(monkeypatch, logs, named, traces):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:1")
+    monkeypatch.setenv("OTEL_TRACES_SAMPLER", "always_off")  # So nothing is sent.
+    monkeypatch.setenv("OTEL_TRACES_EXPORTER", named)
+    with contextlib.closing(Tracing()) as tracing, tracing.span("call"):
+        assert bool(tracing.traceparent()) == traces
+    assert (b"only otlp is offered" in logs.getvalue()) == ("console" in named)
 
 
 async def test_metrics_follow_an_entry_from_doubt_to_verdict(start_site):

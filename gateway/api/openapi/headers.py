@@ -53,6 +53,8 @@ ANSWER_HEADERS = {
     "Location": _header("The path of an unresolved entry, or of what was created."),
     "Idempotent-Replayed": _header("This is an earlier call's answer; nothing was sent.", enum=["true"]),
     "Preference-Applied": _header("The preferences that were honoured."),
+    "Vary": _header("`Prefer`, from an operation that takes that header."),
+    "Allow": _header("The methods that the path takes."),
     "Retry-After": _header("Seconds to wait before a retry.", type="integer"),
     "WWW-Authenticate": _header("`Bearer`."),
     "Cache-Control": _header("`no-store`, for an answer that holds a secret."),

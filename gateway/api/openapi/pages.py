@@ -8,7 +8,8 @@ from pathlib import Path
 from aiohttp import web
 
 from gateway.api.openapi.document import as_yaml
-from gateway.api.routes import Exchange, Route
+from gateway.api.routes import Exchange, Route, redirect
+from gateway.settings import Settings
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -31,10 +32,12 @@ _START = """SwaggerUIBundle({
 _POLICY = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
 
 
-def page_routes(documented: Sequence[Route]) -> list[Route]:
+def page_routes(documented: Sequence[Route], settings: Settings) -> list[Route]:
+    servers = list(dict.fromkeys(filter(None, [settings.public_url, settings.public_path or "/"])))
     return [
-        _file("/openapi.yaml", "application/yaml", lambda: as_yaml(documented)),
+        _file("/openapi.yaml", "application/yaml", lambda: as_yaml(documented, servers)),
         _file("/docs", "text/html", lambda: _PAGE),
+        redirect("/docs/", "/docs"),
         _file("/docs/start.js", "text/javascript", lambda: _START),
         _file("/docs/swagger-ui-bundle.js", "text/javascript", lambda: _swagger_ui("swagger-ui-bundle.js")),
         _file("/docs/swagger-ui.css", "text/css", lambda: _swagger_ui("swagger-ui.css")),

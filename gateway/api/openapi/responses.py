@@ -17,6 +17,7 @@ _ENTRY = ("X-Ledger-Id", "X-Outcome", "Location")
 _COMMAND = (*_ENTRY, "Preference-Applied", "Retry-After")
 _PROBLEM_HEADERS = {
     401: ("WWW-Authenticate",),
+    405: ("Allow",),
     429: ("Retry-After",),
     **dict.fromkeys((409, 422, 502, 503, 504), _COMMAND),
 }
@@ -35,6 +36,11 @@ def responses(route: Route, schemas: Schemas) -> Json:
 def problem_responses(route: Route, schemas: Schemas) -> Json:
     """The shared responses that `responses` refers to."""
     return {_name(codes): _problem(status, codes, schemas) for status, codes in _problems(route).items()}
+
+
+def wrong_method_response(schemas: Schemas) -> Json:
+    """It belongs to no operation, since it answers the methods that have none."""
+    return {"METHOD_NOT_ALLOWED": _problem(405, ["METHOD_NOT_ALLOWED"], schemas)}
 
 
 def _name(codes: list[str]) -> str:
@@ -74,7 +80,7 @@ def _problem(status: int, codes: list[str], schemas: Schemas) -> Json:
     return {
         "description": "\n".join(f"- `{code}`: {PROBLEMS[code][1]}." for code in codes),
         "x-problem-codes": codes,
-        "headers": _headers(*_PROBLEM_HEADERS.get(status, ())),
+        "headers": _headers("Vary", *_PROBLEM_HEADERS.get(status, ())),
         "content": {"application/problem+json": content | {"example": example}},
     }
 
@@ -97,7 +103,7 @@ def _answer(route: Route, status: int, schemas: Schemas) -> Json:
             if route.operation_id in examples.ANSWERS:
                 content["application/json"]["examples"] = examples.ANSWERS[route.operation_id]
     if "Prefer" in route.headers:
-        headers.append("Preference-Applied")
+        headers += ["Preference-Applied", "Vary"]
     if kind == "text/csv":
         headers.append("Content-Disposition")
     if status == HTTPStatus.CREATED:

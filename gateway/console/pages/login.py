@@ -17,7 +17,7 @@ CSRF_COOKIE = "station_login"
 
 async def show(visit: Visit) -> web.Response:
     query = visit.request.query
-    if token := visit.sessions.redeem(query.get("ticket", "")):
+    if visit.request.method == "GET" and (token := visit.sessions.redeem(query.get("ticket", ""))):
         return _admit(visit, token, "")
     if visit.session:
         return go_to(_within_console(query.get("next", "")))
@@ -39,7 +39,7 @@ async def log_out(visit: Visit) -> web.Response:
     assert visit.session
     visit.sessions.close(visit.session)
     response = go_to(f"{HOME}/login")
-    response.del_cookie(SESSION_COOKIE, path=HOME)
+    response.del_cookie(SESSION_COOKIE, path=visit.home)
     return response
 
 

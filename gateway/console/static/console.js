@@ -3,7 +3,7 @@
 
 const REFRESH_MS = 3000;
 const PATIENCE_MS = 8000;
-const { refresh: scope, operator, saved } = document.body.dataset;
+const { home, refresh: scope, operator, saved } = document.body.dataset;
 let lastContact = new Date();
 let submitting = false;
 
@@ -12,7 +12,7 @@ function reportZone() {
   const cookie = `station_zone=${zone}`;
   const isSet = () => document.cookie.split("; ").includes(cookie);
   if (isSet()) return;
-  document.cookie = `${cookie}; path=/console; max-age=31536000; samesite=lax`;
+  document.cookie = `${cookie}; path=${home}; max-age=31536000; samesite=lax`;
   if (isSet() && scope && zone !== document.documentElement.dataset.zone) location.reload();
 }
 
@@ -83,7 +83,7 @@ function showContact(isLost) {
 async function refresh() {
   try {
     // A page that only keeps its header fresh does not run its search again.
-    const response = await fetch(scope === "page" ? location.href : "/console/standing", {
+    const response = await fetch(scope === "page" ? location.href : `${home}/standing`, {
       headers: { "X-Refresh": "1", "Accept-Language": document.documentElement.lang },
       signal: AbortSignal.timeout(PATIENCE_MS),
     });
