@@ -1,10 +1,10 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t station-gateway .
 FROM python:3.11-slim AS wheels
-COPY pyproject.toml README.md /source/
+COPY pyproject.toml constraints.txt README.md /source/
 COPY gateway /source/gateway
 COPY confirmers /source/confirmers
 COPY policies /source/policies
-RUN pip wheel --wheel-dir /wheels "/source[postgres,onvif,compression]"
+RUN pip wheel --constraint /source/constraints.txt --wheel-dir /wheels "/source[postgres,onvif,compression]"
 
 FROM python:3.11-slim
 RUN --mount=from=wheels,source=/wheels,target=/wheels \
@@ -14,7 +14,7 @@ RUN --mount=from=wheels,source=/wheels,target=/wheels \
 USER 10001
 VOLUME /var/lib/station-gateway
 WORKDIR /var/lib/station-gateway
-ENV STATION_GATEWAY_LISTEN=0.0.0.0:8080
+ENV HOME=/var/lib/station-gateway STATION_GATEWAY_LISTEN=0.0.0.0:8080
 EXPOSE 8080
 ENTRYPOINT ["station-gateway"]
 CMD ["serve", "--config", "/etc/station-gateway/gateway.toml"]
