@@ -922,6 +922,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -955,6 +957,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1023,6 +1027,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1042,6 +1048,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1110,6 +1118,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1129,6 +1139,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1198,6 +1210,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1231,6 +1245,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1299,6 +1315,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1318,6 +1336,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1386,6 +1406,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1405,6 +1427,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1473,6 +1497,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1492,6 +1518,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1562,6 +1590,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1595,6 +1625,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1665,6 +1697,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1684,6 +1718,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1755,6 +1791,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1774,6 +1812,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1841,6 +1881,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -1860,6 +1902,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -2134,6 +2178,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
           content:
             application/json:
               schema:
@@ -2334,6 +2380,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -2353,6 +2401,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
             X-Ledger-Id:
               $ref: '#/components/headers/X-Ledger-Id'
             X-Outcome:
@@ -2459,6 +2509,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Preference-Applied:
               $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
           content:
             application/json:
               schema:
@@ -3161,6 +3213,14 @@ components:
       description: The preferences that were honoured.
       schema:
         type: string
+    Vary:
+      description: '`Prefer`, from an operation that takes that header.'
+      schema:
+        type: string
+    Allow:
+      description: The methods that the path takes.
+      schema:
+        type: string
     Retry-After:
       description: Seconds to wait before a retry.
       schema:
@@ -3196,6 +3256,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
         X-Ledger-Id:
           $ref: '#/components/headers/X-Ledger-Id'
         X-Outcome:
@@ -3240,6 +3302,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
         X-Ledger-Id:
           $ref: '#/components/headers/X-Ledger-Id'
         X-Outcome:
@@ -3271,6 +3335,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
       content:
         application/problem+json:
           schema:
@@ -3292,6 +3358,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
       content:
         application/problem+json:
           schema:
@@ -3316,6 +3384,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
         X-Ledger-Id:
           $ref: '#/components/headers/X-Ledger-Id'
         X-Outcome:
@@ -3347,6 +3417,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
       content:
         application/problem+json:
           schema:
@@ -3368,6 +3440,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
       content:
         application/problem+json:
           schema:
@@ -3389,6 +3463,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
         X-Ledger-Id:
           $ref: '#/components/headers/X-Ledger-Id'
         X-Outcome:
@@ -3423,6 +3499,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
         X-Ledger-Id:
           $ref: '#/components/headers/X-Ledger-Id'
         X-Outcome:
@@ -3447,6 +3525,31 @@ components:
             requestId: night-round
             operation: issue
             resultUnknown: false
+    METHOD_NOT_ALLOWED:
+      description: '- `METHOD_NOT_ALLOWED`: The path does not take that method.'
+      x-problem-codes:
+      - METHOD_NOT_ALLOWED
+      headers:
+        X-Request-Id:
+          $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
+        Allow:
+          $ref: '#/components/headers/Allow'
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/ProblemDetails'
+          example:
+            type: urn:station-gateway:problem:method-not-allowed
+            title: The path does not take that method
+            status: 405
+            detail: The cause, and what to do.
+            success: false
+            code: METHOD_NOT_ALLOWED
+            requestId: night-round
+            operation: issue
+            resultUnknown: false
     NOT_FOUND:
       description: '- `NOT_FOUND`: There is no such thing.'
       x-problem-codes:
@@ -3454,6 +3557,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
       content:
         application/problem+json:
           schema:
@@ -3475,6 +3580,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
       content:
         application/problem+json:
           schema:
@@ -3499,6 +3606,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
         X-Ledger-Id:
           $ref: '#/components/headers/X-Ledger-Id'
         X-Outcome:
@@ -3530,6 +3639,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
         X-Ledger-Id:
           $ref: '#/components/headers/X-Ledger-Id'
         X-Outcome:
@@ -3561,6 +3672,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
         X-Ledger-Id:
           $ref: '#/components/headers/X-Ledger-Id'
         X-Outcome:
@@ -3592,6 +3705,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
         Retry-After:
           $ref: '#/components/headers/Retry-After'
       content:
@@ -3615,6 +3730,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
         X-Ledger-Id:
           $ref: '#/components/headers/X-Ledger-Id'
         X-Outcome:
@@ -3648,6 +3765,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
         WWW-Authenticate:
           $ref: '#/components/headers/WWW-Authenticate'
       content:
@@ -3671,6 +3790,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
         X-Ledger-Id:
           $ref: '#/components/headers/X-Ledger-Id'
         X-Outcome:
@@ -3702,6 +3823,8 @@ components:
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
         X-Ledger-Id:
           $ref: '#/components/headers/X-Ledger-Id'
         X-Outcome:
@@ -5749,6 +5872,7 @@ components:
           - TOKEN_INVALID
           - FORBIDDEN
           - NOT_FOUND
+          - METHOD_NOT_ALLOWED
           - BLOCKED
           - ALREADY_APPLIED
           - SUPERSEDED
