@@ -26,8 +26,12 @@ log = structlog.get_logger()
 
 GROUP = "station_gateway.confirmers"
 _MAX_BYTES = 256 * 1024
-"""Of a baseline, or of a judgement with its evidence."""
+"""Of a baseline, or of a judgement with its evidence, for each 1,000 codes that the command names."""
 _TOO_SLOW = NoLook(say("The confirmer did not answer in time."))
+
+
+def _room(command: Command) -> int:
+    return _MAX_BYTES * (1 + (len(command.codes) - 1) // 1000)
 
 
 class BadPlugin(Exception):
@@ -76,7 +80,7 @@ class Plugin:
         except TypeError:
             log.warning("baseline is not JSON", confirmer=self.name)
             return None
-        return orjson.loads(json) if len(json) <= _MAX_BYTES else None
+        return orjson.loads(json) if len(json) <= _room(command) else None
 
     async def judge(self, case: Case, site: Site, seconds: float) -> Judgement | NoLook:
         case = self._isolated(case)
@@ -86,7 +90,7 @@ class Plugin:
         try:
             if isinstance(value, Judgement):
                 judgement = Judgement.model_validate(value)
-                if len(orjson.dumps(judgement.model_dump())) <= _MAX_BYTES:
+                if len(orjson.dumps(judgement.model_dump())) <= _room(case.command):
                     return judgement
         except (ValidationError, TypeError):
             pass

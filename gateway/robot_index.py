@@ -21,6 +21,7 @@ from gateway.store.tables import UNKNOWN_ROBOT, entries, robots, targets
 from gateway.store.writer import Row, Writer
 from gateway.tasks import Tasks, done_within
 from policies.entry import Entry
+from policies.fields import MAX_CODES
 from policies.records import Page, Stream
 
 _PAUSE = 60.0
@@ -85,10 +86,12 @@ class RobotIndex:
         after = ""
         while page := _before_its_runs(await read_entries(self._database, _OLDEST_UNKNOWN, after=after)):
             await self._writer.write()  # A standby gets no further.
-            subjects = {target for entry in page for target in _subjects(entry)}
-            known = await self._recorded(subjects)
+            subjects = sorted({target for entry in page for target in _subjects(entry)})
+            known: dict[str, Collection[str]] = {}
+            for start in range(0, len(subjects), MAX_CODES):
+                known |= await self._recorded(set(subjects[start : start + MAX_CODES]))
             lists.pop("execution", None)
-            for kind, names in groupby(sorted(subjects), lambda target: target.partition(":")[0]):
+            for kind, names in groupby(subjects, lambda target: target.partition(":")[0]):
                 if kind not in lists:
                     lists[kind] = None
                     with suppress(NoEvidence):

@@ -1,14 +1,12 @@
 """A validated command, and what follows from its body alone."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-import orjson
-
 from policies.actions import ACTIONS
 from policies.classification import COMMANDS, Fields, action_of
+from policies.twins import as_first_released, fingerprint_of
 
 _HEAD = 3
 """The `ctrlType` of a camera's pan/tilt unit."""
@@ -19,6 +17,7 @@ class Command:
     operation: str
     """The platform's path, such as `issue`."""
     fields: Fields
+    """The validated body, as it is sent."""
     action: str
     """A key of `ACTIONS`, such as `pause`."""
     codes: tuple[str, ...]
@@ -28,7 +27,11 @@ class Command:
     scopes: tuple[str, ...]
     """What it must hold alone until its result is known."""
     fingerprint: str
-    """Equal for twins: the same operation and validated body."""
+    """Equal for twins: the same operation and body, however that is spelt."""
+    likeness: str
+    """Equal for all that may be twins. It differs from `fingerprint` only for a create."""
+    rewritten: bool
+    """It is a create that release 0.1.0 stored, and so may have been asked for with any body of its `likeness`."""
 
     @classmethod
     def of(cls, operation: str, fields: Fields) -> Self:
@@ -39,12 +42,15 @@ class Command:
         return cls.classified(operation, fields, action.name, scopes)
 
     @classmethod
-    def classified(cls, operation: str, fields: Fields, action: str, scopes: Iterable[str]) -> Self:
+    def classified(
+        cls, operation: str, fields: Fields, action: str, scopes: Iterable[str], *, rewritten: bool = False
+    ) -> Self:
         """A command whose action and scopes were decided before, perhaps by another release."""
         codes = _codes(operation, fields)
         targets = tuple(f"{ACTIONS[action].target}:{code}" for code in codes)
-        digest = hashlib.sha256(orjson.dumps([operation, fields], option=orjson.OPT_SORT_KEYS))
-        return cls(operation, fields, action, codes, targets, tuple(scopes), digest.hexdigest()[:32])
+        fingerprint = fingerprint_of(operation, fields)
+        likeness = fingerprint_of(operation, as_first_released(fields)) if action == "create" else fingerprint
+        return cls(operation, fields, action, codes, targets, tuple(scopes), fingerprint, likeness, rewritten)
 
     @property
     def is_stop(self) -> bool:
@@ -91,6 +97,8 @@ class Command:
         return self.unit == other.unit
 
     def is_twin_of(self, other: Self) -> bool:
+        if self.rewritten or other.rewritten:
+            return self.likeness == other.likeness
         return self.fingerprint == other.fingerprint
 
     def replaces(self, earlier: Self) -> bool:
@@ -112,4 +120,4 @@ class Command:
 
 def _codes(operation: str, fields: Fields) -> tuple[str, ...]:
     named = fields[COMMANDS[operation].target_field]
-    return tuple(named) if isinstance(named, list) else (named,)
+    return tuple(dict.fromkeys(named)) if isinstance(named, list) else (named,)

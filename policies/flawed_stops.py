@@ -5,7 +5,7 @@ from typing import Any
 from policies.catalogue import OPERATIONS
 from policies.classification import COMMANDS
 from policies.command import Command
-from policies.fields import MAX_ITEMS
+from policies.fields import MAX_CODES
 from policies.validation import Invalid, printable, validate
 
 _STOP_VALUES = {
@@ -36,7 +36,7 @@ def recognise(operation: str, body: dict[str, Any]) -> tuple[Command, list[str]]
             return False
         return True
 
-    if isinstance(codes := kept[target], list) and len(codes) <= MAX_ITEMS and not is_valid(kept):
+    if isinstance(codes := kept[target], list) and len(codes) <= MAX_CODES and not is_valid(kept):
         kept[target] = [code for code in codes if is_valid(kept | {target: [code]})]
         dropped.append(target)
     if not is_valid(kept):

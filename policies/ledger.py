@@ -186,7 +186,7 @@ class LedgerState:
 
     def twins(self, command: Command) -> list[Entry]:
         """Those that a call could be retrying without a key, or repeating by mistake."""
-        return self._find([("twin", command.fingerprint)])
+        return [e for e in self._find([("twin", command.likeness)]) if e.command.is_twin_of(command)]
 
     def on_targets(self, targets: Iterable[str]) -> list[Entry]:
         return self._find(targets)
@@ -248,7 +248,7 @@ def _names_of(entry: Entry) -> list[Hashable]:
     if entry.suspends_clearing:
         names.append("suspends clearing")
     if entry.is_unresolved or entry.watch_until or _guards(entry):
-        names.append(("twin", command.fingerprint))
+        names.append(("twin", command.likeness))
     if entry.key:
         names.append(("key", entry.caller, entry.key))
     if entry.result:

@@ -63,7 +63,7 @@ class MaintenanceAreaFilter(Paged):
     repair_desc: f.Text | None = None
     floor: f.Text | None = None
     start_time: f.OptionalDateTime = None
-    end_time: f.OptionalDateTime = None
+    end_time: f.OptionalEndDateTime = None
     issued: f.OptionalInteger = None
 
 
@@ -75,7 +75,7 @@ class AlarmFilter(Paged):
     dog_code: f.Text | None = None
     alarm_code: f.Text | None = None
     start_time: f.OptionalDateTime = None
-    end_time: f.OptionalDateTime = None
+    end_time: f.OptionalEndDateTime = None
 
 
 class TemplateFilter(Paged):
@@ -114,15 +114,17 @@ class RobotControl(ByRobot):
     command: f.Integer = Field(
         description="Mode: 6. Motion: 0 cancel, 1/2 forward/back, 3/4 turn, 11/12 side step, 15 lie, 16 stand"
     )
-    value: f.Choice = Field("0", description="The mode, or for motion an amplitude within ±0.6")
-    speed: f.Repeats = Field(1, description="How many times to repeat; not a speed")
+    value: f.Code = Field("0", description="The mode, or for motion an amplitude within ±0.6")
+    speed: Annotated[f.Repeats | None, f.Unset] = Field(
+        None, description="How many times to repeat; not a speed. The platform takes 1 without it"
+    )
 
-    @field_validator("value")
+    @field_validator("value", mode="before")
     @classmethod
-    def _limit_amplitude(cls, value: str, info: ValidationInfo) -> str:
+    def _mode_or_amplitude(cls, value: object, info: ValidationInfo) -> str:
         if info.data.get("type") != 2:
-            return value
-        amplitude = f.decimal_text(value)
+            return value if isinstance(value, str) else f.choice(value)
+        amplitude = f.quantity(value)
         if abs(Decimal(amplitude)) > MAX_AMPLITUDE:
             raise ValueError(f"must be within ±{MAX_AMPLITUDE} for a motion")
         return amplitude
@@ -159,14 +161,14 @@ class NewTemplate(Request):
     cycle_week: f.OptionalJoined = None
     cycle_execute_time: f.OptionalTime = None
     cycle_start_time: f.OptionalDateTime = None
-    cycle_end_time: f.OptionalDateTime = None
+    cycle_end_time: f.OptionalEndDateTime = None
     interval_number: f.OptionalInteger = None
     interval_type: f.OptionalInteger = Field(None, description="1 hours, 2 days, 3 minutes")
     interval_execute_time: f.OptionalTime = None
     interval_start_time: f.OptionalDateTime = None
-    interval_end_time: f.OptionalDateTime = None
+    interval_end_time: f.OptionalEndDateTime = None
     invalid_start_time: f.OptionalDateTime = None
-    invalid_end_time: f.OptionalDateTime = None
+    invalid_end_time: f.OptionalEndDateTime = None
     invalid_daily_start_time: f.OptionalTime = None
     invalid_daily_end_time: f.OptionalTime = None
 

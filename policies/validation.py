@@ -1,6 +1,7 @@
 """From a caller's JSON to a validated model, or to faults that each name a field and a cause."""
 
 import json
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from difflib import get_close_matches
@@ -12,7 +13,8 @@ Model = TypeVar("Model", bound=BaseModel)
 
 # A caller in signature mode adds these. The gateway signs for itself, so they are dropped.
 _SIGNATURE_FIELDS = frozenset({"appKey", "timestamp", "nonce", "sign", "secretKey"})
-_MAX_FAULTS = 20
+MAX_FAULTS = 20
+_LOST_QUOTES = ". Its names have no double quotes: a Windows shell removes them, so send the body from a file"
 _GIVEN_TWICE = object()
 """The value of a field that has two. `validate` refuses it."""
 
@@ -51,7 +53,8 @@ def read_object(text: str) -> dict[str, Any]:
         fields = _decoder.decode(text.removeprefix("\ufeff").strip() or "{}")
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
-        raise Invalid(Fault("body", f"is not JSON: {error.msg} ({where})")) from None
+        hint = _LOST_QUOTES if re.match(r"\s*'?\{\s*\w", text) else ""
+        raise Invalid(Fault("body", f"is not JSON: {error.msg} ({where}){hint}")) from None
     except RecursionError:
         raise Invalid(Fault("body", "is nested too deeply; it must be one flat object")) from None
     except (ValueError, ArithmeticError):
@@ -68,7 +71,7 @@ def validate(model: type[Model], fields: dict[str, Any]) -> Model:
     given = {name: value for name, value in fields.items() if value is not None}
     if twice := [name for name, value in given.items() if value is _GIVEN_TWICE]:
         raise Invalid(Fault(twice[0], "is given twice, with different values"))
-    if len(given) > len(model.model_fields) + _MAX_FAULTS:
+    if len(given) > len(model.model_fields) + MAX_FAULTS:
         raise Invalid(Fault("body", f"has {len(given)} fields, far more than this call takes"))
     try:
         return model.model_validate(given)
@@ -78,7 +81,7 @@ def validate(model: type[Model], fields: dict[str, Any]) -> Model:
 
 def _faults(model: type[BaseModel], error: ValidationError) -> Iterator[Fault]:
     known = [field.alias or name for name, field in model.model_fields.items()]
-    for detail in error.errors(include_input=False)[:_MAX_FAULTS]:
+    for detail in error.errors(include_input=False)[:MAX_FAULTS]:
         field = printable(".".join(map(str, detail["loc"])) or "body")
         match detail["type"]:
             case "missing":

@@ -98,7 +98,7 @@ def _robots_of(entry: Entry) -> list[str]:
 
 def row_of_entry(entry: Entry) -> dict[str, Any]:
     command = entry.command
-    asked = {"operation": command.operation, "request": _json(command.fields)}
+    asked = {"operation": command.operation, "request": _json(command.fields), "rewritten": command.rewritten}
     return _values(entry, ENTRY_COLUMNS) | asked | {"action": command.action, "scopes": _json(command.scopes)}
 
 
@@ -141,7 +141,8 @@ def entry_of(row: Mapping[Any, Any]) -> Entry:
     fields = {name: row[column] for name, column in ENTRY_COLUMNS.items()}
     fields |= {name: parsed(fields[name]) for name in _AS_JSON} | {"state": State(row["state"])}
     request, scopes = parsed(row["request"]), parsed(row["scopes"])
-    return Entry(command=Command.classified(row["operation"], request, row["action"], scopes), **fields)
+    command = Command.classified(row["operation"], request, row["action"], scopes, rewritten=row["rewritten"])
+    return Entry(command=command, **fields)
 
 
 def parsed(json: str | None) -> Any:

@@ -14,6 +14,7 @@ from sqlalchemy import (
     Integer,
     String,
     Table,
+    false,
     literal_column,
     text,
 )
@@ -144,6 +145,7 @@ entries = Table(
     # Its command, with the action and scopes that were decided when it arrived.
     *(SqlColumn(name, String, nullable=False) for name in ("operation", "request")),
     *(SqlColumn(name, String, nullable=False, server_default="") for name in ("action", "scopes")),
+    SqlColumn("rewritten", Boolean, nullable=False, server_default=false()),
     SqlColumn("claim", String),  # What it made. The unique index gives a code to one entry.
     _where_set("entries_by_key", "key", "caller"),
     _where_set("entries_by_claim", "claim", unique=True),

@@ -1,5 +1,6 @@
 """A bad body names its field and cause and sends nothing. A body as people really send it just works."""
 
+import asyncio
 import gzip
 import io
 import json
@@ -9,6 +10,7 @@ import pytest
 from gateway.api.openapi.examples import REQUESTS
 from policies.catalogue import OPERATIONS
 from policies.classification import COMMANDS, action_of
+from tests.site import PATIENCE
 
 MIB = 1024 * 1024
 MOVE = '{"dogCode": "DOG-001", "type": 2, "command": 1, %s}'
@@ -31,6 +33,7 @@ BAD = {
         ("issue", '["TM-001"]', "body", "must be a JSON object"),
         ("issue", "taskCode=TM-001", "body", "is not JSON"),
         ("issue", "{'taskCode': 'TM-001'}", "body", "line 1, column 2"),
+        ("issue", "'{taskCode:TM-001}'", "body", "a Windows shell removes them"),
         ("issue", '{"taskCode": "TM-001"}\n{"taskCode": "TM-002"}', "body", "line 2"),
         ("issue", '{"taskCode": "TM-001", "taskCode": "TM-002"}', "taskCode", "is given twice"),
         ("issue", '{"task_code": "TM-001"}', "task_code", "the nearest known one is taskCode"),
@@ -48,7 +51,7 @@ BAD = {
         ("issue", '{"taskCode": "TM-001", "\\ud83d": 1}', "?", "is not a known field"),
         ("issue", json.dumps({"taskCode": "x" * 256}), "taskCode", "at most 255"),
         ("dogPage", '{"dogName": "\\u0000"}', "dogName", "NUL"),
-        ("alarmPage", '{"startTime": "02/03/2026"}', "startTime", "yyyy-MM-dd HH:mm:ss"),
+        ("alarmPage", '{"startTime": "02/03/2026"}', "startTime", "the day or the month first"),
         ("alarmPage", '{"startTime": "2026-03-02T08:00:00Z"}', "startTime", "without an offset"),
     ],
     "numbers": [
@@ -58,6 +61,7 @@ BAD = {
         ("setPosToDog", GO_TO % "-Infinity", "x", "must be a number"),
         ("setPosToDog", GO_TO % "1e999", "x", "too large"),
         ("setPosToDog", GO_TO % '"1,500"', "x", "not a comma"),
+        ("setPosToDog", GO_TO % '"1_5"', "x", "must be a number"),
         ("setPosToDog", GO_TO % ("9" * 5000), "body", "number that is too long"),
         ("controlDog", MOVE % '"value": 0.61', "value", "within ±0.6"),
         ("controlDog", MOVE % '"value": "-1"', "value", "within ±0.6"),
@@ -68,15 +72,15 @@ BAD = {
         ("dogPage", '{"pageNo": 0}', "pageNo", "greater than or equal to 1"),
     ],
     "lists": [
-        ("removeTaskModelByCodes", json.dumps({"taskCodes": [*range(1001)]}), "taskCodes", "at most 1000"),
+        ("removeTaskModelByCodes", json.dumps({"taskCodes": [*range(10_001)]}), "taskCodes", "at most 10000"),
         ("removeTaskModelByCodes", '{"taskCodes": []}', "taskCodes", "at least one"),
-        ("removeTaskModelByCodes", '{"taskCodes": "TM-001"}', "taskCodes", "must be a list"),
+        ("removeTaskModelByCodes", '{"taskCodes": {"0": "TM-001"}}', "taskCodes", "must be a list"),
         ("removeTaskModelByCodes", '{"taskCodes": [["TM-001"]]}', "taskCodes", "must be text"),
         (
             "onlySaveTaskModel",
-            json.dumps({"taskName": "a", "pointCodes": "P," * 1001}),
+            json.dumps({"taskName": "a", "pointCodes": "P," * 10_001}),
             "pointCodes",
-            "at most 1000",
+            "at most 10000",
         ),
     ],
     "paths": [
@@ -111,10 +115,17 @@ async def test_a_body_over_1_mib_is_refused_however_it_is_framed(site, refused):
     assert (await post(site, "issue", io.BytesIO(body[:MIB]))).data
 
 
-async def test_a_list_of_exactly_1000_goes_out_whole(site):
-    codes = [f"TE-{number}" for number in range(1000)]
-    await site.call("batchCancelTask", {"taskExecuteCodeList": codes})
-    assert (await site.sim.arrived("batchCancelTask")).fields == {"taskExecuteCodeList": codes}
+@pytest.mark.parametrize(
+    ("path", "field"), [("batchCancelTask", "taskExecuteCodeList"), ("removeTaskModelByCodes", "taskCodes")]
+)
+async def test_the_longest_list_goes_out_whole_and_is_judged_code_by_code(site, path, field):
+    codes = [f"T-{number:020}" for number in range(10_000)]
+    entry_id = await site.lose("drop_after", path, {field: codes})
+    assert site.sim.arrivals(path)[0].fields == {field: codes}
+    await asyncio.sleep(PATIENCE)
+    entry = await site.entry(entry_id)
+    assert entry["request"] == {field: codes}
+    assert list(entry["history"][-1]["evidence"]["after"]) == codes
 
 
 async def test_a_body_that_stops_short_is_refused(site):
@@ -162,7 +173,7 @@ async def test_typed_values_go_out_in_the_platforms_form(site):
     await site.call("onlySaveTaskModel", typed)
     assert site.sim.arrivals("onlySaveTaskModel")[0].fields == {
         "taskName": "夜间巡检",
-        "pointCodes": "P-001-1,P-001-2",
+        "pointCodes": "P-001-1,P-001-2,P-001-1",
         "cycleWeek": "1,3",
         "isEnable": "1",
         "endAction": "1",

@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import json
 import sqlite3
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from gateway.store.tokens import Role, create_token
 from gateway.store.webhooks import read_webhooks
 from policies.custody import UNKNOWN_SITE
 from policies.states import State
+from tests.api.test_as_written import ROUND, SHORT_ROUND, SPELLINGS
 from tests.processes import ROOT
 from tests.rules.support import QUIET
 from tests.site import ISSUE, PATIENCE, UNRESOLVED, eventually
@@ -167,3 +169,31 @@ async def test_a_backup_of_format_0001_does_not_pass_for_the_site_that_it_is_res
     assert restored.binding == UNKNOWN_SITE
     await site.start()
     assert "rebind" in (await site.call(*ISSUE, key="succeeded")).json["detail"]
+
+
+@pytest.mark.parametrize(
+    ("path", "written", "stored"),
+    [
+        *SPELLINGS[:4],
+        (
+            "onlySaveTaskModel",
+            ROUND | {"cycleWeek": "1,1", "cycleEndTime": "2026-03-02"},
+            SHORT_ROUND | {"cycleWeek": "1", "cycleEndTime": "2026-03-02 00:00:00"},
+        ),
+    ],
+)
+async def test_a_key_from_format_0001_replays_the_body_that_was_rewritten(
+    empty_database, start_site, tmp_path, path, written, stored
+):
+    file = unpacked(LEDGERS / "0001.sqlite.gz", tmp_path / "edited.db")
+    [kept] = (entry for entry in rows_in(file)["entries"] if entry["key"] == "succeeded")
+    with closing(sqlite3.connect(file)) as connection, connection:
+        edit = "UPDATE entries SET operation = ?, request = ? WHERE id = ?"
+        connection.execute(edit, (path, json.dumps(stored), kept["id"]))
+    (ledger := tmp_path / "edited.gz").write_bytes(gzip.compress(file.read_bytes()))
+    await upgraded(empty_database, ledger, tmp_path / "kept.db")
+
+    site = await serve(start_site, empty_database)
+    again = await site.call(path, written, key="succeeded")
+    assert (again.id, again.headers["Idempotent-Replayed"]) == (kept["id"], "true")
+    assert site.sim.arrivals(path) == []

@@ -75,7 +75,7 @@ def upgrade() -> None:
         op.add_column("entries", sa.Column(name, sa.String(), nullable=False, server_default=""))
     for name in ("sent_at", "over_at", "quiet_at"):
         op.add_column("entries", sa.Column(name, sa.Double()))
-    for name in ("held", "watch_over", "suspends_clearing"):
+    for name in ("held", "watch_over", "suspends_clearing", "rewritten"):
         op.add_column("entries", sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false()))
     op.add_column("entries", sa.Column("client_errors", sa.Integer(), nullable=False, server_default="0"))
     op.add_column("entries", sa.Column("owed_key", sa.String()))
@@ -99,6 +99,7 @@ def upgrade() -> None:
     _shrink()
 
     _classify()
+    op.execute("UPDATE entries SET rewritten = TRUE WHERE action = 'create'")
     op.execute(_SEEK_ROBOTS)
     op.execute(_NOTE_READINGS)
     op.execute(_END_ATTEMPTS)
