@@ -1,5 +1,6 @@
 """The gateway's own errors, and which one an entry's state calls for."""
 
+import re
 from collections.abc import Sequence
 
 from policies.definite import is_definite
@@ -36,6 +37,18 @@ PROBLEMS = {
     "RESULT_UNKNOWN": (504, "The command's result is not known yet"),
 }
 RETRY = "Retry with the same Idempotency-Key."
+_WITHOUT_HEADERS = {
+    re.escape(RETRY): "Retry the same call.",
+    "Retry, with the same key if any": "Retry the same call",
+    "Use a new key to start again": "Send it again if you mean to",
+    ", with a new key": "",
+    r"on purpose, send Repeat-Of: \w+": "on purpose, send it after the gateway's repeat_window has passed.",
+    r"Then send Repeat-Of: \w+": "Then send it again.",
+    "Send a gateway token as X-Access-Token or Authorization: Bearer": (
+        "Set the SDK's access token to a gateway token, in place of any app key"
+    ),
+}
+"""Each piece of advice that needs a header, and what stands in for it."""
 
 
 class Problem(Exception):
@@ -65,6 +78,14 @@ class Problem(Exception):
     @property
     def is_definite(self) -> bool:
         return is_definite(self.status, self.code)
+
+    @property
+    def detail_without_headers(self) -> str:
+        """The same for the vendor's SDK, which cannot send a key or any other header of ours."""
+        detail = self.detail
+        for advice, instead in _WITHOUT_HEADERS.items():
+            detail = re.sub(advice, instead, detail)
+        return detail
 
 
 def platform_refuses(entry: Entry | None = None) -> Problem:

@@ -168,7 +168,7 @@ async def test_nulls_unknown_fields_and_the_platforms_loose_types_are_read(start
     assert reset["data"] == {"accepted": True}
 
 
-async def test_okhttp_as_the_vendor_sets_it_sees_an_unknown_result_as_a_broken_connection(start_site, logs):
+async def test_okhttp_as_the_vendor_sets_it_sees_an_unknown_result_as_its_own_timeout(start_site, logs):
     site = await start_site(commands={"wait": 5, "reply_timeout": 60})
     child = await asyncio.create_subprocess_exec(
         *JAVA, "LikeVendorSdk", site.url, site.tokens["service"], stdin=PIPE, stdout=PIPE
@@ -189,7 +189,8 @@ async def test_okhttp_as_the_vendor_sets_it_sees_an_unknown_result_as_a_broken_c
 
         site.fault("slow_reply", "issue")
         site.fault("502_before", "taskPage", count=None)
-        assert await call("issue", {"taskCode": "TM-001"}) == {"exception": "SocketException"}
+        assert await call("issue", {"taskCode": "TM-001"}) == {"exception": "SocketTimeoutException"}
+        await eventually(lambda: b"RESULT_UNKNOWN" in logs.getvalue())
         assert (await call("time", {}))["envelope"]["success"] is True
         calls = [line for line in map(json.loads, logs.getvalue().splitlines()) if line["event"] == "call"]
         assert [line["code"] for line in calls if line["operation"] == "issue"] == [
@@ -202,6 +203,9 @@ async def test_okhttp_as_the_vendor_sets_it_sees_an_unknown_result_as_a_broken_c
         retried = await call("issue", {"taskCode": "TM-001"})
         assert [run.code for run in site.sim.patrols("TM-001")] == [retried["envelope"]["data"]]
         assert len(site.sim.arrivals("issue")) == 1
+
+        site.fault("drop_before", "dogPage")
+        assert await call("dogPage", {}) == {"exception": "SocketException"}
     finally:
         child.stdin.close()
         await child.wait()

@@ -12,15 +12,14 @@ from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError, InvalidURLError, LineTooLong
 from pydantic import BaseModel, Field
 
+from gateway.api import vendor_sdk
 from gateway.api.routes import Exchange
 from policies.call import Answer, Call, Outcome
 from policies.entry import Entry
-from policies.problems import PROBLEMS, RETRY, Problem
+from policies.problems import PROBLEMS, Problem
 from policies.states import UNRESOLVED
 from policies.validation import Fault
 from policies.views import EntrySummary, View
-
-_VENDOR_SDK = "station-openapi-java"
 
 
 class FieldError(View):
@@ -89,7 +88,7 @@ def _name_entry(exchange: Exchange, response: web.Response, entry: Entry) -> Non
 def problem_answer(exchange: Exchange, problem: Problem) -> web.Response:
     exchange.logged["code"] = problem.code
     entry = problem.entry
-    if exchange.request.headers.get("User-Agent", "").startswith(_VENDOR_SDK):
+    if vendor_sdk.is_caller(exchange.request):
         response = _for_vendor_sdk(exchange, problem)
     else:
         response = _problem_json(problem, exchange.request_id, exchange.operation)
@@ -146,7 +145,7 @@ def _for_vendor_sdk(exchange: Exchange, problem: Problem) -> web.Response:
     if problem.result_unknown:
         break_off(exchange.request)
     where = f" (ledger entry {problem.entry.id})" if problem.entry else ""
-    message = f"{problem.code}: {problem.detail.replace(RETRY, 'Retry the same call.')}{where}"
+    message = f"{problem.code}: {problem.detail_without_headers}{where}"
     return envelope_answer(
         orjson.dumps({"success": False, "code": problem.status, "msg": message, "data": None})
     )

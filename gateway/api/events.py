@@ -4,7 +4,7 @@ import orjson
 from aiohttp import web
 from pydantic import Field
 
-from gateway.api import inputs
+from gateway.api import headers, inputs
 from gateway.api.event_socket import EventSocket
 from gateway.api.routes import Exchange, Route
 from gateway.events.reader import Page
@@ -43,7 +43,7 @@ def _audience(exchange: Exchange, query: EventFilter) -> Audience:
 
 async def _poll(exchange: Exchange) -> web.Response:
     gateway, query = exchange.gateway, inputs.query_of(exchange, EventQuery)
-    wait = inputs.preferences(exchange.request).wait
+    wait = headers.preferences(exchange.request).wait
     try:
         page = await _next_page(exchange, query, exchange.arrived_at + (wait or 0))
     except CursorGone:
@@ -52,8 +52,8 @@ async def _poll(exchange: Exchange) -> web.Response:
         raise Problem("TOKEN_INVALID", "The token has been revoked.")
     items = [orjson.Fragment(event.json) for event in page.events]
     body = orjson.dumps({"items": items, "nextCursor": str(page.cursor)})
-    headers = {} if wait is None else {"Preference-Applied": f"wait={wait:g}"}
-    return web.Response(body=body, content_type="application/json", headers=headers)
+    applied = {} if wait is None else {"Preference-Applied": f"wait={wait:g}"}
+    return web.Response(body=body, content_type="application/json", headers=applied)
 
 
 async def _next_page(exchange: Exchange, query: EventQuery, deadline: float) -> Page:

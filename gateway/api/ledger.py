@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from aiohttp import web
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from gateway.api import inputs
+from gateway.api import headers, inputs
 from gateway.api.answers import json_answer
 from gateway.api.export import export_csv
 from gateway.api.remote import COMMAND_PROBLEMS, Envelope, submit
@@ -19,9 +19,10 @@ from gateway.store.tokens import Role
 from policies import fields as f
 from policies.catalogue import OPERATIONS, Kind
 from policies.entry import Entry
+from policies.moments import plain, read_instant
 from policies.problems import Problem
 from policies.requests import Request
-from policies.states import State
+from policies.states import IN_DOUBT, State
 from policies.views import EntryDetail, EntryPage, EntrySummary, View
 
 ENTRY_ID = "[0-9a-f]{20}"
@@ -39,15 +40,22 @@ def _command_path(name: str) -> str:
     return _COMMANDS[name.lower()]
 
 
-def _instant(text: str) -> datetime:
-    """An unescaped `+` before the offset arrives as a space."""
-    try:
-        moment = datetime.fromisoformat(re.sub(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)", r"\1+", text.upper()))
-    except ValueError:
-        moment = None
-    if moment is None or moment.tzinfo is None:
-        raise ValueError("must be an RFC 3339 time with an offset, such as 2026-03-02T08:00:00Z")
-    return moment
+def states_in(typed: str) -> list[State]:
+    """The state that a name stands for, or those of `in_doubt`."""
+    if (name := f.keyword(typed)) == "in_doubt":
+        return sorted(IN_DOUBT)
+    if name not in [*State]:
+        raise ValueError(f"must be in_doubt or one of {', '.join(State)}")
+    return [State(name)]
+
+
+def _states(names: list[str]) -> list[State]:
+    return [state for name in names for state in states_in(name)]
+
+
+def entry_id_in(typed: str) -> str | None:
+    entry_id = plain(typed).strip("\"'")
+    return entry_id if re.fullmatch(ENTRY_ID, entry_id) else None
 
 
 def _not_blank(note: str) -> str:
@@ -56,11 +64,13 @@ def _not_blank(note: str) -> str:
     return note.strip(f.BLANK)
 
 
-Instant = Annotated[datetime, BeforeValidator(_instant)]
+Instant = Annotated[datetime, BeforeValidator(read_instant)]
 
 
 class LedgerFilter(Request):
-    state: list[State] = Field(default_factory=list, description="Repeatable")
+    state: Annotated[list[State], BeforeValidator(_states)] = Field(
+        default_factory=list, description="Repeatable"
+    )
     operation: Annotated[f.Code, AfterValidator(_command_path)] | None = None
     target: f.Code | None = Field(None, description="A robot, camera, template or execution code")
     caller: f.Code | None = None
@@ -79,7 +89,7 @@ class LedgerQuery(LedgerFilter):
 
 
 class VerdictBody(Request):
-    verdict: Literal["applied", "not_applied", "moot"]
+    verdict: Annotated[Literal["applied", "not_applied", "moot"], BeforeValidator(f.keyword)]
     note: Annotated[f.Note, AfterValidator(_not_blank)] = Field(description="What was checked")
     result: Annotated[f.Code | None, f.Unset] = Field(
         None, description="The code of an applied issue or create"
@@ -111,8 +121,7 @@ async def _filter(exchange: Exchange, query: LedgerFilter) -> tuple[Filter, bool
 
 
 def _entry_id(exchange: Exchange) -> str:
-    entry_id = exchange.request.match_info["id"].strip().lower()
-    if not re.fullmatch(ENTRY_ID, entry_id):
+    if not (entry_id := entry_id_in(exchange.request.match_info["id"])):
         raise NoSuchEntry
     return entry_id
 
@@ -145,7 +154,7 @@ async def _get(exchange: Exchange) -> web.Response:
     entry = await gateway.commands.ledger.get(_entry_id(exchange))
     if token.role is not Role.OPERATOR and entry.caller != token.caller:
         raise NoSuchEntry
-    wait = inputs.preferences(exchange.request).wait
+    wait = headers.preferences(exchange.request).wait
     if wait and entry.is_unresolved:
         gateway.commands.confirmation.hurry(entry.id)
         deadline = exchange.arrived_at + wait

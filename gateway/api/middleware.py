@@ -8,8 +8,8 @@ import structlog
 from aiohttp import web
 from opentelemetry.trace import Span, SpanKind
 
+from gateway.api import headers, inputs
 from gateway.api.answers import break_off, problem_answer
-from gateway.api.inputs import text_header
 from gateway.api.rate_limit import RateLimit
 from gateway.api.routes import Exchange, Route
 from gateway.api.streams import CallerGone
@@ -28,7 +28,7 @@ _SURELY_BUFFERED = 32 * 1024
 
 def _request_id(exchange: Exchange, route: Route) -> str | None:
     try:
-        return text_header(exchange.request, "X-Request-Id")
+        return headers.request_id(exchange.request)
     except Invalid as invalid:
         if not route.may_stop:
             raise
@@ -66,6 +66,7 @@ class Middleware:
                     exchange.request_id = _request_id(exchange, route) or str(uuid.uuid4())
                     if route.role:
                         await self._admit(exchange, route, route.role)
+                        inputs.refuse_unread(exchange, route)
                     response = await route.handler(exchange)
                 except Exception as error:
                     exchange.request_id = exchange.request_id or str(uuid.uuid4())
@@ -81,9 +82,9 @@ class Middleware:
         return handle
 
     async def _admit(self, exchange: Exchange, route: Route, role: Role) -> None:
-        headers = exchange.request.headers
-        secret = headers.get("X-Access-Token", "").strip()
-        if not secret and (authorization := headers.get("Authorization", ""))[:7].lower() == "bearer ":
+        given = exchange.request.headers
+        secret = given.get("X-Access-Token", "").strip()
+        if not secret and (authorization := given.get("Authorization", ""))[:7].lower() == "bearer ":
             secret = authorization[7:].strip()
         token = exchange.token = await self._gateway.tokens.find(secret)
         if token is None:

@@ -9,12 +9,13 @@ from urllib.parse import quote
 from aiohttp import web
 from pydantic import BaseModel
 
-from gateway.api import inputs
-from gateway.api.answers import command_answer, envelope_answer
+from gateway.api import headers, inputs, vendor_sdk
+from gateway.api.answers import break_off, command_answer, envelope_answer
 from gateway.api.connections import note_stop
 from gateway.api.routes import Exchange, Route
 from gateway.api.streams import Stream
 from gateway.platform.camera_secrets import without_camera_secrets
+from gateway.platform.errors import TransportError
 from gateway.store.tokens import Role
 from policies.call import Call, Intent
 from policies.catalogue import ATTEMPTS, OPERATIONS, Kind, Operation
@@ -46,24 +47,32 @@ def _dumped(body: BaseModel) -> Fields:
 
 
 async def _query(operation: Operation, exchange: Exchange) -> web.Response:
-    retry = inputs.may_retry(exchange.request)
+    retries_itself = vendor_sdk.is_caller(exchange.request)
+    retry = headers.may_retry(exchange.request) and not retries_itself
     fields = await _fields(operation, exchange)
     await exchange.gateway.commands.stops.give_way()
-    reply = await exchange.gateway.platform.query(operation.path, fields, exchange.request_id, retry=retry)
+    try:
+        reply = await exchange.gateway.platform.query(
+            operation.path, fields, exchange.request_id, retry=retry
+        )
+    except TransportError:
+        if retries_itself:  # It makes its second attempt only after a broken connection.
+            break_off(exchange.request)
+        raise
     if operation.path == "streamPage" and not exchange.caller.camera_secrets:
         return envelope_answer(without_camera_secrets(reply.body))
     return envelope_answer(reply.body)
 
 
 async def _download(operation: Operation, exchange: Exchange) -> web.StreamResponse:
-    retry = inputs.may_retry(exchange.request)
+    retry = headers.may_retry(exchange.request)
     fields = await _fields(operation, exchange)
     name = fields["filePath"].replace("\\", "/").rpartition("/")[2] or "resource"
-    headers = {
+    described = {
         "Content-Type": "application/octet-stream",
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
     }
-    with Stream(exchange, headers) as stream:
+    with Stream(exchange, described) as stream:
         if reply := await exchange.gateway.platform.download(
             fields, exchange.request_id, stream, retry=retry
         ):
@@ -82,20 +91,20 @@ async def _command(operation: Operation, exchange: Exchange) -> web.Response:
             return None
 
     command, dropped = _command_in(operation, request, await inputs.bytes_of(exchange))
-    read(inputs.may_retry)
-    key, repeat_of = read(inputs.idempotency_key), read(partial(inputs.text_header, name="Repeat-Of"))
+    read(headers.may_retry)
+    key, repeat_of = read(headers.idempotency_key), read(headers.repeat_of)
     intent = Intent(
         command, exchange.caller.caller, key, repeat_of, dropped=(*dropped, *(f.field for f in flaws))
     )
     call = Call(intent=intent, request_id=exchange.request_id, arrived_at=exchange.arrived_at, wait=0)
     if not command.is_stop:  # A stop ignores these.
-        not_after, stop_after = inputs.not_after(request), inputs.stop_after(request)
+        not_after, stop_after = headers.not_after(request), headers.stop_after(request)
         if stop_after and command.action != "camera_start":
             raise Invalid(
                 Fault("Stop-After", "applies only to a camera start: a listed cameraCtrl with value 1")
             )
         call.intent = intent._replace(not_after=not_after, stop_after=stop_after)
-        if age := inputs.first_try_age(request):
+        if age := headers.first_try_age(request):
             call.first_try_at = max(0, call.arrived_at - exchange.gateway.clock.elapsed(age))
     return await submit(exchange, call)
 
@@ -123,7 +132,7 @@ async def submit(exchange: Exchange, call: Call) -> web.Response:
     if exchange.flaws and not call.intent.command.is_stop:
         raise Invalid(*exchange.flaws)
     call.reads_all = exchange.caller.role is Role.OPERATOR
-    gateway, prefer = exchange.gateway, inputs.preferences(exchange.request)
+    gateway, prefer = exchange.gateway, headers.preferences(exchange.request)
     if call.intent.command.is_stop:
         note_stop(exchange.request)
     usual = gateway.settings.commands.wait
@@ -132,6 +141,8 @@ async def submit(exchange: Exchange, call: Call) -> web.Response:
         call.accepts_early, call.wait = True, prefer.wait or 0
     call.is_present, call.traceparent = exchange.is_present, gateway.tracing.traceparent()
     outcome = await gateway.commands.submit(call, exchange.over_limit)
+    if prefer.wait is None and vendor_sdk.is_caller(exchange.request):
+        outcome = await vendor_sdk.await_result(exchange, call, outcome)
     if outcome.entry and outcome.entry.request_id != call.request_id:
         gateway.entries.note_request(outcome.entry.id, call.request_id)
     response = command_answer(exchange, call, outcome)
@@ -158,11 +169,11 @@ def _route(operation: Operation) -> Route:
     kind, envelope = operation.kind, Envelope[operation.data]  # type: ignore[name-defined]
     is_command = kind is Kind.COMMAND
     answers: dict[int, Any] = {200: "application/octet-stream" if kind is Kind.DOWNLOAD else envelope}
-    headers = ["X-Retry-Policy"]
+    honoured = ["X-Retry-Policy"]
     if is_command:
         answers[202] = EntrySummary
-        headers = ["Idempotency-Key", "Prefer", "Not-After", "Repeat-Of", "First-Try-Age"]
-        headers += ["Stop-After"] if operation.path == "cameraCtrl" else []
+        honoured = ["Idempotency-Key", "Prefer", "Not-After", "Repeat-Of", "First-Try-Age"]
+        honoured += ["Stop-After"] if operation.path == "cameraCtrl" else []
     return Route(
         method="POST",
         path=f"/remoteApi/{operation.path}",
@@ -176,7 +187,7 @@ def _route(operation: Operation) -> Route:
         description=f"{_POLICY[kind]} A 200 can carry `success: false`.",
         tag="commands" if is_command else "queries",
         body=operation.request,
-        headers=headers,
+        headers=honoured,
         answers=answers,
         problems=COMMAND_PROBLEMS if is_command else _READ_PROBLEMS,
         extensions={"x-attempt-policy": {"class": kind.value, "attempts": ATTEMPTS[kind]}},

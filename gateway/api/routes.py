@@ -26,7 +26,7 @@ class Exchange:
     over_limit: Problem | None = None
     """For a route that `may_stop`: the rate limit's refusal, which is its own to give."""
     flaws: list[Fault] = field(default_factory=list)
-    """For a route that `may_stop`: the headers that are not valid. They refuse all but a stop."""
+    """For a route that `may_stop`: the headers and parameters that are not valid. They refuse all but a stop."""
     on_delivery: Callable[[], None] | None = None
     """Called once the answer has been handed to a caller that is still there."""
     routine: bool = False

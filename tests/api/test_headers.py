@@ -1,9 +1,12 @@
 """Request ids, and the other headers that a caller may send."""
 
+import asyncio
 import json
 import uuid
 
-from tests.site import ISSUE, PAN
+import pytest
+
+from tests.site import HALT, ISSUE, PAN
 
 
 async def test_a_bad_header_is_refused_by_name_and_cause(site, refused):
@@ -20,7 +23,7 @@ async def test_a_bad_header_is_refused_by_name_and_cause(site, refused):
         ("Stop-After", "5", "only to a camera start"),
     ]:
         await refused(site.call(*ISSUE, headers={name: value}), name, cause)
-    for seconds in ("0", "-1", "NaN", "5s", "3601"):
+    for seconds in ("0", "-1", "NaN", "5 days", "1_0", "3601", "2h"):
         await refused(site.call(*PAN, headers={"Stop-After": seconds}), "Stop-After", "number of seconds")
 
 
@@ -90,7 +93,90 @@ async def test_preferences_follow_rfc_7240(site):
             ('lenient, wait="30";x=1, wait=5', "wait=30"),
             ("wait=999", "wait=120"),
             ("wait=soon", None),
+            ("wait=30s", "wait=30"),
+            ("lenient; wait=2min", "wait=120"),
         ]
     ):
         reply = await site.call(*ISSUE, key=f"k{number}", headers={"Prefer": prefer})
         assert (reply.status, reply.headers.get("Preference-Applied")) == (200, applied)
+
+
+async def test_a_key_counts_under_any_spelling_of_its_name(site):
+    first = await site.call(*ISSUE, key="k")
+    for name in ("X-Idempotency-Key", "idempotency_key", "IdempotencyKey", "HTTP_X_IDEMPOTENCY_KEY"):
+        again = await site.call(*ISSUE, headers={name: "k"})
+        assert (again.id, again.headers["Idempotent-Replayed"]) == (first.id, "true")
+    assert (await site.call(*ISSUE, key="k", headers={"X-Idempotency-Key": "k"})).id == first.id
+    assert (
+        "given twice" in (await site.call(*ISSUE, key="k", headers={"X-Idempotency-Key": "j"})).json["detail"]
+    )
+    assert len(site.sim.arrivals("issue")) == 1
+
+
+async def test_the_other_headers_count_under_any_spelling_too(site):
+    for past in ("2020-03-02T08:00:00Z", "Mon, 02 Mar 2020 08:00:00 GMT", "1583136000", "1583136000000"):
+        assert (await site.call(*ISSUE, headers={"X-Not-After": past})).code == "EXPIRED"
+    first = await site.call(*ISSUE, headers={"X-Prefer": "wait=5", "Request-Id": "r-1"})
+    assert (first.headers["Preference-Applied"], first.headers["X-Request-Id"]) == ("wait=5", "r-1")
+    again = await site.call(*ISSUE, headers={"X-Repeat-Of": first.id.upper()})
+    assert (await site.entry(again.id))["repeatOf"] == first.id
+
+    site.fault("drop_before", "dogPage")
+    assert (await site.call("dogPage", headers={"Retry-Policy": "never"})).status == 502
+    await site.call(*PAN, headers={"X-Stop-After": "500ms"})
+    await asyncio.sleep(1)
+    assert [arrival.fields["value"] for arrival in site.sim.arrivals("cameraCtrl")] == [1, 0]
+
+
+async def test_a_slip_for_one_of_our_headers_is_refused_by_name(site, refused):
+    for name, ours in {
+        "Idempotence-Key": "Idempotency-Key",
+        "Idempotent-Key": "Idempotency-Key",
+        "X-Idempotency-Token": "Idempotency-Key",
+        "Idempotency": "Idempotency-Key",
+        "Idenpotency-Key": "Idempotency-Key",
+        "X-Deduplication-Id": "Idempotency-Key",
+        "Not-Afer": "Not-After",
+        "X-First-Try": "First-Try-Age",
+        "Respond-Async": "Prefer",
+    }.items():
+        await refused(site.call(*ISSUE, headers={name: "k"}), name, f"the nearest known one is {ours}")
+    await refused(site.call(*PAN, headers={"Stop-After-Ms": "500"}), "Stop-After-Ms", "Stop-After")
+
+
+async def test_the_headers_of_browsers_and_proxies_are_not_taken_for_ours(site):
+    names = (
+        "Referer Retry-After X-Retry-Count X-Request-Start X-Correlation-Id X-SSL-Client-NotAfter Priority"
+    )
+    headers = dict.fromkeys([*names.split(), "X-Envoy-Retry-On", "Request-Id"], "1") | {"X-Request-Id": "r"}
+    reply = await site.call(*ISSUE, headers=headers)
+    assert (reply.outcome, reply.headers["X-Request-Id"]) == ("succeeded", "r")
+    assert (await site.call("dogPage", key="k", headers={"Idempotent-Key": "k"})).data
+
+
+async def test_a_guard_that_a_write_would_ignore_is_refused(site, refused):
+    hook = {"url": f"{site.url}/hook"}
+    await refused(
+        site.post("/v1/webhooks", hook, headers={"Idempotency-Key": "k"}), "Idempotency-Key", "not supp"
+    )
+    assert (await site.get("/v1/webhooks")).json["items"] == []
+
+
+async def test_a_query_string_that_would_be_ignored_is_refused(site, refused):
+    await refused(site.call("taskPage?taskCode=T1"), "?taskCode", "no query string, only a JSON body")
+    await refused(site.call("result/resource?type=1"), "?type", "no query string")
+    await refused(site.call("issue?idempotencyKey=k", ISSUE[1]), "?idempotencyKey", "no query string")
+    await refused(site.post("/v1/ledger/confirm?id=1"), "?id", "no query string")
+    assert (await site.call("dogPage?")).data
+    assert (await site.get("/metrics?format=text")).status == 200
+
+
+@pytest.mark.parametrize(
+    ("query", "headers", "dropped"),
+    [("?why=private", {}, "?why"), ("", {"Idempotent-Key": "k"}, "Idempotent-Key")],
+)
+async def test_a_stop_goes_despite_either(site, query, headers, dropped):
+    reply = await site.call(HALT[0] + query, HALT[1], headers=headers)
+    entry = await site.entry(reply.id)
+    assert (reply.outcome, entry["history"][0]["detail"]) == ("succeeded", dropped)
+    assert "private" not in json.dumps(entry)

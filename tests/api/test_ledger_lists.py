@@ -39,6 +39,9 @@ async def test_filters_choose_the_same_entries_as_json_and_as_csv(site, four):
         "state=rejected": [2],
         "state=rejected&state=succeeded": [3, 2, 1, 0],
         "state=unknown,%20rejected": [2],
+        "state=REJECTED": [2],
+        "state[]=Rejected&state[]=Needs%20review": [2],
+        "state=in-doubt": [],
         "operation=switchTaskModelStatus": [3],
         "operation=issueTask": [2, 1, 0],
         "target=TM-001": [3, 0],
@@ -49,6 +52,8 @@ async def test_filters_choose_the_same_entries_as_json_and_as_csv(site, four):
         "idempotencyKey=a%26b%3Dc": [0],
         "target=TM-001&operation=issue": [0],
         f"since={in_china}": [3, 2],
+        "since=2020/3/2%208:00%20UTC&until=Mon,%2002%20Mar%202020%2009:00:00%20GMT": [],
+        "since=1583136000000": [3, 2, 1, 0],
         f"until={third:%Y-%m-%dT%H:%M:%S.%fZ}": [1, 0],
     }.items():
         wanted = [four[number] for number in numbers]
@@ -79,7 +84,7 @@ async def test_pages_neither_skip_nor_repeat_while_entries_are_added(site, four)
 async def test_a_bad_query_is_refused_by_name_and_cause(site, refused):
     for query, field, cause in [
         ("status=unknown", "status", "the nearest known one is state"),
-        ("state=lost", "state.0", "'needs_review'"),
+        ("state=lost", "state", "needs_review"),
         ("operation=dogPage", "operation", "must be one of issue"),
         ("since=2026-03-02", "since", "with an offset"),
         ("until=03/02/2026", "until", "RFC 3339"),
@@ -93,7 +98,7 @@ async def test_a_bad_query_is_refused_by_name_and_cause(site, refused):
         (f"requestId={'r' * 256}", "requestId", "at most 255"),
     ]:
         await refused(site.get(f"/v1/ledger?{query}"), field, cause)
-    await refused(site.get("/v1/ledger.csv?state=lost"), "state.0", "'needs_review'")
+    await refused(site.get("/v1/ledger.csv?state=lost"), "state", "needs_review")
 
 
 async def test_callers_text_stays_text_in_a_spreadsheet(site):

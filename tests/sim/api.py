@@ -30,6 +30,7 @@ class Request:
         path, _, query = path.partition("?")
         self.route = _ROUTES[method, _ENTRY_ID.sub("{id}", path)]
         self.match_info = {"id": found[0]} if (found := _ENTRY_ID.search(path)) else {}
+        self.query_string = query
         self.query = MultiDict(parse_qsl(query) if query else ())
         self.headers = CIMultiDict({"X-Access-Token": caller, **this.headers})
         self._body = orjson.dumps(body or {})

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from gateway.api import inputs
+from gateway.api import headers
 from tests.sim.__main__ import judge, main
 from tests.sim.plan import Plan
 
@@ -33,7 +33,7 @@ def test_seeds_give_the_same_hash_in_any_process():
 
 
 def test_a_violation_is_told_with_its_seed_and_fails_the_run(monkeypatch, capsys):
-    monkeypatch.setattr(inputs, "stop_after", lambda _: None)  # A gateway that ignores the header.
+    monkeypatch.setattr(headers, "stop_after", lambda _: None)  # A gateway that ignores the header.
     monkeypatch.setattr(Plan, "among", lambda _, choices, __: choices)  # So that every seed may use it.
     assert main(["--seed", "1", "--commands", "200"]) == 1
     told = capsys.readouterr().out

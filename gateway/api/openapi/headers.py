@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gateway.api.inputs import MAX_STOP_AFTER
+from gateway.api.headers import MAX_STOP_AFTER
 from gateway.api.openapi.schemas import Json
 from policies.fields import MAX_CODE
 from policies.states import State
