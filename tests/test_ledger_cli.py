@@ -3,6 +3,7 @@
 import asyncio
 import csv
 import json
+from datetime import datetime
 
 import pytest
 from sqlalchemy import text
@@ -34,11 +35,15 @@ async def test_list_filters_and_prints_a_line_for_each_entry(site, ledger):
     _, first, second = (await ledger("list")).stdout.splitlines()
     assert first.startswith(lost) and "needs_review" in first and "charge DOG-001" in first
     assert second.startswith(done)
+    today = datetime.fromisoformat((await site.entry(done))["createdAt"]).astimezone().date()
     for options, found in [
         (["--in-doubt"], [lost]),
         (["--state", "Needs-Review", "--state", "moot"], [lost]),
         (["--key", "k", "--since", "2020-01-01"], [done]),
         (["--until", "2020-01-01 08:00"], []),
+        (["--key", "k", "--since", "2020/1/1 8:00:00 AM", "--until", f"{today:%Y/%m/%d}"], [done]),
+        (["--until", f"{today} 00:00"], []),
+        (["--state", "UNKNOWN,Needs review", "--token", f'"{site.tokens["operator"]}"\r\n'], [lost]),
     ]:
         assert [
             entry["id"] for entry in json.loads((await ledger("list", "--json", *options)).stdout)
@@ -64,7 +69,7 @@ async def test_confirm_exits_with_4_until_a_verdict_and_a_second_verdict_is_refu
     entry_id = await in_doubt(site)
     assert (await ledger("confirm", entry_id)).exit_code == 4
     assert "in doubt (1)" in (await ledger("confirm", "--all")).stdout
-    given = await ledger("verdict", entry_id, "applied", "--note", "Saw it", "--json")
+    given = await ledger("verdict", entry_id, "Applied", "--note", "Saw it", "--json")
     assert (given.exit_code, json.loads(given.stdout)["state"]) == (0, "applied")
     assert (await ledger("confirm", entry_id)).exit_code == 0
     second = await ledger("verdict", entry_id, "moot", "--note", "Late")
@@ -124,6 +129,9 @@ async def test_each_kind_of_failure_has_its_exit_code_and_names_its_cause(site, 
         (["show", "../x"], 2, "hexadecimal"),
         (["confirm"], 2, "--all"),
         (["list", "--since", "yesterday"], 2, "2026-03-02"),
+        (["list", "--since", "2/3/2026"], 2, "month first"),
+        (["verdict", "0" * 20, "done", "--note", "x"], 2, "'not_applied'"),
+        (["verdict", "0" * 20, "Not-Applied", "--note", "x"], 1, "no ledger entry"),
         (["list", "--token", "wrong"], 2, "token is unknown"),
         (["list", "--url", "ftp://127.0.0.1"], 2, "--url must be"),
         (["confirm", "--all", "--token", site.tokens["service"]], 2, "role operator"),

@@ -1,22 +1,21 @@
 """`station-gateway ledger`: the console's work from a terminal, against a running gateway."""
 
-import re
 import sys
 import tempfile
 import uuid
-from datetime import UTC, datetime
-from enum import StrEnum
+from datetime import UTC, datetime, time
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from babel.dates import format_timedelta
 
-from gateway.api.ledger import ENTRY_ID
+from gateway.api.ledger import entry_id_in
 from gateway.cli.ledger_remote import INCOMPLETE, PATIENCE, Exit, ask, download, fail, fail_for, talk
 from gateway.cli.ledger_tables import command_of, print_entries, print_entry, print_json, printable
 from gateway.client.wire import Wire
 from policies.fields import MAX_ITEMS
+from policies.moments import read_moment
 from policies.states import IN_DOUBT, TOOK_EFFECT, UNRESOLVED
 from policies.verdicts import why_not_again
 from policies.views import EntryDetail, EntrySummary
@@ -28,23 +27,26 @@ app = typer.Typer(
 )
 
 
-class Verdict(StrEnum):
-    APPLIED = "applied"
-    NOT_APPLIED = "not_applied"
-    MOOT = "moot"
-
-
 def _entry_id(typed: str | None) -> str | None:
-    if typed is not None and not re.fullmatch(ENTRY_ID, typed := typed.strip().lower()):
+    if typed is not None and not (typed := entry_id_in(typed)):
         raise typer.BadParameter("must be an entry's 20 hexadecimal digits, as `ledger list` shows them")
     return typed
 
 
-def _instant(typed: str | None) -> str | None:
+def _since(typed: str | None) -> str | None:
+    return typed and _instant(typed, time.min)
+
+
+def _until(typed: str | None) -> str | None:
+    return typed and _instant(typed, time.max)
+
+
+def _instant(typed: str, otherwise: time) -> str:
     try:
-        return typed and datetime.fromisoformat(typed.strip().upper()).astimezone().isoformat()
-    except (ValueError, OverflowError):
-        raise typer.BadParameter("must be like 2026-03-02, '2026-03-02 08:00' or 2026-03-02T08:00Z") from None
+        day, clock, zone = read_moment(typed)
+        return datetime.combine(day, clock or otherwise, zone).astimezone().isoformat()
+    except (ValueError, OverflowError) as error:
+        raise typer.BadParameter(f"{error} (such as 2026-03-02 or '2026-03-02 08:00')") from None
 
 
 _LOCAL = "http://127.0.0.1:8080"
@@ -56,16 +58,16 @@ States = Annotated[list[str] | None, typer.Option("--state", help="Repeatable.")
 InDoubt = Annotated[bool, typer.Option("--in-doubt", help="Those that are unknown or need review.")]
 Target = Annotated[str | None, typer.Option(help="A robot, camera, template or execution code.")]
 Robot = Annotated[str | None, typer.Option(help="A name or code. With its cameras, templates and runs.")]
-Since = Annotated[
-    str | None, typer.Option(callback=_instant, help="From this time; local without an offset.")
+Since = Annotated[str | None, typer.Option(callback=_since, help="From this time; local without an offset.")]
+Until = Annotated[
+    str | None, typer.Option(callback=_until, help="Before this time, or to the end of this day.")
 ]
-Until = Annotated[str | None, typer.Option(callback=_instant, help="Before this time.")]
 Key = Annotated[str | None, typer.Option(help="An Idempotency-Key.")]
 
 
 def _query(states: list[str] | None, in_doubt: bool, **equal: str | None) -> dict[str, str]:
     wanted = [*(states or ()), *(IN_DOUBT if in_doubt else ())]
-    given = {"state": ",".join(wanted).lower().replace("-", "_"), **equal}
+    given = {"state": ",".join(wanted), **equal}
     return {name: value for name, value in given.items() if value}
 
 
@@ -157,7 +159,7 @@ def confirm(
 @app.command()
 def verdict(
     entry_id: Id,
-    verdict: Annotated[Verdict, typer.Argument(case_sensitive=False)],
+    verdict: Annotated[str, typer.Argument(help="applied, not_applied or moot.")],
     note: Annotated[str, typer.Option(help="What you checked.")],
     token: Token,
     result: Annotated[str | None, typer.Option(help="The code that an applied issue or create made.")] = None,
@@ -238,7 +240,7 @@ def export(
     if output is None:
         return talk(url, token, lambda wire: download(wire, query, sys.stdout.buffer))
     try:
-        output = output.resolve()
+        output = output.expanduser().resolve()
         if output.exists() and not output.is_file():
             fail(Exit.USAGE, f"{output} is not an ordinary file. Redirect standard output to it.")
         with tempfile.TemporaryDirectory(dir=output.parent, prefix=".export-") as folder:

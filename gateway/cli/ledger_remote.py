@@ -10,6 +10,7 @@ import typer
 
 from gateway.cli.ledger_tables import printable
 from gateway.client.wire import Answer, Wire
+from policies.fields import BLANK
 from policies.timing import MAX_WAIT
 
 T = TypeVar("T")
@@ -42,8 +43,9 @@ def fail_for(answer: Answer) -> NoReturn:
 
 
 def talk(url: str, token: str, work: Callable[[Wire], Awaitable[T]]) -> T:
+    url, token = (typed.strip(f"{BLANK}\"'") for typed in (url, token))  # cmd.exe's `set` keeps the quotes.
     try:
-        wire = Wire(url if "://" in url else f"http://{url.strip()}", token, None)
+        wire = Wire(url if "://" in url else f"http://{url}", token, None)
     except ValueError as error:
         fail(Exit.USAGE, f"--{error}" if str(error).startswith(("url", "token")) else f"--url: {error}")
 

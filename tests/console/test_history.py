@@ -27,6 +27,8 @@ async def test_each_field_narrows_the_search(site, console):
         ({"key": "k 1"}, [charge]),
         ({"caller": "other"}, [patrol]),
         ({"state": "in_doubt"}, [camera]),
+        ({"state": "In doubt"}, [camera]),
+        ({"state": "SUCCEEDED", "lang": "en"}, [south, patrol, charge]),
         ({"robot": "north  YARD"}, [camera, patrol, charge]),
         ({"robot": "dog-001", "state": "succeeded", "caller": "service"}, [charge]),
         ({"robot": "south"}, [south]),
@@ -41,6 +43,8 @@ async def test_days_and_times_are_the_readers_own(site, console):
     console.http.headers["Cookie"] = "station_zone=Asia/Shanghai"
     page = await console.get("/history", **{"from": "2026-03-02", "to": "2026-03-02"})
     assert page.ids == [ids[2], ids[1]] and "23:59:59" in page.text
+    page = await console.get("/history", **{"from": "2026/3/2", "to": "2026年3月2日"})
+    assert page.ids == [ids[2], ids[1]] and page.source.count('value="2026-03-02"') == 2
 
 
 @pytest.mark.parametrize(
@@ -50,6 +54,8 @@ async def test_days_and_times_are_the_readers_own(site, console):
         {"to": "9999-12-31"},
         {"from": "2026-03-03", "to": "2026-03-02"},
         {"state": "x"},
+        {"status": "unknown"},
+        {"from": "2026-03-02 08:00"},
         {"key": "a\0b"},
     ],
 )

@@ -1,28 +1,25 @@
 """The history: a search whose filter is in the URL, its chart, and its export."""
 
 import re
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 
 from aiohttp import web
 
 from gateway.api.export import export_csv
-from gateway.api.ledger import ENTRY_ID
+from gateway.api.ledger import ENTRY_ID, states_in
 from gateway.console import search
 from gateway.console.chart import OUTCOMES, chart
 from gateway.console.visit import Visit
 from gateway.robot_index import Found
 from gateway.store.search import Filter
 from policies.entry import say
-from policies.fields import BLANK, MAX_CODE
-from policies.states import IN_DOUBT, State
+from policies.fields import BLANK, MAX_CODE, keyword
+from policies.moments import read_moment
+from policies.states import State
 
 _PAGE = 50
 _FIELDS = ("requestId", "key", "robot", "caller", "state", "from", "to")
-_STATES: dict[str, list[State]] = {
-    "": [],
-    "in_doubt": sorted(IN_DOUBT),
-    **{state: [state] for state in State},
-}
 
 
 class _BadFilter(Exception):
@@ -30,7 +27,17 @@ class _BadFilter(Exception):
 
 
 def _typed(visit: Visit) -> dict[str, str]:
-    return {name: visit.request.query.get(name, "").strip(BLANK) for name in _FIELDS}
+    """The filter's terms, with its state and days as the form shows them."""
+    typed = {name: visit.request.query.get(name, "").strip(BLANK) for name in _FIELDS}
+    for name, read in (("state", keyword), ("from", _day), ("to", _day)):
+        with suppress(ValueError):
+            typed[name] = read(typed[name])
+    return typed
+
+
+def _day(typed: str) -> str:
+    day, clock, zone = read_moment(typed)
+    return typed if zone or clock not in (None, time.min) else day.isoformat()
 
 
 def _midnight(visit: Visit, day: str, *, days_later: int = 0) -> float | None:
@@ -48,8 +55,15 @@ async def _search(visit: Visit) -> tuple[Filter, bool]:
     typed = _typed(visit)
     if any(len(value) > MAX_CODE or "\0" in value for value in typed.values()):
         raise _BadFilter(say("A search term is too long, or is not text."))
-    if typed["state"] not in _STATES:
-        raise _BadFilter(say("Choose a state from the list."))
+    query = visit.request.query
+    if any(name not in (*_FIELDS, "before", "lang") or len(set(query.getall(name))) > 1 for name in query):
+        raise _BadFilter(
+            say("The address has a search term that is not known, or has one twice. Use the form.")
+        )
+    try:
+        states = states_in(typed["state"]) if typed["state"] else []
+    except ValueError:
+        raise _BadFilter(say("Choose a state from the list.")) from None
     since, until = _midnight(visit, typed["from"]), _midnight(visit, typed["to"], days_later=1)
     if since is not None and until is not None and since >= until:
         raise _BadFilter(say("The first day is after the last."))
@@ -60,7 +74,7 @@ async def _search(visit: Visit) -> tuple[Filter, bool]:
         key=typed["key"],
         robots=robots.codes,
         caller=typed["caller"],
-        states=_STATES[typed["state"]],
+        states=states,
         since=since,
         until=until,
     )
