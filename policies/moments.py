@@ -1,4 +1,4 @@
-"""Days, times and spans of time, as people, shells and spreadsheets write them.
+"""Days and times, as people, shells and spreadsheets write them.
 
 Each reader raises `ValueError` with the cause. None guesses: text that can be read in two ways is refused.
 """
@@ -7,8 +7,6 @@ import re
 import unicodedata
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from typing import NamedTuple
-
-from pydantic import TypeAdapter
 
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
@@ -34,18 +32,6 @@ _TIME = re.compile(
 # In a URL, an unescaped `+` arrives as a space.
 _ZONE = re.compile(r"(?:z|utc|gmt)? ?(?:(?P<sign>[-+]?)(?P<hours>\d\d?)(?::?(?P<minutes>[0-5]\d))?)?")
 _EPOCH = re.compile(r"(?P<seconds>1\d{9}(?:\.\d+)?)|(?:/date\()?(?P<milliseconds>1\d{12})(?:\)/)?")
-_SPAN = re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d+)? ?([a-z]*)")
-_UNITS = {
-    unit: seconds
-    for units, seconds in {
-        ("ms",): 0.001,
-        ("", "s", "sec", "secs", "second", "seconds"): 1,
-        ("m", "min", "mins", "minute", "minutes"): 60,
-        ("h", "hour", "hours"): 3600,
-    }.items()
-    for unit in units
-}
-_TIMEDELTA = TypeAdapter(timedelta)
 _DATE_FORM = "must have the form yyyy-MM-dd HH:mm:ss, or yyyy-MM-dd for a day"
 _TIME_FORM = "must have the form HH:mm:ss"
 
@@ -108,16 +94,6 @@ def read_time(typed: str) -> time:
     if since_midnight.days:
         raise ValueError("must be before 24:00: the day's last second is 23:59:59")
     return (datetime.min + since_midnight).time().replace(tzinfo=zone)
-
-
-def read_seconds(typed: str) -> float:
-    """A span: `5`, `5s`, `500ms` or `2 min`; .NET's `00:00:05`; Java's `PT5S`."""
-    text = plain(typed).strip("\"'")
-    if (span := _SPAN.fullmatch(text)) and span[3] in _UNITS:
-        return float(span[1] + (span[2] or "")) * _UNITS[span[3]]
-    if text.startswith("pt") or text.count(":") == 2:
-        return _TIMEDELTA.validate_python(text.upper()).total_seconds()
-    raise ValueError("must be a number of seconds")
 
 
 def _day(parts: dict[str, str]) -> date:

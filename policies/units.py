@@ -1,13 +1,14 @@
-"""Settings that are amounts, read as people write them: `30`, "30s", "1h 30m", "8 MiB", "1000/s"."""
+"""Amounts in settings and headers, read as people write them: `30`, "30s", "1h 30m", "8 MiB", "1000/s"."""
 
 import datetime
 import re
-import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated
 
 from pydantic import BeforeValidator
+
+from policies.moments import plain
 
 _DAY = 86400
 _SECONDS = {
@@ -32,11 +33,6 @@ _NUMBER = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)(e[-+]?\d+)?")
 _TERM = re.compile(r"(\d+(?:\.\d+)?|\.\d+) *([^\W\d]+) *")
 
 
-def _plain(text: str) -> str:
-    """In lower case, with an input method's wide digits and spaces made narrow."""
-    return unicodedata.normalize("NFKC", text).strip().lower()
-
-
 def _amount(text: str, units: Mapping[str, Decimal], expected: str, unit: int = 1) -> float:
     """The sum of the terms in `text`, as a multiple of `unit`. A bare number is that already."""
     if _NUMBER.fullmatch(text):
@@ -50,7 +46,7 @@ def _amount(text: str, units: Mapping[str, Decimal], expected: str, unit: int = 
 def _duration(value: object, expected: str, unit: int = 1) -> object:
     if not isinstance(value, str | datetime.time):  # TOML reads a bare 00:01:30 as a time.
         return value
-    text = _plain(str(value))
+    text = plain(str(value))
     if clock := re.fullmatch(r"(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)", text):
         text = "{}h{}m{}s".format(*clock.groups())
     elif iso := re.fullmatch(r"p((?:[\d.]+[ywd])*)(?:t(.+))?", text):  # An M before the T would be months.
@@ -62,6 +58,13 @@ def _seconds(value: object) -> object:
     return _duration(value, 'a number of seconds, or a duration such as "2.5s", "5m" or "1h30m"')
 
 
+def read_seconds(typed: str) -> float:
+    """A span in a header, where it may stand in quotes. An underscore groups digits only in TOML."""
+    if "_" in typed:
+        raise ValueError("must be a number of seconds")
+    return float(str(_duration(typed.strip().strip("\"'"), "a number of seconds")))
+
+
 def _days(value: object) -> object:
     return _duration(value, 'a number of days, or a duration such as "90d", "12w" or "1y"', _DAY)
 
@@ -70,7 +73,7 @@ def _ungrouped(value: object) -> object:
     """A whole number without its thousands separators. In a fraction they could be decimal commas."""
     if not isinstance(value, str):
         return value
-    text = _plain(value)
+    text = plain(value)
     return re.sub("[, ]", "", text) if re.fullmatch(r"[1-9]\d{0,2}([, ]\d{3})+", text) else text
 
 
@@ -84,7 +87,7 @@ def _rate(value: object) -> object:
     if not isinstance(value, str):
         return value
     expected = 'a number for each second, or a rate such as "600/min"'
-    count, slash, period = (part.strip() for part in _plain(value).partition("/"))
+    count, slash, period = (part.strip() for part in plain(value).partition("/"))
     if slash and period not in _SECONDS:
         raise ValueError(f"must be {expected}")
     return _amount(str(_ungrouped(count)), {}, expected) / float(_SECONDS[period or "s"])
@@ -96,9 +99,9 @@ Bytes = Annotated[int, BeforeValidator(_bytes)]
 Count = Annotated[int, BeforeValidator(_ungrouped)]
 Rate = Annotated[float, BeforeValidator(_rate)]
 
-AnyCase = BeforeValidator(lambda value: _plain(value) if isinstance(value, str) else value)
+AnyCase = BeforeValidator(lambda value: plain(value) if isinstance(value, str) else value)
 """For a choice among words."""
 Listed = BeforeValidator(
-    lambda value: re.split("[,;]", _plain(value).strip("[]")) if isinstance(value, str) else value
+    lambda value: re.split("[,;]", plain(value).strip("[]")) if isinstance(value, str) else value
 )
 """For a list of amounts or choices, which may also be one text with commas."""

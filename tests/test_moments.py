@@ -5,8 +5,9 @@ import contextlib
 import pytest
 from hypothesis import given, strategies
 
-from policies.moments import read_instant, read_seconds
+from policies.moments import read_instant
 from policies.requests import AlarmFilter, ExecutionFilter, NewTemplate
+from policies.units import read_seconds
 from policies.validation import Invalid, validate
 
 DAYS = [

@@ -11,8 +11,9 @@ from aiohttp import web
 
 from gateway.api.routes import Route
 from policies.fields import MAX_CODE
-from policies.moments import read_instant, read_seconds
+from policies.moments import read_instant
 from policies.timing import MAX_WAIT
+from policies.units import read_seconds
 from policies.validation import Fault, Invalid, printable
 
 MAX_STOP_AFTER = 3600
