@@ -100,8 +100,18 @@ def problem_of(entry: Entry) -> Problem | None:
         return None
     if state in UNRESOLVED:
         pause = None if entry.command.is_stop else 1
-        detail = f"The command may or may not have taken effect ({entry.code or 'no reply yet'}). {RETRY}"
-        return Problem("RESULT_UNKNOWN", detail, entry, result_unknown=True, retry_after=pause)
+        status = entry.platform_status if entry.code == "PLATFORM_ERROR" else None
+        hint = (
+            " If this goes on, the gateway's platform token may have expired."
+            if status in (401, 403, 500)
+            else ""
+        )
+        detail = (
+            f"The command may or may not have taken effect ({entry.code or 'no reply yet'}).{hint} {RETRY}"
+        )
+        return Problem(
+            "RESULT_UNKNOWN", detail, entry, result_unknown=True, platform_status=status, retry_after=pause
+        )
     if state is State.MOOT and not entry.may_have_acted:
         return Problem("SUPERSEDED", f"{NOT_SENT_REASONS['SUPERSEDED']} Use a new key to start again.", entry)
     if state is State.MOOT:

@@ -28,6 +28,12 @@ async def test_an_http_error_after_the_work_is_healed(site, status):
     assert ([reply.data], reply.outcome) == (patrols(site), "applied")
 
 
+async def test_an_unknown_result_names_the_http_error_and_its_likely_cause(site):
+    site.fault("502_before", FORWARD[0], status=500)
+    problem = (await site.call(*FORWARD)).json
+    assert (problem["platformStatus"], "token may have expired" in problem["detail"]) == (500, True)
+
+
 async def test_a_step_that_meets_an_http_error_is_unknown_and_not_sent_again(site):
     site.fault("502_after", "controlDog", status=403)
     assert [(await site.call(*FORWARD, key="k")).code for _ in range(2)] == ["RESULT_UNKNOWN"] * 2
