@@ -3902,8 +3902,9 @@ components:
           - string
           - 'null'
         endTime:
+          description: A day without a time counts to its end
           examples:
-          - '2026-03-02 08:00:00'
+          - '2026-03-02 18:00:00'
           type:
           - string
           - 'null'
@@ -5004,7 +5005,7 @@ components:
         taskExecuteCodeList:
           items:
             type: string
-          maxItems: 1000
+          maxItems: 10000
           minItems: 1
           type: array
       required:
@@ -5285,8 +5286,9 @@ components:
           - string
           - 'null'
         endTime:
+          description: A day without a time counts to its end
           examples:
-          - '2026-03-02 08:00:00'
+          - '2026-03-02 18:00:00'
           type:
           - string
           - 'null'
@@ -5429,8 +5431,9 @@ components:
           - string
           - 'null'
         cycleEndTime:
+          description: A day without a time counts to its end
           examples:
-          - '2026-03-02 08:00:00'
+          - '2026-03-02 18:00:00'
           type:
           - string
           - 'null'
@@ -5456,8 +5459,9 @@ components:
           - string
           - 'null'
         intervalEndTime:
+          description: A day without a time counts to its end
           examples:
-          - '2026-03-02 08:00:00'
+          - '2026-03-02 18:00:00'
           type:
           - string
           - 'null'
@@ -5468,8 +5472,9 @@ components:
           - string
           - 'null'
         invalidEndTime:
+          description: A day without a time counts to its end
           examples:
-          - '2026-03-02 08:00:00'
+          - '2026-03-02 18:00:00'
           type:
           - string
           - 'null'
@@ -6149,11 +6154,12 @@ components:
           minLength: 1
           type: string
         speed:
-          default: 1
-          description: How many times to repeat; not a speed
+          description: How many times to repeat; not a speed. The platform takes 1 without it
           maximum: 5
           minimum: 1
-          type: integer
+          type:
+          - integer
+          - 'null'
       required:
       - dogCode
       - type
@@ -7094,7 +7100,7 @@ components:
         taskCodes:
           items:
             type: string
-          maxItems: 1000
+          maxItems: 10000
           minItems: 1
           type: array
       required:
