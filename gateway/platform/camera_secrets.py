@@ -12,16 +12,14 @@ from gateway.platform.json_text import decoder, first_object
 _LOGIN_IN_PATH = re.compile(r"(?i)(user(name)?|pass(word|wd)?|pwd|token|auth|secret|key|sign)=")
 _SECRET_NAME = re.compile(
     r"(?i)pass|pwd|psw|psk|token|secret|auth|sig|key(?!_?frame)|cred|session|ticket|cookie|jwt|hash|hmac|nonce"
-    r"|user|usr|login|account|verif|access|^(.|pw|tk|sk|ak|sid|pin|otp|code)$"
+    r"|user|usr|login|account|verif|vcode|mima|access|^(.|pw|tk|sk|ak|sid|pin|otp|code)$"
 )
 _STREAM_NAME = re.compile(
-    r"(?i)(channel|chn?|stream|camera|cam|device|dev|profile|track|app|vhost)[_-]?(id|no|name|code|type|token)?"
-    r"|subtype|transportmode|unicast|proto|src|source|path|name|domain|(start|end)[_-]?time"
+    r"(?i)(channel|chn?|stream|camera|cam|device|dev|profile|track|app|vhost)[_-]?(id|no|name|code|type)?"
+    r"|profile[_-]?token|id|w|h|width|height|bitrate|subtype|transportmode|unicast|proto|src|source|path|name|domain|(start|end)[_-]?time"
 )
 _STREAM_VALUE = re.compile(r"[\w .,:/+*-]*")
-_PLAIN_PART = (
-    r"(?:[0-9]{1,5}(?:x[0-9]{1,5}|[A-Za-z]{1,4})?|(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,6})(?:[0-9]{1,4}[a-z]?)?)"
-)
+_PLAIN_PART = r"(?:[0-9]{1,5}(?:x[0-9]{1,5}|[A-Za-z]{1,4})?|(?:[a-z]{3,12}[A-Z][a-z]{2,12}|[A-Z]?[a-z]{1,12}|[A-Z]{1,6})(?:[0-9]{1,4}[a-z]?)?)"
 _PLAIN_VALUE = re.compile(rf"(?:{_PLAIN_PART}(?:[_.,:/*-]{_PLAIN_PART}){{0,2}})?")
 """Up to three short words or numbers, such as `h264`, `1920x1080` or `rtp_over_tcp`: too plain for a token."""
 
@@ -84,6 +82,6 @@ def _is_public(parameter: str, passwords: list[str]) -> bool:
         return False
     if _STREAM_NAME.fullmatch(name):
         return bool(_STREAM_VALUE.fullmatch(value))
-    if not name or _SECRET_NAME.search(name) or (value if has_value else name) in passwords:
+    if not name or ":" in name or _SECRET_NAME.search(name) or (value if has_value else name) in passwords:
         return False
     return bool(_STREAM_VALUE.fullmatch(name) and _PLAIN_VALUE.fullmatch(value if has_value else name))

@@ -12,6 +12,7 @@ from gateway.platform.site import PlatformSite, Reads
 from policies.records import StateItem
 
 HARMLESS = [
+    "w=640&h=480&bitrate=2048000&id=34020000001320000001&mode=realTime&type=mainStream",
     "videocodec=h264&resolution=1920x1080&fps=25&audio=0&videokeyframeinterval=30",
     "transportmode=unicast&profile=Profile_1",
     "profileToken=MediaProfile000&streamprofile=Quality",
@@ -20,6 +21,13 @@ HARMLESS = [
     "src=%E5%8C%97%E9%97%A8&rtsp_transport=tcp&bitrate=512k&multicast&video=",
 ]
 SECRET = [
+    *(
+        "streamToken=eyJhbGci.e30.x",
+        "deviceToken=0f8a7c6e",
+        "app_token=abc",
+        "mima=Admin_123",
+        "admin:Admin123",
+    ),
     *("token=abc", "wsSecret=1", "auth_key=1", "loginpas=abc", "user=admin", "%70wd=abc", "code=ABCDEF"),
     *("play=0f8a7c6e5d4b3a29", "play=xK9fQ2", "play=123456", "0f8a7c6e5d4b3a29", "play=YWRtaW46eA=="),
     *("play=hunter2", "stream=a-hunter%32", "channel=1;pwd=abc", "src=rtsp%3A%2F%2Fme%3Aabc%40cam"),
