@@ -1,9 +1,12 @@
 """Callers that use the vendor's SDK, which can send none of the gateway's headers."""
 
+from contextlib import suppress
+
 from aiohttp import web
 
 from gateway.api.routes import Exchange
-from policies.call import Call, Outcome, outcome_of
+from gateway.commands.ports import LedgerUnavailable
+from policies.call import Call, Outcome
 from policies.entry import Entry
 from policies.problems import Problem
 from policies.states import State
@@ -27,7 +30,9 @@ async def await_result(exchange: Exchange, call: Call, outcome: Outcome) -> Outc
         if gateway.closing.is_set() or not exchange.is_present() or not ledger.is_open.is_set():
             break
         entry = await ledger.until(entry, _needs_no_wait, min(deadline, now + _LOOK_UP))
-    return outcome if entry.is_unresolved else outcome_of(call, entry)
+    with suppress(LedgerUnavailable):
+        return outcome if entry.is_unresolved else await gateway.commands.late_outcome(call, entry)
+    return outcome
 
 
 def _needs_no_wait(entry: Entry) -> bool:

@@ -247,6 +247,16 @@ class CommandService:
         """Seconds for the store. A call that has used up its time still gets a true answer if that is quick."""
         return max(call.send_by - self._clock.now(), MIN_TIME_TO_SEND / 2)
 
+    async def late_outcome(self, call: Call, entry: Entry) -> Outcome:
+        """What a call is told of an entry that was settled after `submit` had returned."""
+        if entry.id != call.opened:
+            with self.ledger.pinned():
+                await self._recall(call)
+                situation = admission.Situation(self._state, call, entry, self._conditions(call))
+                if isinstance(refusal := admission.undone_since(situation, entry), Problem):
+                    return refusal
+        return outcome_of(call, entry)
+
     def delivered(self, call: Call, outcome: Outcome) -> None:
         """Note that the answer has been handed to a caller that is still there."""
         if isinstance(outcome, Answer) or outcome.is_definite:

@@ -160,3 +160,16 @@ async def test_a_stop_that_was_refused_may_have_undone_a_success(site):
     site.fault("fail_after", "cameraCtrl")
     assert (await site.call(*PAN_STOP)).outcome == "rejected"
     assert (await site.call(*PAN)).code == "SUPERSEDED"
+
+
+@pytest.mark.parametrize("seconds", [4, 13])
+async def test_the_vendors_sdk_gets_no_undone_success_however_long_its_retry_waits(site, seconds):
+    run, sdk = site.sim.station.issue("TM-001")[0], {"User-Agent": "station-openapi-java/1.1.0"}
+    await site.call(*on_run(run, 2))
+    site.fault("slow_reply", "taskCtrl", seconds=10 + seconds)
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(site.call(*on_run(run, 3), headers=sdk), 10)
+    retry = asyncio.create_task(site.call(*on_run(run, 3), headers=sdk))
+    await asyncio.sleep(1)
+    await site.call(*on_run(run, 2))
+    assert (await retry).json["msg"].startswith("SUPERSEDED")
