@@ -28,7 +28,10 @@ def _letters(name: str) -> str:
 
 _OURS = {_letters(name): name for name in (*_GUARDS, "First-Try-Age", "X-Retry-Policy", "Prefer")}
 _HINTS = {
-    "idempot|dedup|repeatabilityrequest": "Idempotency-Key",
+    "^idem|idempot|dedup|repeatabilityrequest": "Idempotency-Key",
+    "stopafter": "Stop-After",
+    "repeatof": "Repeat-Of",
+    "^(?!.*(ssl|tls|cert|client)).*not(valid)?after": "Not-After",  # A proxy may tell of a certificate's end.
     "^firsttry": "First-Try-Age",
     "^noretry$": "X-Retry-Policy",
     "^(prefer)?(wait|respondasync)$": "Prefer",
@@ -56,7 +59,7 @@ def misread(request: web.Request, route: Route) -> Iterator[Fault]:
     for name in request.headers:
         if (ours := _resembles(name)) is None:
             continue
-        if ours in route.headers:
+        if ours in route.headers or (ours in _GUARDS and route.tag == "commands"):
             if not _read_as(name):
                 yield Fault(printable(name), f"is not a known header; the nearest known one is {ours}")
         elif ours in _GUARDS and route.method != "GET" and route.tag not in ("queries", "commands"):

@@ -136,7 +136,9 @@ async def test_a_slip_for_one_of_our_headers_is_refused_by_name(site, refused):
         "Idempotency": "Idempotency-Key",
         "Idenpotency-Key": "Idempotency-Key",
         "X-Deduplication-Id": "Idempotency-Key",
-        "Not-Afer": "Not-After",
+        "X-Idem-Key": "Idempotency-Key",
+        **dict.fromkeys(("Not-Afer", "X-Gateway-Not-After", "Not-Valid-After"), "Not-After"),
+        **dict.fromkeys(("Stop-After-Seconds", "X-Auto-Stop-After", "Stop-Aftr"), "Stop-After"),
         "X-First-Try": "First-Try-Age",
         "Respond-Async": "Prefer",
     }.items():
