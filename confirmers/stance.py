@@ -11,6 +11,7 @@ from confirmers.robot import SILENT
 from confirmers.settings import ConfirmSettings
 from policies.command import Command
 from policies.entry import say
+from policies.fields import choice
 from policies.judgement import Evidence, Finding, Judgement
 
 _UNDONE_BY = {"mode": "mode", "lie_down": "stand_up", "stand_up": "lie_down"}
@@ -59,7 +60,7 @@ class StanceConfirmer:
 def _goal(command: Command, settings: ConfirmSettings) -> _Goal | None:
     mode, posture = settings.mode, settings.posture
     if command.action == "mode":
-        if mode and (value := mode.values.get(command.fields["value"])) is not None:
+        if mode and (value := mode.values.get(choice(command.fields["value"]))) is not None:
             return _Goal(mode.key, value, frozenset(mode.values.values()))
     elif posture:
         value = posture.lying if command.action == "lie_down" else posture.standing

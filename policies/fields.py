@@ -136,7 +136,7 @@ def _date_time(value: object, otherwise: time = time.min) -> str:
 
 def _date(value: object) -> str:
     day, clock, _ = _local(value)
-    if clock and time.min < clock < _LAST_SECOND:
+    if re.search(r"(?<![\d:])24:00", str(value)) or (clock and time.min < clock < _LAST_SECOND):
         raise ValueError("must be a whole day, as yyyy-MM-dd: the platform takes no time of day here")
     return str(day)
 
@@ -186,6 +186,8 @@ Flag = Annotated[int, Field(ge=0, le=1), BeforeValidator(_flag)]
 TextFlag = Annotated[str, PlainValidator(lambda value: str(_flag(value))), _string(pattern="^[01]$")]
 PageSize = Annotated[Integer, AfterValidator(lambda size: min(size, 100) if size > 0 else 10)]
 Codes = Annotated[list[str], Field(min_length=1, max_length=MAX_CODES), BeforeValidator(_codes)]
+DistinctCodes = Annotated[Codes, AfterValidator(lambda codes: [*dict.fromkeys(codes)])]
+"""For a stop. A batch halts at its first failure, which a repeat would be, and the rest would go on running."""
 Joined = Annotated[str, PlainValidator(_joined), _string(minLength=1, description="Comma-separated")]
 FilePath = Annotated[str, PlainValidator(_file_path), _string(minLength=1, maxLength=MAX_TEXT)]
 DateTime = Annotated[

@@ -187,4 +187,4 @@ class TaskControl(Request):
 
 
 class ExecutionList(Request):
-    task_execute_code_list: f.Codes
+    task_execute_code_list: f.DistinctCodes

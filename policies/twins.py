@@ -24,7 +24,7 @@ def _meant(operation: str, fields: Fields) -> Fields:
             return {"speed": 1, **fields, "value": spell(fields.get("value", 0))}
         case "setPosToDog":
             return {**fields, **{axis: decimal_text(fields[axis]) for axis in "xyz" if axis in fields}}
-        case "batchCancelTask" | "removeTaskModelByCodes":
+        case "removeTaskModelByCodes":
             return {name: [*dict.fromkeys(codes)] for name, codes in fields.items()}
     return fields
 

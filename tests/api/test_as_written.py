@@ -18,7 +18,6 @@ SPELLINGS = [  # As written, and as release 0.1.0 stored it.
         GO_TO | {"x": "100", "y": "0.5", "z": "0"},
     ),
     ("removeTaskModelByCodes", {"taskCodes": ["A", "B", "A"]}, {"taskCodes": ["A", "B"]}),
-    ("batchCancelTask", {"taskExecuteCodeList": ["A", "A"]}, {"taskExecuteCodeList": ["A"]}),
 ]
 
 
@@ -65,3 +64,17 @@ async def test_a_round_that_visits_a_point_twice_is_another_round(site):
 
 async def test_a_lost_create_of_such_a_round_is_found(site):
     await site.reaches(await site.lose("drop_after", "onlySaveTaskModel", ROUND), "applied")
+
+
+async def test_a_repeated_code_does_not_keep_a_cancel_from_the_rest(site):
+    first, second = (site.sim.station.issue(template)[0] for template in ("TM-001", "TM-002"))
+    assert (
+        await site.call("batchCancelTask", {"taskExecuteCodeList": [first, first, second]})
+    ).outcome == "succeeded"
+    assert site.sim.station.executions[second].status == "4"
+
+
+async def test_the_end_of_a_day_is_not_taken_for_the_next(site, refused):
+    await refused(
+        site.call("taskPage", {"patrolEndTime": "2026-03-02 24:00:00"}), "patrolEndTime", "whole day"
+    )
