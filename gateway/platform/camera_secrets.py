@@ -19,7 +19,8 @@ _STREAM_NAME = re.compile(
     r"|profile[_-]?token|id|w|h|width|height|bitrate|subtype|transportmode|unicast|proto|src|source|path|name|domain|(start|end)[_-]?time"
 )
 _STREAM_VALUE = re.compile(r"[\w .,:/+*-]*")
-_PLAIN_PART = r"(?:[0-9]{1,5}(?:x[0-9]{1,5}|[A-Za-z]{1,4})?|(?:[a-z]{3,12}[A-Z][a-z]{2,12}|[A-Z]?[a-z]{1,12}|[A-Z]{1,6})(?:[0-9]{1,4}[a-z]?)?)"
+_WORD = r"[a-z]{3,12}[A-Z][a-z]{2,12}|[A-Z]?[a-z]{1,12}|[A-Z]{1,6}"
+_PLAIN_PART = r"(?:[0-9]{1,5}(?:x[0-9]{1,5}|[A-Za-z]{1,4})?|(?:" + _WORD + r")(?:[0-9]{1,4}[a-z]?)?)"
 _PLAIN_VALUE = re.compile(rf"(?:{_PLAIN_PART}(?:[_.,:/*-]{_PLAIN_PART}){{0,2}})?")
 """Up to three short words or numbers, such as `h264`, `1920x1080` or `rtp_over_tcp`: too plain for a token."""
 
