@@ -1,5 +1,6 @@
 import asyncio
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -82,6 +83,7 @@ async def test_what_the_replaced_ledger_knew_still_prevents_a_repeat(site, datab
     await site.reaches(await site.lose("drop_before", *CHARGE, key="stopped"), "needs_review", within=400)
     await back_up(database, file)
     repeated, newer = await site.call(*ISSUE, key="repeated"), await site.call(*SOUTH, key="newer")
+    before_the_stop = time.time() - 1
     await site.call(*CANCEL_CHARGE)
     site.fault("drop_before", "controlDog")
     await site.call(*SOUTH_STEP, key="in doubt")
@@ -94,7 +96,8 @@ async def test_what_the_replaced_ledger_knew_still_prevents_a_repeat(site, datab
     assert (await site.call(*ISSUE, key="repeated")).data == repeated.data
     assert (await site.call(*SOUTH, key="newer")).data == newer.data
     assert (await site.call(*CHARGE, key="stopped")).code == "SUPERSEDED"
-    assert (await site.call(*CHARGE, key="unseen", headers={"First-Try-Age": "60"})).code == "SUPERSEDED"
+    age = {"First-Try-Age": str(time.time() - before_the_stop)}
+    assert (await site.call(*CHARGE, key="unseen", headers=age)).code == "SUPERSEDED"
     assert (await site.call(*SOUTH_STEP, key="next")).code == "BLOCKED"
     assert (len(site.sim.arrivals("issue")), len(site.sim.arrivals("chargeCtrl"))) == sent
 
