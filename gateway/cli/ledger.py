@@ -63,9 +63,12 @@ Until = Annotated[
     str | None, typer.Option(callback=_until, help="Before this time, or to the end of this day.")
 ]
 Key = Annotated[str | None, typer.Option(help="An Idempotency-Key.")]
+_FILTERS = ("target", "robot", "operation", "caller", "requestId", "idempotencyKey", "since", "until")
 
 
-def _query(states: list[str] | None, in_doubt: bool, **equal: str | None) -> dict[str, str]:
+def _query(states: list[str] | None, in_doubt: bool, *values: str | None) -> dict[str, str]:
+    """The API's parameters. `values` are in the order of `_FILTERS`."""
+    equal = dict(zip(_FILTERS, values, strict=True))
     wanted = [*(states or ()), *(IN_DOUBT if in_doubt else ())]
     given = {"state": ",".join(wanted), **equal}
     return {name: value for name, value in given.items() if value}
@@ -96,14 +99,7 @@ def list_(
     as_json: AsJson = False,
 ) -> None:
     """List entries, newest first."""
-    named = {
-        "target": target,
-        "robot": robot,
-        "operation": operation,
-        "caller": caller,
-        "requestId": request_id,
-    }
-    query = _query(states, in_doubt, **named, idempotencyKey=key, since=since, until=until)
+    query = _query(states, in_doubt, target, robot, operation, caller, request_id, key, since, until)
 
     async def read(wire: Wire) -> tuple[list[dict[str, Any]], bool, bool]:
         items: list[dict[str, Any]] = []
@@ -229,14 +225,7 @@ def export(
     until: Until = None,
 ) -> None:
     """Write entries as CSV for a spreadsheet. A file is replaced only by a whole export."""
-    named = {
-        "target": target,
-        "robot": robot,
-        "operation": operation,
-        "caller": caller,
-        "requestId": request_id,
-    }
-    query = _query(states, in_doubt, **named, idempotencyKey=key, since=since, until=until)
+    query = _query(states, in_doubt, target, robot, operation, caller, request_id, key, since, until)
     if output is None:
         return talk(url, token, lambda wire: download(wire, query, sys.stdout.buffer))
     try:
