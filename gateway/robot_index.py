@@ -128,7 +128,7 @@ class RobotIndex:
             for target, robot in await connection.execute(made):
                 found[target].add(robot)
         codes = [target.removeprefix("template:") for target in subjects if target.startswith("template:")]
-        for deletion in await read_entries(self._database, _DELETIONS, codes=codes):
+        for deletion in await read_entries(self._database, _DELETIONS, codes=codes) if codes else ():
             for code, before in deletion.baseline.items() if isinstance(deletion.baseline, dict) else ():
                 found[f"template:{code}"].update(
                     split_codes(before.get("robots")) if isinstance(before, dict) else ()
