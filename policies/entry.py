@@ -113,6 +113,11 @@ class Entry(NamedTuple):
         return self.state not in NO_EFFECT and self.code != "SUPERSEDED"
 
     @property
+    def may_have_moved(self) -> bool:
+        """The same, or it is refused motion: a failure can follow the work, and no look rules that out."""
+        return self.may_have_acted or (self.state is State.REJECTED and self.command.moves_equipment)
+
+    @property
     def holds_scopes(self) -> bool:
         return self.state in UNRESOLVED or self.held
 

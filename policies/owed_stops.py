@@ -19,7 +19,7 @@ from policies.states import State
 from policies.stops import has_worked
 from policies.timing import STOP_PATIENCE
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 15.0
+_FIRST_PAUSE, _PAUSE_WHILE_PENDING, _LONGEST_PAUSE = 0.5, 5.0, 15.0
 _TO_LEARN_OF_TAKEOVER = 0.75
 
 
@@ -117,7 +117,8 @@ def discharge(
 
 def _has_gone(state: LedgerState, entry: Entry, owed: OwedStop) -> Discharge | None:
     for stop in tries_of(state, entry, owed):
-        done = has_worked(stop) or (stop.state is State.MOOT and stop.changed_by != GATEWAY)
+        is_waived = stop.state is State.MOOT and stop.changed_by != GATEWAY
+        done = has_worked(stop) or (is_waived and (entry.command.is_stop or entry.was_over(stop.changed_at)))
         own = stop.id == entry.id or (stop.key is not None and stop.key == owed.intent.key)
         if done and (own or _comes_in_time(stop, entry)):
             return Discharge(None if stop.id == entry.id else _SENT, stop.id)
@@ -140,11 +141,15 @@ def newer_start(state: LedgerState, entry: Entry, owed: OwedStop, now: float) ->
             for e in own
             if _is_at_work(e, now) and _is_newer(e, entry, owed) and not _is_stuck(state, e, now)
         ]
-        if starts and not any(
-            e.id > starts[-1].id and e.took_effect and e.command.halts(starts[-1].command) for e in own
-        ):
+        if starts and not any(_has_halted(e, starts[-1]) for e in own):
             return starts[-1]
     return None
+
+
+def _has_halted(stop: Entry, start: Entry) -> bool:
+    """A stop that waited for a command on the wire can leave after a newer start."""
+    is_later = stop.id > start.id or (stop.sent_at is not None and start.was_over(stop.sent_at))
+    return is_later and stop.took_effect and stop.command.halts(start.command)
 
 
 def _is_stuck(state: LedgerState, start: Entry, now: float) -> bool:
@@ -219,8 +224,10 @@ def call_for(state: LedgerState, entry: Entry, owed: OwedStop, unique: str, now:
     return call
 
 
-def pause_after(tries: int) -> float:
-    return min(_FIRST_PAUSE * 2.0 ** min(tries, 16), _LONGEST_PAUSE)
+def pause_after(entry: Entry, tries: int, now: float) -> float:
+    """Pauses stay short while the start may yet take effect, since no try so far would stop it then."""
+    longest = _LONGEST_PAUSE if entry.command.is_stop or entry.was_over(now) else _PAUSE_WHILE_PENDING
+    return min(_FIRST_PAUSE * 2.0 ** min(tries, 16), longest)
 
 
 def failure(entry: Entry) -> Discharge:

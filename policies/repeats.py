@@ -70,11 +70,13 @@ def first_open_try(state: LedgerState, call: Call, own: Try, earlier: Try | None
     intent = call.intent
     if intent.key or earlier is None:
         return call.first_try_at
-    later = (e for e in state.on_targets(intent.command.targets) if e.tried_at > earlier.first_at)
-    ended = (e for e in later if e.caller == intent.caller and e.answered and not e.key)
-    if (twin := _newest(e for e in ended if e.command.is_twin_of(intent.command))) is None:
+    own_entries = (e for e in state.on_targets(intent.command.targets) if e.caller == intent.caller)
+    ends = [
+        e.tried_at for e in own_entries if e.answered and not e.key and e.command.is_twin_of(intent.command)
+    ]
+    if (ended_at := max([state.tries.ended_at(call.identity), *ends])) < earlier.first_at:
         return call.first_try_at
-    return own.first_at if earlier.last_at <= twin.tried_at else min(own.first_at, twin.tried_at)
+    return own.first_at if earlier.last_at <= ended_at else min(own.first_at, ended_at)
 
 
 def first_known_try(state: LedgerState, call: Call) -> float:
@@ -131,7 +133,8 @@ def is_undone(state: LedgerState, entry: Entry) -> bool:
         return cleared or unnamed or bool(_unmakers(state, entry))
     if patrol_since(state, command, entry.created_at):
         return True
-    for other in reversed(later_entries(state, entry)):
+    later = [e for e in state.on_targets(command.targets) if e.id > entry.id and e.may_have_moved]
+    for other in reversed(later):
         if command.is_absolute and other.command.is_twin_of(command):
             if other.took_effect:
                 return False

@@ -86,9 +86,7 @@ def may_follow(entry: Entry, stop: Entry) -> bool:
     """Whether an older command that `stop` halts could have acted after it, for all that the gateway knows."""
     if not stop.command.halts(entry.command) or entry.first_try_at >= stop.first_try_at:
         return False
-    refused_motion = entry.state is State.REJECTED and entry.command.moves_equipment  # No look rules it out.
-    went_at = stop.sent_at or stop.created_at
-    return (entry.may_have_acted or refused_motion) and not entry.was_over(went_at)
+    return entry.may_have_moved and not entry.was_over(stop.sent_at or stop.created_at)
 
 
 def overtaken_by(state: LedgerState, stop: Entry) -> list[str]:

@@ -20,6 +20,11 @@ class Identity(NamedTuple):
     name: str
     """`key:` and the key; without one, `twin:` and the command's fingerprint."""
 
+    @property
+    def end(self) -> "Identity":
+        """The name under which the last definite answer to a twin is kept, as if it were a try."""
+        return Identity(self.caller, f"end:{self.name}")
+
 
 class Try(NamedTuple):
     """The span of an intent's tries."""
@@ -74,6 +79,16 @@ class FirstTries:
         if is_recorded or not is_keyed:
             self.forget(identity)
         return tried if may_be_stored and not is_keyed else None
+
+    def answered(self, identity: Identity, at: float) -> None:
+        """Note a twin's definite answer that no entry shows, for the instances that remember an earlier try."""
+        self.add(Try(identity.end, at, at))
+        self.unrecorded(identity.end, ())
+        self._unposted[identity.end] = None
+
+    def ended_at(self, identity: Identity) -> float:
+        """When the last such call came; 0 if none is known."""
+        return end.last_at if (end := self._tries.get(identity.end)) else 0
 
     def forget(self, identity: Identity) -> None:
         self._tries.pop(identity, None)

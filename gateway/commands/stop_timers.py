@@ -73,7 +73,7 @@ class StopTimers:
                 *(self._try(entry, owed, ended, is_overdue) for owed in left)
             ):
                 return owed_stops.ON_A_RUN
-            tries, next_at = tries + 1, clock.now() + owed_stops.pause_after(tries)
+            tries, next_at = tries + 1, clock.now() + owed_stops.pause_after(entry, tries, now)
         return None
 
     async def _try(self, entry: Entry, owed: OwedStop, ended: set[str], is_overdue: bool) -> Run:
