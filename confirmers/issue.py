@@ -8,7 +8,7 @@ from confirmers import reads
 from confirmers.findings import found, has_rival, is_unexplained, listed, surplus, unclear
 from confirmers.protocol import Case, Site
 from confirmers.reads import PAUSED, RUNNING, WAITING
-from confirmers.runs import IMMEDIATE, Before
+from confirmers.runs import IMMEDIATE, Baselines, Before
 from policies.command import Command
 from policies.entry import say
 from policies.judgement import Evidence, Finding, Judgement
@@ -22,8 +22,11 @@ _NO_BASELINE = say("The template's runs could not be read beforehand. Look for a
 class IssueConfirmer:
     covers = ("issue",)
 
+    def __init__(self) -> None:
+        self._baselines = Baselines()
+
     async def baseline(self, command: Command, site: Site) -> JsonValue:
-        return (await Before.read(command.codes[0], site)).model_dump(mode="json")
+        return (await self._baselines.read(command.codes[0], site)).model_dump(mode="json")
 
     async def judge(self, case: Case, site: Site) -> Judgement:
         if case.baseline is not None:

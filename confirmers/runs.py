@@ -5,17 +5,41 @@ robot and planned day, and matched here.
 """
 
 import asyncio
-from datetime import date
-from typing import Self
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel
 
 from confirmers import reads
 from confirmers.protocol import NoEvidence, Site
 from confirmers.reads import TERMINATED, WAITING
-from policies.records import Execution
+from policies.records import Execution, Template
 
 IMMEDIATE, TIMED = 1, 2
+_MAX_GUESSES = 10_000
+
+
+class _Search(NamedTuple):
+    """The filters that find a template's runs."""
+
+    today: date
+    is_immediate: bool = True
+    robot: str | None = None
+
+    def covers(self, other: Self) -> bool:
+        return other._replace(robot=self.robot and other.robot) == self
+
+    async def run(self, site: Site) -> dict[str, Execution]:
+        window = reads.planned(self.today, ahead=2 if self.is_immediate else reads.FAR_AHEAD)
+        return (
+            await reads.executions(site, **window, **({"dogCode": self.robot} if self.robot else {}))
+        ).whole()
+
+    async def attempt(self, site: Site) -> dict[str, Execution] | None:
+        with suppress(NoEvidence):
+            return await self.run(site)
+        return None
 
 
 class Before(BaseModel):
@@ -41,7 +65,10 @@ class Before(BaseModel):
     @classmethod
     async def describe(cls, code: str, site: Site) -> Self:
         """The template alone, without its runs."""
-        template, now = await asyncio.gather(reads.template(site, code), reads.platform_time(site))
+        return cls.of(code, *await asyncio.gather(reads.template(site, code), reads.platform_time(site)))
+
+    @classmethod
+    def of(cls, code: str, template: Template | None, now: datetime) -> Self:
         if template is None:
             raise NoEvidence("the template cannot be read")
         robots = (template.dog_code or "").strip()
@@ -56,14 +83,9 @@ class Before(BaseModel):
             today=now.date(),
         )
 
-    @classmethod
-    async def read(cls, code: str, site: Site) -> Self:
-        before = await cls.describe(code, site)
-        rows = await before._search(site, before.robot)
-        before.runs = {run: row.status for run, row in rows.items() if row.task_code == code}
-        before.orphans = [run for run, row in rows.items() if not row.task_code]
-        before.complete = True
-        return before
+    @property
+    def search(self) -> _Search:
+        return _Search(self.today, self.plan == IMMEDIATE, self.robot)
 
     @property
     def is_live(self) -> bool:
@@ -73,7 +95,7 @@ class Before(BaseModel):
         return any(status != TERMINATED for status in self.runs.values())
 
     async def runs_now(self, site: Site, *, any_robot: bool = False) -> dict[str, Execution]:
-        return self.own(await self._search(site, None if any_robot else self.robot))
+        return self.own(await self.search._replace(robot=None if any_robot else self.robot).run(site))
 
     def own(self, rows: dict[str, Execution]) -> dict[str, Execution]:
         """Those of `rows` that are the template's."""
@@ -81,6 +103,39 @@ class Before(BaseModel):
             raise NoEvidence("taskPage has a run that does not name its template")
         return {run: row for run, row in rows.items() if row.task_code == self.code}
 
-    async def _search(self, site: Site, robot: str | None) -> dict[str, Execution]:
-        window = reads.planned(self.today, ahead=2 if self.plan == IMMEDIATE else reads.FAR_AHEAD)
-        return (await reads.executions(site, **window, **({"dogCode": robot} if robot else {}))).whole()
+
+class Baselines:
+    """Reads an issue's baseline in one round trip, by guessing the search while the template is being read.
+
+    The guess comes from earlier baselines. Its rows count only if the template and the date bear it out.
+    """
+
+    def __init__(self) -> None:
+        self._searches: dict[str, _Search] = {}
+        self._clock: tuple[datetime, float] | None = None
+        """The platform's time when it was last read, and the event loop's."""
+
+    async def read(self, code: str, site: Site) -> Before:
+        loop, guess = asyncio.get_running_loop(), self._guess(code)
+        template, now, rows = await asyncio.gather(
+            reads.template(site, code),
+            reads.platform_time(site),
+            guess.attempt(site) if guess else asyncio.sleep(0),
+        )
+        self._clock, before = (now, loop.time()), Before.of(code, template, now)
+        if len(self._searches) >= _MAX_GUESSES:
+            self._searches.clear()
+        self._searches[code] = before.search
+        if rows is None or not (guess and guess.covers(before.search)):
+            rows = await before.search.run(site)
+        before.runs = {run: row.status for run, row in rows.items() if row.task_code == code}
+        before.orphans = [run for run, row in rows.items() if not row.task_code]
+        before.complete = True
+        return before
+
+    def _guess(self, code: str) -> _Search | None:
+        if self._clock is None:
+            return None
+        then, tick = self._clock
+        today = (then + timedelta(seconds=asyncio.get_running_loop().time() - tick)).date()
+        return self._searches.get(code, _Search(today))._replace(today=today)

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from confirmers.runs import Baselines
 from tests.confirmers.losses import NEVER_ARRIVED, REPLY_LOST, lose
 from tests.site import ISSUE, eventually
 
@@ -53,8 +54,9 @@ async def test_a_hectic_site_costs_a_page_for_each_hundred_runs_around_today(sit
 
 
 async def test_hundreds_of_entries_after_an_outage_are_read_within_the_cap_while_callers_are_served(
-    start_site,
+    start_site, monkeypatch
 ):
+    monkeypatch.setattr(Baselines, "_guess", lambda *_: None)  # So that each baseline names its robot.
     cap, many = 8, 500 if os.getenv("CI") else 100
     site = await start_site({"robots": many}, limits={"confirmation_reads": cap})
     sim, room = site.sim, asyncio.Semaphore(20)

@@ -12,6 +12,7 @@ from gateway.platform.cameras import Cameras
 from gateway.platform.connections import GatedConnector
 from gateway.platform.monitor import Monitor
 from gateway.platform.site import PlatformSite, Reads
+from gateway.plugins import load_plugins
 from gateway.status import Link
 from gateway.telemetry import Metrics, Tracing
 from tests.sim.api import Api, EntryViews, Tokens
@@ -88,7 +89,7 @@ class Instance:
             journal=MemoryJournal(machine.disk, world.database, world.dice(f"{self.name} journal")),
             lease=self.instance,
             clock=self.clock,
-            plugins=world.plugins,
+            plugins=load_plugins(world.entry_points),
             sites={lane: PlatformSite(reads, Cameras({}), lane, settings.confirm) for lane in Lane},
             timing=settings.commands,
             tracing=self.tracing,

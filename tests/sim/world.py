@@ -2,8 +2,9 @@
 
 import functools
 import random
+from importlib.metadata import entry_points
 
-from gateway.plugins import load_plugins
+from gateway.plugins import GROUP
 from gateway.settings import Settings
 from tests.sim.database import MemoryDatabase
 from tests.sim.instance import Instance, Machine
@@ -11,7 +12,7 @@ from tests.sim.lease import Lock
 from tests.sim.loop import now
 from tests.sim.platform import TOKEN, Platform
 
-_built_in_plugins = functools.cache(load_plugins)
+_entry_points = functools.cache(lambda: [*entry_points(group=GROUP)])
 
 
 class World:
@@ -22,7 +23,7 @@ class World:
             limits={"rate": plan.rate_limit},
             confirm=plan.confirm,
         )
-        self.plugins = _built_in_plugins()
+        self.entry_points = _entry_points()
         self.spans = []
         self.true_times = {}
         """For each reading of a gateway's clock, the true time."""
