@@ -24,11 +24,16 @@ _ON_PATROL = say("A run is steering this robot, so its position proves nothing. 
 
 
 class _FromPosition(ABC):
-    """A confirmer of a command that sets a robot moving."""
+    """A confirmer of a command that sets a robot moving.
+
+    A position that was read too late can only hide the motion, and none of these concludes anything from that.
+    """
+
+    baseline_overlaps = True
 
     async def baseline(self, command: Command, site: Site) -> JsonValue:
         pose = await telemetry.position(site, command.codes[0])
-        return pose.model_dump(mode="json") if pose else None
+        return pose.model_dump(mode="json") | {"overlapped": True} if pose else None
 
     async def judge(self, case: Case, site: Site) -> Judgement:
         # After a refusal, motion tells only if no earlier command is still moving the robot.
@@ -93,13 +98,7 @@ class GoToConfirmer(_FromPosition):
                 say("The site has not set the unit of positions. Check whether the robot went to the point."),
                 evidence,
             )
-        if before is None:
-            return found(
-                Finding.ASK_PERSON,
-                say("Where the robot started is not known. Check whether it went to the point."),
-                evidence,
-            )
-        if now is None or not now.newer_than(before):
+        if now is None or (before and not now.newer_than(before)):
             return found(unclear(case), SILENT, evidence)
         if not _at_target(now, case.command, settings):
             return found(Finding.NOT_YET, say("The robot has not arrived. It may be on its way."), evidence)
@@ -112,8 +111,10 @@ class GoToConfirmer(_FromPosition):
             return found(unclear(case), _ON_PATROL, evidence)
         if not later.same_place(now, settings):
             return found(Finding.NOT_YET, say("The robot is near the point, and still moving."), evidence)
+        finding = Finding.MOOT if case.quiet else Finding.NOT_YET
+        if before is None:
+            return found(finding, say("The robot is at the point. Where it started is not known."), evidence)
         if _at_target(before, case.command, settings):
-            finding = Finding.MOOT if case.quiet else Finding.NOT_YET
             return found(finding, say("The robot was at the point already, and still is."), evidence)
         return found(Finding.APPLIED, say("The robot has come to rest at the point."), evidence)
 
@@ -145,6 +146,8 @@ class HaltConfirmer:
         )
         if on_patrol:
             return found(Finding.ASK_PERSON, _ON_PATROL, evidence)
+        if case.command.action == "cancel_charge" and state.get(CHARGE_KEY) == "1":
+            return found(Finding.MOOT, say("The robot is at rest on its charger."), evidence)
         if case.command.action == "cancel_charge" and state.get(CHARGE_KEY) != "0":
             return found(
                 Finding.ASK_PERSON,

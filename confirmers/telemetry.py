@@ -28,6 +28,8 @@ class Pose(BaseModel):
     y: float
     yaw: float | None
     time: datetime | None
+    overlapped: bool = False
+    """It was read while the command was being sent, and so may show the start of its motion."""
 
     def newer_than(self, other: Self | None) -> bool:
         return bool(other and other.time and self.time and self.time > other.time)
@@ -48,6 +50,7 @@ def shown(pose: Pose | None, settings: ConfirmSettings) -> dict[str, JsonValue]:
         "y": round(pose.y * unit, 6),
         "yaw": pose.yaw,
         "time": pose.time.isoformat(" ", "milliseconds") if pose.time else None,
+        **({"readWhileSending": True} if pose.overlapped else {}),
     }
 
 

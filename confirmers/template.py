@@ -86,7 +86,7 @@ class DeleteConfirmer:
         def finding(code: str) -> Finding:
             if code in present:
                 return Finding.NOT_APPLIED
-            if still_served or case.baseline is None:
+            if still_served:
                 return unclear(case)
             if code in existed:
                 return Finding.APPLIED

@@ -66,6 +66,8 @@ class Plugin:
     def __init__(self, name: str, confirmer: Confirmer, *, built_in: bool) -> None:
         self.name = name
         self.built_in = built_in
+        self.overlaps = getattr(confirmer, "baseline_overlaps", False) is True
+        """Its baseline is read while the command is sent."""
         self._confirmer = confirmer
         self._loop: asyncio.AbstractEventLoop | None = None
 

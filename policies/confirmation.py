@@ -19,6 +19,7 @@ _MISSED = say(
     "The platform accepted it, yet the search does not find its effect. "
     "So only a person may clear this kind of command, until automatic clearing is turned on again."
 )
+_MATCHES = say("The state matches, but it may be left from another command.")
 UNCHECKED_REFUSAL = Change(
     State.UNKNOWN,
     GATEWAY,
@@ -132,6 +133,10 @@ def _in_doubt(state: LedgerState, entry: Entry, look: Look, now: float, suspende
         return Change(State.MOOT, GATEWAY, say("A later command replaced it."), successor.id)
     if isinstance(seen, NoLook):
         return _step(undecided, look)
+    if seen.finding is Finding.ASK_PERSON and look.quiet and (again := _refused_again(state, entry)):
+        return Change(
+            State.MOOT, GATEWAY, say("The platform has answered a later try of this stop."), again.id
+        )
 
     match seen.finding:
         case Finding.MOOT:
@@ -142,14 +147,15 @@ def _in_doubt(state: LedgerState, entry: Entry, look: Look, now: float, suspende
         case Finding.NOT_YET:
             return _step(undecided, look)
         case Finding.APPLIED:
-            return _step(undecided, look, say("The state matches, but it may be left from another command."))
+            return _step(undecided, look, _MATCHES)
     if not look.counts_absence or (lagging and not seen.current):
         return _step(undecided, look, say("The full effect is not seen yet. It could still come."))
     if entry.acknowledged:
         return _step(State.NEEDS_REVIEW, look, say("The platform accepted it, yet no effect is seen."))
     # A failure envelope can follow the work, and a look beside a lost command cannot tell.
     refused = (e for e in state.on_targets(entry.command.targets) if e.is_refused)
-    if any(_may_have_reversed(other, entry) for other in (*look.neighbours, *refused)):
+    has_matched = _MATCHES in look.said_before and not entry.command.is_stop
+    if has_matched or any(_may_have_reversed(other, entry) for other in (*look.neighbours, *refused)):
         return _step(undecided, look, say("No effect is seen, but a later command may have reversed it."))
     if not seen.agrees_with(look.previous):
         return _step(undecided, look, say("The full effect is not seen. A second read must agree."))
@@ -160,6 +166,15 @@ def _in_doubt(state: LedgerState, entry: Entry, look: Look, now: float, suspende
             State.NEEDS_REVIEW, look, say("Two reads show no effect. Here only a person may clear it.")
         )
     return _step(State.NOT_APPLIED, look, watch_until=now + timing.watch_for)
+
+
+def _refused_again(state: LedgerState, stop: Entry) -> Entry | None:
+    """A later try of a lost stop that was refused. Its caller has heard that, or its pursuit raises the alert."""
+    if not stop.command.is_stop:
+        return None
+    later = (e for e in state.on_targets(stop.command.targets) if e.id > stop.id and e.is_refused)
+    own = (e for e in later if stop.is_gateways_own or (e.answered and e.caller == stop.caller))
+    return next((e for e in own if e.command.is_twin_of(stop.command)), None)
 
 
 def _applied(
@@ -176,7 +191,8 @@ def _applied(
     alert = Alert.MAY_FOLLOW_STOP if undoes_stop else Alert.LATE_EFFECT if look.previous else None
     follow = now + timing.watch_for if entry.command.action == "issue" else None
     found = _found(entry, now, timing)
-    if found and _may_be_an_earlier_twins(entry, look):
+    may_be_older = entry.command.action == "camera_start" and not seen.current  # No read showed it at rest.
+    if found and (may_be_older or _may_be_an_earlier_twins(entry, look)):
         found = {"held": not entry.command.is_joystick}
     return _step(State.APPLIED, look, alert=alert, result=_result(entry, seen), watch_until=follow, **found)
 

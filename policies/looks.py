@@ -1,5 +1,6 @@
 """A look at an entry: when one is due, what its confirmer is told, and whether it counts as evidence."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -41,7 +42,7 @@ class Look:
     """The negative finding of the quiet look before this one, if that is what it found."""
     before_repeat: bool = False
     said_before: Collection[str] = ()
-    """For a cleared issue or create: what looks said before the verdict was given."""
+    """What earlier looks said while it was in doubt, where that matters."""
 
     @property
     def quiet(self) -> bool:
@@ -85,8 +86,18 @@ def pause_after(
     return min([pause, *(max(at - now, 0) + 0.002 for at in moments if at and at > began_at)])
 
 
+def pauses_since(sent_at: float, now: float) -> int:
+    """How often the backoff has grown for a command of that age. The end of an outage does not start it again."""
+    return int(math.log(max(now - sent_at, FIRST_PAUSE) / FIRST_PAUSE, _BACKOFF))
+
+
 def _reads_apart(timing: Timing) -> float:
     return timing.settle / 10
+
+
+def needs_baseline(entry: Entry) -> bool:
+    """Whether a baseline that overlapped the send can still be of use."""
+    return not entry.acknowledged and entry.state is not State.NOT_SENT
 
 
 def can_contradict(entry: Entry) -> bool:
@@ -185,6 +196,12 @@ def may_be_news(entry: Entry, seen: Judgement | NoLook) -> bool:
     """Whether a look could overturn a person's `not_applied`, if no look had said the same before."""
     asks = isinstance(seen, Judgement) and seen.finding is Finding.ASK_PERSON and seen is not NO_CONFIRMER
     return asks and entry.command.makes and entry.state is State.NOT_APPLIED
+
+
+def needs_history(entry: Entry, seen: Judgement | NoLook, counts_absence: bool) -> bool:
+    """Whether the verdict depends on what earlier looks said, which a restart must not lose."""
+    may_clear = counts_absence and isinstance(seen, Judgement) and seen.finding in NEGATIVE
+    return may_be_news(entry, seen) or (may_clear and entry.state in IN_DOUBT and not entry.command.makes)
 
 
 def earlier_negative(past: PastLooks, started_at: float, timing: Timing) -> Judgement | None:

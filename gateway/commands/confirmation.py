@@ -59,13 +59,34 @@ class Confirmation:
         self._tracing = tracing
         self._schedules: dict[str, _Schedule] = {}
         self._unheard: dict[str, _Looking] = {}
+        self._overlapping: dict[str, asyncio.Task[None]] = {}
         self._room = asyncio.Semaphore(_BACKGROUND_LOOKS)
         self._tasks = Tasks(LedgerUnavailable, NoSuchEntry)
         ledger.listeners.append(self._notice)
 
     async def baseline(self, command: Command, seconds: float) -> Any:
+        """What must be read before a command is sent."""
         plugin = self._plugins.get(command.action)
-        return plugin and await plugin.baseline(command, self._sites[Lane.BASELINE], seconds)
+        if plugin is None or plugin.overlaps:
+            return None
+        return await plugin.baseline(command, self._sites[Lane.BASELINE], seconds)
+
+    def read_while_sending(self, entry: Entry) -> None:
+        """Begin a baseline that may overlap the send. Looks wait for it; the caller does not."""
+        if (plugin := self._plugins.get(entry.command.action)) and plugin.overlaps:
+            self._overlapping[entry.id] = self._tasks.spawn(self._read_while_sending(plugin, entry))
+
+    async def _read_while_sending(self, plugin: Plugin, entry: Entry) -> None:
+        try:
+            baseline = await plugin.baseline(entry.command, self._sites[Lane.BASELINE], self._timing.wait / 3)
+            if baseline is not None and (now := self._state.get(entry.id)) and looks.needs_baseline(now):
+                self._ledger.note(entry.id, "baseline", baseline)
+        finally:
+            del self._overlapping[entry.id]
+
+    async def _await_baseline(self, entry_id: str) -> None:
+        if reading := self._overlapping.get(entry_id):
+            await asyncio.wait([reading])
 
     def start_last_look(self, entry: Entry) -> _Looking:
         """Begin the look before a repeat, or go on with one that the last try had no time to wait for."""
@@ -93,7 +114,8 @@ class Confirmation:
         """A failure envelope, with what one look and the `time` query say of it."""
         refusal = self._tasks.spawn(self._health.refusal(self._timing.confirmer_timeout))
         doubt = None
-        if looks.can_contradict(entry) and entry.command.action in self._plugins:
+        await self._await_baseline(entry.id)
+        if looks.can_contradict(self._state.get(entry.id) or entry) and entry.command.action in self._plugins:
             try:
                 doubt = against_refusal(await self._glance(entry.id, refused=True))
             except (LedgerUnavailable, NoSuchEntry):
@@ -126,8 +148,9 @@ class Confirmation:
     def look_at_all(self) -> int:
         """Look at every open entry soon, as after a start or an outage. Returns how many are in doubt."""
         watched = [entry for entry in self._state if self._is_open(entry) and self._ledger.is_open.is_set()]
+        spread, now = min(self._timing.settle / 6, len(watched) / 100), self._clock.now()
         for entry in watched:
-            self._schedule(entry.id, spread=min(self._timing.settle / 6, len(watched) / 100))
+            self._schedule(entry.id, spread=spread, pauses=looks.pauses_since(entry.created_at, now))
         return sum(entry.state in IN_DOUBT for entry in watched)
 
     def hurry(self, entry_id: str) -> None:
@@ -158,13 +181,13 @@ class Confirmation:
     def _past(self, entry_id: str) -> PastLooks:
         return self._state.looks.setdefault(entry_id, PastLooks())
 
-    def _schedule(self, entry_id: str, *, due: bool = True, spread: float = 0) -> None:
+    def _schedule(self, entry_id: str, *, due: bool = True, spread: float = 0, pauses: int = 0) -> None:
         if entry_id not in self._schedules:
             self._schedules[entry_id] = _Schedule()
             self._tasks.spawn(self._watch(entry_id, self._schedules[entry_id]))
         if due:
             schedule = self._schedules[entry_id]
-            schedule.pauses, schedule.spread = 0, spread
+            schedule.pauses, schedule.spread = pauses, spread
             schedule.due.set()
 
     async def _watch(self, entry_id: str, schedule: _Schedule) -> None:
@@ -197,7 +220,8 @@ class Confirmation:
         if not ((entry := self._ledger.current(entry_id)) and self._is_open(entry)):
             return
         first = entry.state is State.UNKNOWN and self._clock.now() - entry.changed_at < FIRST_PAUSE
-        if first or self._ledger.is_awaited(entry_id):
+        is_urgent = first or looks.asks_motion(self._state, entry, self._clock.now())
+        if is_urgent or self._ledger.is_awaited(entry_id):
             await self._look(entry_id, self._past(entry_id), Lane.AWAITED)
         else:
             async with self._room:
@@ -221,6 +245,7 @@ class Confirmation:
         before_repeat: bool = False,
         refused: bool = False,
     ) -> Look:
+        await self._await_baseline(entry_id)
         ledger, state, timing, epoch = self._ledger, self._state, self._timing, self._ledger.epoch
         if (entry := await ledger.recall(entry_id)) is None:
             raise NoSuchEntry(entry_id)
@@ -237,14 +262,16 @@ class Confirmation:
                     seen, told, looks.neighbours(state, entry), before_repeat=before_repeat
                 )
             span.set_attribute("finding", seen.finding if isinstance(seen, Judgement) else "none")
-        said_before = await self._store.reasons_in_doubt(entry.id) if looks.may_be_news(entry, seen) else ()
+        counts_absence = looks.counts_absence(entry, past, started_at, timing)
+        needs_history = looks.needs_history(entry, seen, counts_absence)
+        said_before = await self._store.reasons_in_doubt(entry.id) if needs_history else ()
         ledger.require_open(epoch)
         return Look(
             entry=entry,
             by=f"confirmer:{plugin.name}" if plugin else GATEWAY,
             seen=seen,
             started_at=started_at,
-            counts_absence=looks.counts_absence(entry, past, started_at, timing),
+            counts_absence=counts_absence,
             neighbours=told,
             previous=looks.earlier_negative(past, started_at, timing),
             before_repeat=before_repeat,

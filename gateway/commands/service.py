@@ -228,6 +228,7 @@ class CommandService:
         if call.accepts_early:
             attempt.opened.add_done_callback(detach)
         self._sender.start(call, attempt)
+        self.confirmation.read_while_sending(entry)
         return attempt
 
     async def _committed(self, call: Call, opened: asyncio.Future[None]) -> None:
@@ -261,6 +262,9 @@ class CommandService:
         """Note that the answer has been handed to a caller that is still there."""
         if isinstance(outcome, Answer) or outcome.is_definite:
             self.ledger.end_tries(call, is_recorded=False)
+            if not (call.intent.key or call.opened or call.intent.command.is_stop):
+                self._state.tries.answered(call.identity, call.arrived_at)
+                self.stops.look_for_news()
             if call.own_entry:
                 self.ledger.note(call.own_entry, "answered", True)
 

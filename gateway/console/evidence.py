@@ -13,6 +13,7 @@ from policies.judgement import Evidence
 _LABELS = {
     "yaw": say("Heading"),
     "time": say("Robot's clock"),
+    "readWhileSending": say("Read while the command was being sent"),
     "charging": say("Charging"),
     "pan": say("Pan"),
     "tilt": say("Tilt"),
@@ -42,6 +43,7 @@ _RUN = {
 _MEANINGS = {
     "charging": _FLAG,
     "moving": _FLAG,
+    "readWhileSending": _FLAG,
     "isEnable": _FLAG,
     "status": _RUN,
     "sendStatus": {"0": say("not dispatched"), "1": say("dispatched"), "2": say("dispatch failed")},

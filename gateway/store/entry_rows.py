@@ -47,7 +47,7 @@ def rows_of(record: Record) -> Iterator[Row]:
         case Step():
             yield from _rows_of_step(record)
         case Note(entry_id, name, value):
-            yield _UPDATE_ENTRY, {"entry_id": entry_id, name: value}
+            yield _UPDATE_ENTRY, {"entry_id": entry_id, name: _json(value) if name in _AS_JSON else value}
         case Waiting(entry_id, ((caller, identity), first_at, last_at), blocked):
             waiter = {"entry_id": entry_id, "caller": caller, "identity": identity, "tries": int(blocked)}
             yield _ADD_WAITER, waiter | {"first_at": first_at, "last_at": last_at}

@@ -122,9 +122,9 @@ async def test_a_cancel_is_confirmed_by_rest(start_site, command, loss, state):
     assert (await outcome(site, loss, *command))["state"] == state
 
 
-async def test_a_robot_that_reached_its_charger_was_not_stopped(site):
+async def test_a_robot_that_reached_its_charger_was_not_stopped_and_has_no_return_left_to_cancel(site):
     site.sim.station.send_to_charge(DOG)
-    assert told(await outcome(site, NEVER_ARRIVED, *CANCEL_CHARGE), "gone on to its charger")
+    assert (await outcome(site, NEVER_ARRIVED, *CANCEL_CHARGE))["state"] == "moot"
 
 
 async def test_a_robot_that_reached_its_point_was_not_stopped(site):

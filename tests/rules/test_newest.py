@@ -136,6 +136,7 @@ async def test_the_stop_of_a_lens_does_not_supersede_a_pan(site):
 
 async def test_a_try_that_met_an_expired_credential_is_remembered_through_a_restart(site):
     good, site.sim.options.access_token = site.sim.options.access_token, "renewed elsewhere"
+    await asyncio.sleep(31)  # Until the gateway's own probe has met the refusal.
     assert (await site.call(*FAR, key="k")).code == "NOT_SENT"
     site.sim.options.access_token = good
     await site.restart()

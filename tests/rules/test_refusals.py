@@ -117,6 +117,8 @@ async def test_a_refused_issue_whose_run_shows_late_is_corrected_and_not_doubled
 async def test_an_expired_credential_burns_no_key_and_fills_no_queue(start_site, command, answer):
     site = await start_site(sim={"bad_credential": answer})
     good, site.sim.options.access_token = site.sim.options.access_token, "renewed elsewhere"
+    if command is FORWARD:  # It waits for no read, so the gateway's own probe must meet the refusal first.
+        await asyncio.sleep(31)
     assert [(await site.call(*command, key="k")).code for _ in range(3)] == ["NOT_SENT"] * 3
     assert (await site.entries(), sent(site, command)) == ([], 0)
     await site.call(*PAN_STOP)
@@ -127,14 +129,15 @@ async def test_an_expired_credential_burns_no_key_and_fills_no_queue(start_site,
     assert sent(site, command) == 1
 
 
-async def test_a_refusal_is_not_final_if_the_platform_refuses_everything(start_site):
+@pytest.mark.parametrize("command", [PAN, FORWARD])
+async def test_a_refusal_is_not_final_if_the_platform_refuses_everything(start_site, command):
     site = await start_site(sim={"bad_credential": "envelope"})
     good, site.sim.options.access_token = site.sim.options.access_token, "renewed elsewhere"
-    assert (await site.call(*PAN, key="k")).code == "NOT_SENT"  # No baseline was read, so it was sent.
+    assert (await site.call(*command, key="k")).code == "NOT_SENT"  # It waited for no read, so it was sent.
     await asyncio.sleep(QUIET)
     site.sim.options.access_token = good
-    assert (await site.call(*PAN, key="k")).outcome == "succeeded"
-    assert [arrival.accepted for arrival in site.sim.arrivals("cameraCtrl")] == [False, True]
+    assert (await site.call(*command, key="k")).outcome == "succeeded"
+    assert [arrival.accepted for arrival in site.sim.arrivals(command[0])] == [False, True]
 
 
 async def test_what_fails_after_the_work_is_not_sent_again_because_time_fails_otherwise(site):

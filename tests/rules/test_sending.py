@@ -27,7 +27,8 @@ async def while_connecting(site, monkeypatch, command, **options):
 
 
 async def during_baseline(site, command):
-    """Make a robot's call whose baseline takes 2.5 s, and return its task once that is being read."""
+    """Make a go-to wait 2.5 s for its baseline, as a site's own plugin may. Returns its task meanwhile."""
+    site.gateway.commands.confirmation._plugins["go_to"].overlaps = False
     site.fault("hold", "dogPos", seconds=2.5)
     call = asyncio.create_task(site.call(*command))
     await site.sim.arrived("dogPos")

@@ -5,9 +5,16 @@ from unittest import mock
 
 import pytest
 
+from confirmers.robot import GoToConfirmer
 from tests.sim.instance import Instance
 from tests.sim.loop import now
 from tests.sim.scripts import HALT, ISSUE, PAN, attempt, go_to, intend, pan, play, stories
+
+
+@pytest.fixture(autouse=True)
+def _go_tos_wait_for_their_baseline(monkeypatch):
+    """As with a site's own plugin. Several stories need a call that has arrived and has no entry yet."""
+    monkeypatch.setattr(GoToConfirmer, "baseline_overlaps", False)
 
 
 def _switch(action, flag):
