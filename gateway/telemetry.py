@@ -109,6 +109,7 @@ class Metrics:
         ProcessCollector(registry=self.registry)
         self.calls = self.counter("calls", "Calls answered", "operation", "status")
         self.attempts = self.counter("attempts", "Attempts on the platform", "operation", "result")
+        self.reads_saved = self.counter("reads_saved", "Queries that needed no read of their own", "by")
         self.outcomes = self.counter("outcomes", "Ledger entries entering a state", "operation", "state")
         self.alerts = self.counter("alerts", "Ledger alerts raised", "alert")
         for alert in Alert:

@@ -67,6 +67,7 @@ class Platform:
         self._max_reply = limits.reply_bytes
         self._clock = clock
         self._tracing = tracing
+        self.metrics = metrics
         self._attempts = metrics.attempts
         self._urls = {path: URL(f"{settings.url}/remoteApi/{path}") for path in OPERATIONS}
         self._mask = Mask.of(settings)

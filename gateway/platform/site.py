@@ -3,6 +3,8 @@
 import asyncio
 import re
 import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,12 +19,15 @@ from gateway.platform.camera_secrets import without_camera_secrets
 from gateway.platform.cameras import Cameras
 from gateway.platform.client import Platform
 from gateway.platform.errors import PlatformError
-from gateway.tasks import Tasks
+from gateway.platform.sharing import SharedReads
 from policies.catalogue import OPERATIONS, Kind
 from policies.classification import Fields
 from policies.envelopes import code_of, said
+from policies.freshness import SHORTEST_HOLD
 from policies.validation import Invalid, validate
 
+_LONGEST_HOLD = 0.1
+"""How long a look waits to share a read. It is short, since a look has several reads and one time limit."""
 _GIVE_WAY = 0.05
 """How long a background read stands back while callers are being served. Bounded, so that none starves."""
 _MASKED_NAME = re.compile(rb'"(?:code|name|\w+(?:Code|Name))"\s*:\s*"(?:[^"\\]|\\.)*?' + REDACTED.encode())
@@ -30,41 +35,41 @@ _MASKED_NAME = re.compile(rb'"(?:code|name|\w+(?:Code|Name))"\s*:\s*"(?:[^"\\]|\
 
 
 class Reads:
-    """Confirmation reads: capped, with half of the cap kept for those that someone awaits."""
+    """Confirmation reads: shared, and capped, with half of the cap kept for those that someone awaits.
+
+    Each lane shares by itself, so that none waits in a slower one's queue. No earlier answer is ever used.
+    """
 
     def __init__(self, platform: Platform, limit: int) -> None:
         self._platform = platform
         self._all = asyncio.Semaphore(limit)
         self._background = asyncio.Semaphore(limit // 2)
-        self._queued: dict[bytes, asyncio.Task[bytes]] = {}
-        self._tasks = Tasks(PlatformError)
+        saved = platform.metrics.reads_saved.labels("confirmers")
+        self._lanes: dict[Lane, SharedReads[bytes]] = {
+            Lane.BASELINE: SharedReads(SHORTEST_HOLD, saved),
+            Lane.AWAITED: SharedReads(_LONGEST_HOLD, saved, lambda: self._all),
+            Lane.BACKGROUND: SharedReads(_LONGEST_HOLD, saved, self._background_turn),
+        }
 
     async def read(self, path: str, fields: Fields, lane: Lane) -> bytes:
-        """Equal reads are shared only while queued: one that has begun may be older than the question."""
-        if lane is Lane.BASELINE:
-            return await self._read(path, fields)
-        name = orjson.dumps([lane.name, path, fields])
-        if name not in self._queued:
-            queue = self._in_background if lane is Lane.BACKGROUND else self._in_turn
-            self._queued[name] = self._tasks.spawn(queue(name, path, fields))
-        return await asyncio.shield(self._queued[name])
+        """The body of a read that began after this call."""
 
-    async def _in_background(self, name: bytes, path: str, fields: Fields) -> bytes:
+        async def read(_: float) -> bytes:
+            return (await self._platform.read(path, fields, f"confirm-{uuid.uuid4()}")).body
+
+        return await self._lanes[lane].get((path, orjson.dumps(fields)), read)
+
+    @asynccontextmanager
+    async def _background_turn(self) -> AsyncIterator[None]:
         async with self._background:
             if self._platform.callers_waiting:
                 await asyncio.sleep(_GIVE_WAY)
-            return await self._in_turn(name, path, fields)
-
-    async def _in_turn(self, name: bytes, path: str, fields: Fields) -> bytes:
-        async with self._all:
-            del self._queued[name]
-            return await self._read(path, fields)
-
-    async def _read(self, path: str, fields: Fields) -> bytes:
-        return (await self._platform.read(path, fields, f"confirm-{uuid.uuid4()}")).body
+            async with self._all:
+                yield
 
     async def close(self) -> None:
-        await self._tasks.close()
+        for lane in self._lanes.values():
+            await lane.close()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,7 @@
 """What a confirmer is given for each scripted answer of the platform."""
 
+import asyncio
+
 import pytest
 
 from confirmers import NoEvidence, Refused
@@ -48,6 +50,13 @@ async def platform_site(platform):
 async def test_a_success_gives_its_data(platform_site, script, body, data):
     script.answer("time", body)
     assert await platform_site.query("time") == data
+
+
+async def test_confirmers_that_share_a_read_each_get_data_of_their_own(platform_site, script):
+    script.answer("time", '{"success":true,"code":200,"data":[1]}')
+    one, other = await asyncio.gather(platform_site.query("time"), platform_site.query("time"))
+    one.clear()
+    assert other == [1]
 
 
 @pytest.mark.parametrize(
