@@ -104,6 +104,10 @@ class Mask:
                 text = secret.masked(text, "", is_prose=False)
         return text
 
+    def may_be_quoted_in(self, body: bytes, stamps: Sequence[str]) -> bool:
+        """Whether `json` has to take apart an envelope that has not failed."""
+        return any(secret.may_be_quoted_in(body) for secret in self._secrets) or bool(_echoed(body, stamps))
+
     def json(self, body: bytes, *, failed: bool = False, stamps: Sequence[str] = ()) -> bytes:
         """Mask a JSON document. Only the strings and numbers that change are written anew.
 
@@ -111,7 +115,7 @@ class Mask:
         signature and nonce of the request that it answers.
         """
         suspects = [secret for secret in self._secrets if failed or secret.may_be_quoted_in(body)]
-        echoed = [form for each in stamps for form in (each, each.swapcase()) if form.encode() in body]
+        echoed = _echoed(body, stamps)
         if not suspects and not echoed:
             return body
         name = ""
@@ -142,6 +146,10 @@ class Mask:
 
         masked = _JSON_TOKEN.sub(mask_token, body)
         return body if masked == body else masked
+
+
+def _echoed(body: bytes, stamps: Sequence[str]) -> list[str]:
+    return [form for each in stamps for form in (each, each.swapcase()) if form.encode() in body]
 
 
 def _decoded(literal: bytes) -> str:

@@ -20,6 +20,7 @@ from gateway.masking import Mask
 from gateway.platform.cameras import Cameras
 from gateway.platform.client import Platform
 from gateway.platform.monitor import Monitor
+from gateway.platform.queries import Queries
 from gateway.platform.site import PlatformSite, Reads
 from gateway.plugins import Plugin, load_plugins
 from gateway.robot_index import RobotIndex
@@ -74,6 +75,8 @@ class Gateway:
         exits.push_async_callback(self.cameras.close)
         self.platform = Platform(settings.platform, settings.limits, self.clock, self.tracing, self.metrics)
         exits.push_async_callback(self.platform.close)
+        self.queries = Queries(self.platform, settings)
+        exits.push_async_callback(self.queries.close)
         reads = Reads(self.platform, settings.limits.confirmation_reads)
         exits.push_async_callback(reads.close)
         self.sites = {lane: PlatformSite(reads, self.cameras, lane, settings.confirm) for lane in Lane}
@@ -98,6 +101,7 @@ class Gateway:
             tracing=self.tracing,
         )
         exits.push_async_callback(self.commands.close)
+        self.commands.ledger.listeners.append(self.queries.notice)
         self.ledger_metrics = LedgerMetrics(self.commands.ledger, self.entries, self.metrics, self.clock)
         self.instance.jobs.append(self.commands.run)
         kept_for = max(settings.retention.days * DAY, settings.commands.repeat_window)

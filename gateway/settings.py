@@ -143,6 +143,9 @@ class Limits(Section):
     )
     confirmation_reads: Count = Field(8, ge=2, description="Confirmers' reads at one time")
     reply_bytes: Bytes = Field(8 * MIB, gt=0, description="The largest platform reply, downloads aside")
+    cache_bytes: Bytes = Field(
+        16 * MIB, ge=0, description="Answers kept for callers that send `max-age`; 0 keeps none"
+    )
     connections: Count = Field(
         4096, ge=16, description="Callers' connections; a new one displaces an old one"
     )

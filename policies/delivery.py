@@ -10,6 +10,7 @@ from policies.timing import Timing
 
 NOT_SENT_REASONS = {
     "PLATFORM_UNREACHABLE": say("No connection to the platform could be made, so nothing was sent."),
+    "OVERLOADED": say("The gateway had no connection free for it, so nothing was sent."),
     "CALLER_LEFT": say("The caller had left or had been given an error, so nothing was sent."),
     "EXPIRED": say("Its Not-After time had passed, so nothing was sent."),
     "LEDGER_UNAVAILABLE": say("The gateway had lost its ledger, so nothing was sent."),

@@ -33,6 +33,7 @@ PROBLEMS = {
     "PLATFORM_UNREACHABLE": (502, "The platform cannot be reached"),
     "NOT_SENT": (503, "The command had no effect"),
     "LEDGER_UNAVAILABLE": (503, "The ledger is unavailable"),
+    "OVERLOADED": (503, "The gateway has no room for the call"),
     "PLATFORM_TIMEOUT": (504, "The platform did not answer in time"),
     "RESULT_UNKNOWN": (504, "The command's result is not known yet"),
 }

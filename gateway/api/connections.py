@@ -6,6 +6,9 @@ Whatever gives way, a new connection always gets in, since it may carry a stop.
 import asyncio
 import gc
 import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, cast
 
 from aiohttp import StreamReader, web
@@ -30,6 +33,11 @@ def note_stop(request: web.BaseRequest) -> None:
     """Keep this request's connection for longest when there are too many, so that its caller is told."""
     if isinstance(request.protocol, Connection):
         request.protocol.carries_stop = True
+
+
+def holding(request: web.BaseRequest, answer: bytes) -> AbstractContextManager[None]:
+    """Count an answer that is sent in pieces against `limits.buffer_bytes`: once, however many are sent it."""
+    return cast(Connection, request.protocol).holding(answer)
 
 
 class Connection(web.RequestHandler):
@@ -123,6 +131,14 @@ class Connection(web.RequestHandler):
         self._waited_for_since = None
         self._weigh()
 
+    @contextmanager
+    def holding(self, answer: bytes) -> Iterator[None]:
+        self._connections.hold(self, answer)
+        try:
+            yield
+        finally:
+            self._connections.release(self)
+
     def _weigh(self) -> None:
         if self._wire and not self._wire.is_closing():
             unsent = self._wire.get_write_buffer_size() if self.writing_paused else 0
@@ -167,6 +183,9 @@ class Connections:
         self._limits = limits
         self._open: set[Connection] = set()
         self._heavy: dict[Connection, int] = {}
+        self._answers: dict[Connection, bytes] = {}
+        self._holders: Counter[int] = Counter()
+        """How many connections are being sent each answer, by its `id`."""
         self._bytes = 0
         self._garbage = 0
         self._dropped = metrics.counter(
@@ -192,6 +211,19 @@ class Connections:
         while self._bytes > self._limits.buffer_bytes and len(self._heavy) > 1:
             self.drop(next(iter(self._heavy)), "memory")
 
+    def hold(self, connection: Connection, answer: bytes) -> None:
+        self._answers[connection] = answer
+        self._holders[id(answer)] += 1
+        if self._holders[id(answer)] == 1:
+            self._bytes += len(answer)
+
+    def release(self, connection: Connection) -> None:
+        if (answer := self._answers.pop(connection, None)) is not None:
+            self._holders[id(answer)] -= 1
+            if not self._holders[id(answer)]:
+                del self._holders[id(answer)]
+                self._bytes -= len(answer)
+
     def drop(self, connection: Connection, limit: str) -> None:
         self._dropped.labels(limit).inc()
         self.forget(connection)
@@ -199,6 +231,7 @@ class Connections:
 
     def forget(self, connection: Connection) -> None:
         self._open.discard(connection)
+        self.release(connection)
         self._bytes -= self._heavy.pop(connection, 0)
 
     def reclaim(self, size: int) -> None:

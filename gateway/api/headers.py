@@ -119,6 +119,23 @@ def may_retry(request: web.Request) -> bool:
     return policy is None
 
 
+def max_age(request: web.Request) -> float:
+    """The age in seconds up to which the caller accepts an answer.
+
+    RFC 9111, section 4.2.1: the strictest directive counts, and one that cannot be read asks for a fresh answer.
+    """
+    ages = []
+    for header in request.headers.getall("Cache-Control", ()):
+        for directive in re.split("[,;]", header):
+            name, _, value = directive.partition("=")
+            match _letters(name):
+                case "maxage":
+                    ages.append(seconds if (seconds := _seconds(value)) > 0 else 0)
+                case "nocache" | "nostore":
+                    return 0
+    return min(ages, default=0)
+
+
 def not_after(request: web.Request) -> float | None:
     if (text := _header(request, "Not-After")) is None:
         return None

@@ -15,7 +15,7 @@ from gateway.api.routes import Exchange, Route
 from gateway.api.streams import CallerGone
 from gateway.commands.ledger import NoSuchEntry
 from gateway.commands.ports import LedgerUnavailable
-from gateway.platform.errors import PlatformError, TimedOut, TransportError
+from gateway.platform.errors import Overloaded, PlatformError, TimedOut, TransportError
 from gateway.service import Gateway
 from gateway.store.tokens import Role
 from gateway.telemetry import mark_failed
@@ -114,6 +114,8 @@ class Middleware:
                 )
             case LedgerUnavailable():
                 return Problem("LEDGER_UNAVAILABLE", f"Try again shortly: {error}.", retry_after=1)
+            case Overloaded():
+                return Problem("OVERLOADED", str(error), retry_after=1)
             case TimedOut():
                 return Problem("PLATFORM_TIMEOUT", str(error))
             case TransportError():

@@ -1,7 +1,7 @@
 """`/remoteApi/...`: the platform's 28 operations, with its own bodies and envelopes."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
@@ -11,10 +11,9 @@ from pydantic import BaseModel
 
 from gateway.api import headers, inputs, vendor_sdk
 from gateway.api.answers import break_off, command_answer, envelope_answer
-from gateway.api.connections import note_stop
+from gateway.api.connections import holding, note_stop
 from gateway.api.routes import Exchange, Route
 from gateway.api.streams import Stream
-from gateway.platform.camera_secrets import without_camera_secrets
 from gateway.platform.errors import TransportError
 from gateway.store.tokens import Role
 from policies.call import Call, Intent
@@ -27,6 +26,8 @@ from policies.views import EntrySummary
 
 Data = TypeVar("Data")
 T = TypeVar("T")
+
+_PIECE = 128 * 1024
 
 
 class Envelope(BaseModel, Generic[Data]):
@@ -46,22 +47,44 @@ def _dumped(body: BaseModel) -> Fields:
     return body.model_dump(by_alias=True, exclude_none=True)
 
 
-async def _query(operation: Operation, exchange: Exchange) -> web.Response:
-    retries_itself = vendor_sdk.is_caller(exchange.request)
-    retry = headers.may_retry(exchange.request) and not retries_itself
+async def _query(operation: Operation, exchange: Exchange) -> web.StreamResponse:
+    request = exchange.request
+    retries_itself = vendor_sdk.is_caller(request)
+    retry = headers.may_retry(request) and not retries_itself
     fields = await _fields(operation, exchange)
     await exchange.gateway.commands.stops.give_way()
     try:
-        reply = await exchange.gateway.platform.query(
-            operation.path, fields, exchange.request_id, retry=retry
+        reading, age = await exchange.gateway.queries.answer(
+            operation.path,
+            fields,
+            exchange.request_id,
+            retry=retry,
+            max_age=headers.max_age(request),
+            camera_secrets=exchange.caller.camera_secrets,
         )
     except TransportError:
         if retries_itself:  # It makes its second attempt only after a broken connection.
-            break_off(exchange.request)
+            break_off(request)
         raise
-    if operation.path == "streamPage" and not exchange.caller.camera_secrets:
-        return envelope_answer(without_camera_secrets(reply.body))
-    return envelope_answer(reply.body)
+    if reading.request_id != exchange.request_id:
+        exchange.logged["readId"] = reading.request_id
+    response = envelope_answer(reading.body)
+    if age is not None:
+        response.headers["Age"] = str(int(age))
+    return (
+        response
+        if len(reading.body) <= _PIECE
+        else await _in_pieces(exchange, response.headers, reading.body)
+    )
+
+
+async def _in_pieces(exchange: Exchange, described: Mapping[str, str], body: bytes) -> web.StreamResponse:
+    """Send a large answer. Written at once, it would be copied for each of the callers that share it."""
+    with holding(exchange.request, body), Stream(exchange, described) as stream:
+        await stream.start(len(body))
+        for start in range(0, len(body), _PIECE):
+            await stream.write(body[start : start + _PIECE])
+    return stream.response
 
 
 async def _download(operation: Operation, exchange: Exchange) -> web.StreamResponse:
@@ -155,9 +178,10 @@ COMMAND_PROBLEMS = (
     *("BLOCKED", "ALREADY_APPLIED", "SUPERSEDED", "PARTLY_APPLIED", "EXPIRED", "IDEMPOTENCY_KEY_REUSED"),
     *("IDEMPOTENCY_KEY_EXPIRED", "PLATFORM_REFUSED", "NOT_SENT", "LEDGER_UNAVAILABLE", "RESULT_UNKNOWN"),
 )
-_READ_PROBLEMS = ("PLATFORM_ERROR", "PLATFORM_UNREACHABLE", "PLATFORM_TIMEOUT")
+_READ_PROBLEMS = ("PLATFORM_ERROR", "PLATFORM_UNREACHABLE", "PLATFORM_TIMEOUT", "OVERLOADED")
 _POLICY = {
-    Kind.QUERY: "Two attempts: the second only after a connection failure or a timeout.",
+    Kind.QUERY: "Two attempts: the second only after a connection failure or a timeout. "
+    "Equal queries share a read that began after each arrived, unless `Cache-Control` accepts an older one.",
     Kind.DOWNLOAD: "Two attempts, streamed. If the file cannot be completed, the connection is broken off. "
     "A refusal by the platform is a 200 with a JSON envelope in place of the file.",
     Kind.COMMAND: "Exactly one attempt, recorded in the ledger. "
@@ -169,7 +193,7 @@ def _route(operation: Operation) -> Route:
     kind, envelope = operation.kind, Envelope[operation.data]  # type: ignore[name-defined]
     is_command = kind is Kind.COMMAND
     answers: dict[int, Any] = {200: "application/octet-stream" if kind is Kind.DOWNLOAD else envelope}
-    honoured = ["X-Retry-Policy"]
+    honoured = ["X-Retry-Policy", "Cache-Control"] if kind is Kind.QUERY else ["X-Retry-Policy"]
     if is_command:
         answers[202] = EntrySummary
         honoured = ["Idempotency-Key", "Prefer", "Not-After", "Repeat-Of", "First-Try-Age"]

@@ -62,13 +62,15 @@ class Client:
     async def close(self) -> None:
         await self._wire.close()
 
-    async def query(self, operation: str, body: Mapping[str, Any] | None = None) -> Any:
-        """The `data` of one of the platform's queries, such as `dogPage`."""
+    async def query(
+        self, operation: str, body: Mapping[str, Any] | None = None, *, max_age: float = 0
+    ) -> Any:
+        """The `data` of one of the platform's queries, such as `dogPage`. It may be up to `max_age` old."""
         if operation in COMMANDS:
             raise ValueError(f"{operation} is a command: use command()")
-        return (
-            await self._call("POST", f"/remoteApi/{quote(operation, safe='')}", json=dict(body or {}))
-        ).data()
+        path = f"/remoteApi/{quote(operation, safe='')}"
+        headers = {"Cache-Control": f"max-age={max_age}"} if max_age else None
+        return (await self._call("POST", path, headers=headers, json=dict(body or {}))).data()
 
     async def command(
         self,

@@ -1,6 +1,7 @@
 """Queries, downloads and commands, each with its own attempts and its own pool of connections."""
 
 import asyncio
+import io
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
@@ -13,7 +14,7 @@ from yarl import URL
 from gateway.clock import Clock
 from gateway.commands.ports import HeldBack
 from gateway.masking import Mask
-from gateway.platform import envelopes
+from gateway.platform import envelopes, memory
 from gateway.platform.connections import (
     GatedConnector,
     StopConnector,
@@ -25,7 +26,6 @@ from gateway.platform.downloads import Sink, Transfer
 from gateway.platform.errors import (
     HttpError,
     PlatformError,
-    Unreachable,
     Unreadable,
     translated,
 )
@@ -36,7 +36,7 @@ from gateway.telemetry import Metrics, Tracing
 from policies.catalogue import OPERATIONS, Kind
 from policies.classification import Fields
 from policies.command import Command
-from policies.delivery import Delivery
+from policies.delivery import NOT_SENT_REASONS, Delivery
 
 _LARGE, _LARGE_AT_ONCE = 256 * 1024, 8
 """The bytes that make a reply large, and how many such a pool reads at once. The rest wait in the network."""
@@ -72,7 +72,7 @@ class Platform:
         self._urls = {path: URL(f"{settings.url}/remoteApi/{path}") for path in OPERATIONS}
         self._mask = Mask.of(settings)
         self._queries = open_session(settings, limits.query_connections)
-        self._downloads = open_session(settings, limits.download_connections)
+        self._downloads = open_session(settings, limits.download_connections, read_ahead=_LARGE)
         self._commands = open_session(settings, limits.command_connections, GatedConnector)
         self._stops = open_session(settings, 0, StopConnector)  # No pool: none may wait for another.
         self.most_stops: int | None = None
@@ -83,37 +83,55 @@ class Platform:
         self._large_replies: dict[aiohttp.ClientSession, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(_LARGE_AT_ONCE)
         )
-        connect, read = settings.connect_timeout, settings.read_timeout
-        self._query_timeouts = timeouts(connect=connect, read=read, total=connect + read)
-        self._download_timeouts = timeouts(connect=connect, read=read)
+        self._query_timeouts = self._timeouts_after(0)
+        self._download_timeouts = timeouts(connect=settings.connect_timeout, read=settings.read_timeout)
         self.callers_waiting = 0
         """How many queries and commands are under way for callers. Background reads give way to them."""
         self.on_attempt: Callable[[PlatformError | None], None] = lambda error: None
+        self.on_command: Callable[[Command], None] = lambda command: None
+        """Hears of every command and stop twice: as it is sent, and as its attempt ends, however that is."""
 
-    async def query(self, path: str, fields: Fields, request_id: str, *, retry: bool = True) -> Reply:
-        """A caller's query. A failure envelope is a reply like any other."""
+    async def query(
+        self, path: str, fields: Fields, request_id: str, *, retry: bool = True, held: float = 0
+    ) -> Reply:
+        """A caller's query. A failure envelope is a reply like any other.
+
+        The seconds for which it was `held` come off its first attempt, so that it fails no later for them.
+        """
         self.callers_waiting += 1
         try:
-            return await self._query(self._queries, path, fields, request_id, retry)
+            return await self._query(self._queries, path, fields, request_id, retry, held)
         finally:
             self.callers_waiting -= 1
 
     async def read(self, path: str, fields: Fields, request_id: str, *, retry: bool = True) -> Reply:
         """A query of the gateway's own."""
-        return await self._query(self._own_reads, path, fields, request_id, retry)
+        return await self._query(self._own_reads, path, fields, request_id, retry, 0)
 
     def _query(
-        self, session: aiohttp.ClientSession, path: str, fields: Fields, request_id: str, retry: bool
+        self,
+        session: aiohttp.ClientSession,
+        path: str,
+        fields: Fields,
+        request_id: str,
+        retry: bool,
+        held: float,
     ) -> Awaitable[Reply]:
         operation = OPERATIONS[path]
         if operation.kind is not Kind.QUERY:
             raise ValueError(f"{path} is not a query")
 
         async def attempt() -> Reply:
-            async with self._attempt(session, path, fields, request_id, self._query_timeouts) as answer:
+            nonlocal held
+            limits, held = self._timeouts_after(held) if held else self._query_timeouts, 0
+            async with self._attempt(session, path, fields, request_id, limits) as answer:
                 return await self._reply(session, answer)
 
         return with_retries(operation, attempt, retry=retry)
+
+    def _timeouts_after(self, held: float) -> aiohttp.ClientTimeout:
+        connect, read = self._settings.connect_timeout, self._settings.read_timeout - held
+        return timeouts(connect=connect, read=read, total=connect + read)
 
     async def download(
         self, fields: Fields, request_id: str, sink: Sink, *, retry: bool = True
@@ -152,6 +170,7 @@ class Platform:
             nonlocal on_wire
             gate()
             on_wire = True
+            self.on_command(command)
             if command.is_stop:  # aiohttp writes the body in a task of its own, in the loop's next turn.
                 asyncio.get_running_loop().call_soon(note_written)
 
@@ -172,10 +191,12 @@ class Platform:
             return Delivery(self._clock.now(), str(reason))
         except PlatformError as error:
             # "Not sent" needs both: aiohttp failed to connect, and the gate was never passed.
-            code = "CONNECTION_LOST" if on_wire and isinstance(error, Unreachable) else error.code
+            code = "CONNECTION_LOST" if on_wire and error.code in NOT_SENT_REASONS else error.code
             return Delivery(self._clock.now(), code, error.status)
         finally:
             self.callers_waiting -= 1
+            if on_wire:
+                self.on_command(command)
 
     @asynccontextmanager
     async def _room_for_stop(self, sent: Callable[[], bool]) -> AsyncIterator[None]:
@@ -228,24 +249,27 @@ class Platform:
 
     async def _reply(self, session: aiohttp.ClientSession, answer: _Answer) -> Reply:
         """Read, parse and mask a body, within the limits on memory. Every envelope comes in through here."""
-        parts, size, permit = [], 0, None
-        try:
-            while part := await answer.response.content.readany():
-                parts.append(part)
-                size += len(part)
-                if size > self._max_reply:
-                    raise Unreadable(
-                        f"The platform's reply is over {self._max_reply} bytes (limits.reply_bytes)."
-                    )
-                if size > _LARGE and permit is None:
-                    await self._large_replies[session].acquire()
-                    permit = self._large_replies[session]
-            body = b"".join(parts)
-        finally:
-            parts.clear()  # An exception may keep this frame for long.
-            if permit:
-                permit.release()
+        with io.BytesIO() as whole:  # It grows in place, and gives its bytes without a copy.
+            permit = None
+            try:
+                while part := await answer.response.content.readany():
+                    if (size := whole.tell() + len(part)) > self._max_reply:
+                        raise Unreadable(
+                            f"The platform's reply is over {self._max_reply} bytes (limits.reply_bytes)."
+                        )
+                    if size > memory.SMALL:
+                        memory.require(len(part) + size // 8)
+                    whole.write(part)
+                    if size > _LARGE and permit is None:
+                        await self._large_replies[session].acquire()
+                        permit = self._large_replies[session]
+            finally:
+                if permit:
+                    permit.release()
+            body = whole.getvalue()
         body, success = envelopes.received(body, answer.response.charset)
+        if len(body) > memory.SMALL and (not success or self._mask.may_be_quoted_in(body, answer.stamps)):
+            memory.require_for_parsing(body)
         return Reply(self._mask.json(body, failed=not success, stamps=answer.stamps), success)
 
     async def close(self) -> None:

@@ -10,6 +10,7 @@ from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from aiohttp.tracing import Trace
 
+from gateway.platform.errors import NoConnection
 from gateway.settings import PlatformSettings
 
 _CONNECT_ROUNDS = 4
@@ -22,7 +23,24 @@ _latest: ContextVar[ResponseHandler | None] = ContextVar("latest", default=None)
 _used: WeakSet[ResponseHandler] = WeakSet()
 
 
-class PoolConnector(aiohttp.TCPConnector):
+class LimitedConnector(aiohttp.TCPConnector):
+    """Tells time that ran out in the queue for a connection from a platform that cannot be reached."""
+
+    async def connect(
+        self, req: aiohttp.ClientRequest, traces: list[Trace], timeout: aiohttp.ClientTimeout
+    ) -> Connection:
+        is_full = 0 < self.limit <= len(self._acquired)
+        try:
+            return await super().connect(req, traces, timeout)
+        except TimeoutError:
+            if is_full:
+                raise NoConnection(
+                    f"All {self.limit} of the gateway's connections for such calls are in use (see limits)."
+                ) from None
+            raise
+
+
+class PoolConnector(LimitedConnector):
     """Keeps connections for reuse, and closes those that it meets while `needs_fresh_connection` is set.
 
     After a restart of the platform every idle connection is dead, and only using one shows it.
@@ -51,7 +69,7 @@ def was_reset() -> bool:
     return protocol is not None and isinstance(protocol.exception(), OSError)
 
 
-class GatedConnector(aiohttp.TCPConnector):
+class GatedConnector(LimitedConnector):
     """Calls `before_first_byte` once the connection stands. If that raises, nothing is written.
 
     It is the last moment to hold a command back, and the exact line between "not sent" and "may have arrived".
@@ -94,11 +112,16 @@ class StopConnector(GatedConnector):
 
 
 def open_session(
-    settings: PlatformSettings, limit: int, connector: type[aiohttp.TCPConnector] = PoolConnector
+    settings: PlatformSettings,
+    limit: int,
+    connector: type[aiohttp.TCPConnector] = PoolConnector,
+    *,
+    read_ahead: int = 16 * 1024,
 ) -> aiohttp.ClientSession:
     """A session with at most `limit` connections, or any number for 0.
 
     Commands get a fresh connection each: a kept one that is closing fails just like "ran, then crashed".
+    A connection stops reading once it holds twice `read_ahead`, since a whole pool's replies can come at once.
     """
     trust = ssl.create_default_context(cafile=settings.ca_file) if settings.ca_file else True
     for_commands = issubclass(connector, GatedConnector)
@@ -113,6 +136,7 @@ def open_session(
     return aiohttp.ClientSession(
         connector=connector(limit=limit, force_close=for_commands, ssl=trust),
         headers=headers,
+        read_bufsize=read_ahead,
         cookie_jar=aiohttp.DummyCookieJar(),
         max_line_size=_HEADER_BYTES,
         max_field_size=_HEADER_BYTES,

@@ -1,12 +1,14 @@
 """Reading the platform's `{success, code, msg, data}` replies."""
 
+import codecs
 import contextlib
 import re
-from typing import Any
+from typing import Any, TypedDict
 
-import orjson
+import msgspec
 
 from gateway.masking import REDACTED
+from gateway.platform import memory
 from gateway.platform.errors import Unreadable
 from gateway.platform.json_text import first_object, text_of
 from policies.entry import Envelope
@@ -20,6 +22,23 @@ _LABELLED_SECRET = re.compile(
 _URL_LOGIN = re.compile(r"(?<=://)\S*@")
 _MAX_MESSAGE = 500
 _SAYS_SUCCESS = re.compile(r'"success"\s*:\s*"?true')
+_PIECE = 256 * 1024
+
+
+class _Head(TypedDict, total=False):
+    success: Any
+    code: Any
+
+
+_HEAD: msgspec.json.Decoder[Any] = msgspec.json.Decoder(_Head)
+"""Checks the syntax of a whole reply without building its data, which would take many times its size."""
+
+
+def _check_utf8(body: bytes) -> None:
+    if not body.isascii():
+        pieces = (body[start : start + _PIECE] for start in range(0, len(body), _PIECE))
+        for _ in codecs.iterdecode(pieces, "utf-8"):
+            pass
 
 
 def received(body: bytes, charset: str | None) -> tuple[bytes, bool | None]:
@@ -27,9 +46,11 @@ def received(body: bytes, charset: str | None) -> tuple[bytes, bool | None]:
 
     A body that ends with its connection can be cut short unnoticed, so every reply is parsed.
     """
-    with contextlib.suppress(orjson.JSONDecodeError):  # The usual reply, at several times the speed.
-        if isinstance(reply := orjson.loads(body), dict):
-            return body, said(reply)
+    with contextlib.suppress(msgspec.DecodeError, UnicodeError, RecursionError):  # The usual reply.
+        success = said(_HEAD.decode(body))
+        _check_utf8(body)
+        return body, success
+    memory.require_for_parsing(body)
     text = text_of(body, charset)
     reply, end = first_object(text)
     success = said(reply)
@@ -40,6 +61,7 @@ def received(body: bytes, charset: str | None) -> tuple[bytes, bool | None]:
 
 def parse(body: bytes) -> dict[str, Any]:
     """A body that was `received`, with every code's digits intact and only text that can be stored."""
+    memory.require_for_parsing(body)
     return first_object(body.decode())[0]
 
 

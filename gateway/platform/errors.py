@@ -1,5 +1,6 @@
 """How an attempt on the platform can fail."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -26,6 +27,10 @@ class Unreachable(TransportError):
     code = "PLATFORM_UNREACHABLE"
 
 
+class ConnectTimedOut(Unreachable):
+    """A platform that is away looks like this, and so does one with more new connections than it can take."""
+
+
 class TimedOut(TransportError):
     code = "REPLY_TIMEOUT"
 
@@ -34,6 +39,20 @@ class Unreadable(PlatformError):
     code = "UNREADABLE_REPLY"
 
 
+class Overloaded(PlatformError):
+    """The gateway lacks something. It says nothing of the platform, and a second attempt would add to the load."""
+
+
+class NoConnection(Overloaded):
+    code = "OVERLOADED"
+
+
+class NoMemory(Overloaded):
+    code = Unreadable.code  # A command may have run.
+
+
+_NOT_CONNECTED = "No connection to the platform could be made."
+_OWN_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 _REFUSED = " Check the gateway's platform credentials."
 _CREDENTIAL_HINTS = {
     401: _REFUSED,
@@ -58,8 +77,12 @@ def translated() -> Iterator[None]:
         yield
     except aiohttp.ClientSSLError:
         raise Unreachable("The TLS handshake with the platform failed. Check platform.ca_file.") from None
-    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
-        raise Unreachable("No connection to the platform could be made.") from None
+    except aiohttp.ClientConnectorError as error:
+        if error.errno in _OWN_SHORTAGES:
+            raise NoConnection("The gateway has no open file or memory left for a connection.") from None
+        raise Unreachable(_NOT_CONNECTED) from None
+    except aiohttp.ConnectionTimeoutError:
+        raise ConnectTimedOut(_NOT_CONNECTED) from None
     except TimeoutError:
         raise TimedOut("The platform did not answer in time.") from None
     except (aiohttp.ClientResponseError, aiohttp.http.HttpProcessingError):

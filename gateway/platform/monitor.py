@@ -2,13 +2,23 @@
 
 import asyncio
 import contextlib
+import math
 import uuid
 
 from gateway.platform.client import Platform
-from gateway.platform.errors import PlatformError, TransportError, Unreachable
+from gateway.platform.errors import (
+    ConnectTimedOut,
+    Overloaded,
+    PlatformError,
+    TimedOut,
+    TransportError,
+    Unreachable,
+)
 from gateway.status import Link
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
+_LATELY = 2.0
+"""A platform that answered within so many seconds is busy, not away, when another call times out."""
 
 
 class Monitor:
@@ -16,15 +26,26 @@ class Monitor:
         self._platform = platform
         self._link = link
         self._doubt = asyncio.Event()
+        self._time = asyncio.get_running_loop().time
+        self._answered_at = -math.inf
         platform.on_attempt = self._observe
 
     def _observe(self, error: PlatformError | None) -> None:
-        if isinstance(error, Unreachable):
-            self._link.report("reconnecting", str(error))
-        if error:
+        if error is None:
+            self._answered_at = self._time()
+            if self._link.status == "reconnecting":
+                self._link.report("connected")
+        elif isinstance(error, Overloaded):
+            if self._link.status == "connected":
+                self._link.report("connected", f"Overloaded: {error}")
+        else:
+            if isinstance(error, Unreachable) and not self._is_overload(error):
+                self._link.report("reconnecting", str(error))
             self._doubt.set()
-        elif self._link.status == "reconnecting":
-            self._link.report("connected")
+
+    def _is_overload(self, error: PlatformError) -> bool:
+        is_busy = isinstance(error, TimedOut | ConnectTimedOut) and self._time() - self._answered_at < _LATELY
+        return is_busy or isinstance(error, Overloaded)
 
     async def run(self) -> None:
         pause = _FIRST_PAUSE
@@ -45,7 +66,10 @@ class Monitor:
         try:
             reply = await self._platform.read("time", {}, f"probe-{uuid.uuid4()}", retry=False)
         except PlatformError as error:
-            self._link.report("reconnecting" if isinstance(error, TransportError) else "error", str(error))
+            if not self._is_overload(error):
+                self._link.report(
+                    "reconnecting" if isinstance(error, TransportError) else "error", str(error)
+                )
         else:
             if reply.success:
                 self._link.report("connected")

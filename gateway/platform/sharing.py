@@ -47,7 +47,8 @@ class SharedReads(Generic[T]):
             self._tasks.spawn(self._read_next(key, read)).add_done_callback(partial(_hand_out, waiting))
         else:
             return await self._read(key, read, 0)
-        waiting.append(answer := asyncio.get_running_loop().create_future())
+        answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        waiting.append(answer)
         return await answer
 
     async def _read_next(self, key: Key, read: Read[T]) -> T:

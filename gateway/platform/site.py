@@ -14,7 +14,7 @@ from confirmers import CameraStatus, NoEvidence, Refused
 from confirmers.settings import ConfirmSettings
 from gateway.commands.ports import Lane
 from gateway.masking import REDACTED
-from gateway.platform import envelopes
+from gateway.platform import envelopes, memory
 from gateway.platform.camera_secrets import without_camera_secrets
 from gateway.platform.cameras import Cameras
 from gateway.platform.client import Platform
@@ -86,6 +86,8 @@ class PlatformSite:
         try:
             valid = validate(declared.request, fields).model_dump(by_alias=True, exclude_none=True)
             body = await self._reads.read(operation, valid, self._lane)
+            if operation == "streamPage":
+                memory.require_for_parsing(body)
             reply = envelopes.parse(without_camera_secrets(body) if operation == "streamPage" else body)
         except (Invalid, PlatformError) as error:
             failure = NoEvidence(f"{operation}: {error}")

@@ -30,7 +30,12 @@ def call(path, body, **options):
     return lambda gateway: request(gateway, f"/remoteApi/{path}", body, **options)
 
 
+def page(number):
+    return {"pageNo": number + 1}
+
+
 # The connections, what each sends before it falls silent, and the gateway's cap on open files.
+# A path and a function give each connection a body of its own, since equal queries would share a read.
 LOADS = {
     "none": (0, lambda _: b"", 8192),
     "silent connections": (9000, lambda _: b"", 8192),
@@ -38,13 +43,17 @@ LOADS = {
     "unfinished 1 MB headers": (1200, lambda _: HEADERS, 8192),
     "1 MB headers, then idle": (1200, lambda _: HEADERS + b"Host: gateway\r\n\r\n", 8192),
     "unfinished 1 MB bodies": (1200, call("issue", "x" * 1_000_000, length=MIB), 8192),
-    "8 MiB replies, never read": (300, call("taskPage", {}), 8192),
+    "8 MiB replies, never read": (300, ("taskPage", page), 8192),
     "8 MiB replies, read": (128, None, 8192),
-    "8 MiB replies, cut short": (300, call("alarmPage", {}), 8192),
-    "endless replies": (300, call("dogPage", {}), 8192),
+    "8 MiB replies, cut short": (300, ("alarmPage", page), 8192),
+    "endless replies": (300, ("dogPage", page), 8192),
     "endless downloads, never read": (300, call("result/resource", {"filePath": "a", "type": 1}), 8192),
-    "queries that hang, 1,024 files": (3000, call("dogPos", {"dogCode": "D"}), 1024),
-    "commands that hang, 1,024 files": (3000, "commands", 1024),
+    "queries that hang, 1,024 files": (3000, ("dogPos", lambda n: {"dogCode": f"D{n}"}), 1024),
+    "commands that hang, 1,024 files": (
+        3000,
+        ("taskCtrl", lambda n: {"taskExecuteCode": f"E{n}", "command": 3}),
+        1024,
+    ),
 }
 
 
@@ -78,13 +87,14 @@ async def probe(gateway, seen, enough):
 async def strain(gateway, count, sent):
     if sent is None:
 
-        async def read():
-            return (await gateway.call("taskPage")).status == 200
+        async def read(number):
+            return (await gateway.call("taskPage", page(number))).status == 200
 
-        return f"{sum(await asyncio.gather(*(read() for _ in range(count))))} answered"
-    async with silent_callers(gateway, count, b"" if sent == "commands" else sent(gateway)) as callers:
-        for n, caller in enumerate(callers if sent == "commands" else ()):
-            caller.write(request(gateway, "/remoteApi/taskCtrl", {"taskExecuteCode": f"E{n}", "command": 3}))
+        return f"{sum(await asyncio.gather(*map(read, range(count))))} answered"
+    async with silent_callers(gateway, count, sent(gateway) if callable(sent) else b"") as callers:
+        for number, caller in enumerate(() if callable(sent) else callers):
+            path, body = sent
+            caller.write(request(gateway, f"/remoteApi/{path}", body(number)))
         await asyncio.sleep(8)
         return f"{await metric(gateway, 'dropped_connections_total'):.0f} dropped"
 

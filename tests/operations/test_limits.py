@@ -1,5 +1,4 @@
 import asyncio
-import gc
 import resource
 
 import pytest
@@ -14,7 +13,8 @@ from tests.site import ENABLE, HALT, ISSUE, eventually
 @pytest.fixture
 async def large_platform():
     async def answer(call):
-        return web.Response(body=envelope("x" * 7 * MIB if call.path.endswith("taskPage") else 1))
+        size = {"taskPage": 7 * MIB, "dogPage": 100_000}.get(call.path.rpartition("/")[2])
+        return web.Response(body=envelope("x" * size if size else 1))
 
     async with server(answer) as url:
         yield {"url": url}
@@ -60,26 +60,33 @@ async def test_a_caller_that_takes_no_answers_is_dropped(site):
 
 async def test_answers_that_are_not_taken_cannot_fill_the_memory(start_site, large_platform):
     site = await start_site(platform=large_platform, limits={"buffer_bytes": 8 * MIB})
-    async with silent_callers(site, 12, request(site, "/remoteApi/taskPage", {})):
+    async with silent_callers(site, 12) as callers:
+        for page, caller in enumerate(callers, 1):
+            caller.write(request(site, "/remoteApi/taskPage", {"pageNo": page}))
         await eventually(lambda: dropped(site, "memory", 6))
         assert len((await site.call("taskPage")).data) == 7 * MIB
 
 
-async def test_an_idle_connection_does_not_keep_its_last_answer(start_site, large_platform):
-    site = await start_site(platform=large_platform)
-    gc.collect()
-    await asyncio.gather(*(site.call("taskPage") for _ in range(4)))
-    await eventually(
-        lambda: (
-            site.gateway.metrics.registry.get_sample_value(
-                "station_gateway_calls_total", {"operation": "taskPage", "status": "200"}
-            )
-            == 4
-        )
-    )
-    answers = [each for each in gc.get_objects() if type(each) is web.Response and each.body_length > MIB]
-    kept = [answer.body for answer in answers if "X-Request-Id" in answer.headers]
-    assert kept == [None] * 4
+@pytest.mark.parametrize("path", ["dogPage", "taskPage"], ids=["whole", "in pieces"])
+async def test_an_idle_connection_does_not_keep_its_last_answer(
+    start_site, large_platform, monkeypatch, path
+):
+    site = await start_site(platform=large_platform, limits={"cache_bytes": 0})
+    held = []
+
+    class Body(bytes):
+        def __del__(self):
+            held.pop()
+
+    async def query(*arguments, query=site.gateway.platform.query, **options):
+        reply = await query(*arguments, **options)
+        held.append(path)
+        return reply._replace(body=Body(reply.body))
+
+    monkeypatch.setattr(site.gateway.platform, "query", query)
+    assert all(reply.data for reply in await asyncio.gather(*(site.call(path) for _ in range(4))))
+    await asyncio.sleep(1)
+    assert held == []
 
 
 async def test_large_requests_that_never_end_cannot_fill_the_memory(start_site):

@@ -77,6 +77,17 @@ async def test_a_web_page_in_place_of_a_file_is_not_passed_on(platform, script):
         await platform.download(FILE, "id", sink=None)
 
 
+@pytest.mark.parametrize(
+    "data",
+    [b'"\xff"', b'"a\nb"', b"[1,]", b"01", b"NaN", b'"\\x"', b"[" * 5000 + b"]" * 5000],
+    ids=lambda data: repr(data[:8]),
+)
+async def test_a_flaw_anywhere_in_a_reply_makes_it_unreadable(platform, script, data):
+    script.answer("time", b'{"success":true,"code":200,"data":%s}' % data)
+    with pytest.raises(Unreadable):
+        await platform.query("time", {}, "id")
+
+
 async def test_only_a_query_can_be_sent_as_one(platform, script):
     for path in (path for path, operation in OPERATIONS.items() if operation.kind is not Kind.QUERY):
         for call in (platform.query, platform.read):

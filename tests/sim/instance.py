@@ -11,6 +11,7 @@ from gateway.platform import client
 from gateway.platform.cameras import Cameras
 from gateway.platform.connections import GatedConnector
 from gateway.platform.monitor import Monitor
+from gateway.platform.queries import Queries
 from gateway.platform.site import PlatformSite, Reads
 from gateway.plugins import load_plugins
 from gateway.status import Link
@@ -75,13 +76,14 @@ class Instance:
         self.entries = EntryViews(store, world.database.tables)
         self.instance = Lease(self.name, world.lock, store, world.dice(f"{self.name} lease"))
 
-        def open_session(settings, limit, connector=object):
+        def open_session(settings, limit, connector=object, **_):
             return Session(world.platform, self, for_commands=issubclass(connector, GatedConnector))
 
         with mock.patch.object(client, "open_session", open_session):
             self.platform = client.Platform(
                 settings.platform, settings.limits, self.clock, self.tracing, self.metrics
             )
+        self.queries = Queries(self.platform, settings)
         reads = Reads(self.platform, settings.limits.confirmation_reads)
         self.commands = CommandService(
             store=store,
@@ -94,6 +96,7 @@ class Instance:
             timing=settings.commands,
             tracing=self.tracing,
         )
+        self.commands.ledger.listeners.append(self.queries.notice)
         self.instance.jobs.append(self.commands.run)
         self.api = Api(self)
         self.process.spawn(self._run())

@@ -19,6 +19,10 @@ REQUEST_HEADERS = {
         maxLength=MAX_CODE,
     ),
     "X-Retry-Policy": _header("`never` turns the second attempt off.", enum=["never"]),
+    "Cache-Control": _header(
+        "`max-age=N` accepts an answer up to N seconds old, unless a command through the gateway could have "
+        "changed it. Without it, the answer is from a read that began after the call arrived."
+    ),
     "Idempotency-Key": _header(
         "One for each thing that you mean to do, such as a UUID. Send the same one with every retry.",
         minLength=1,
@@ -53,6 +57,9 @@ ANSWER_HEADERS = {
     "Location": _header("The path of an unresolved entry, or of what was created."),
     "Idempotent-Replayed": _header("This is an earlier call's answer; nothing was sent.", enum=["true"]),
     "Preference-Applied": _header("The preferences that were honoured."),
+    "Age": _header(
+        "For `max-age`: the whole seconds since this earlier answer's read began.", type="integer"
+    ),
     "Vary": _header("`Prefer`, from an operation that takes that header."),
     "Allow": _header("The methods that the path takes."),
     "Retry-After": _header("Seconds to wait before a retry.", type="integer"),

@@ -104,6 +104,8 @@ def _answer(route: Route, status: int, schemas: Schemas) -> Json:
                 content["application/json"]["examples"] = examples.ANSWERS[route.operation_id]
     if "Prefer" in route.headers:
         headers += ["Preference-Applied", "Vary"]
+    if "Cache-Control" in route.headers:
+        headers.append("Age")
     if kind == "text/csv":
         headers.append("Content-Disposition")
     if status == HTTPStatus.CREATED:
