@@ -6,10 +6,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import faults, latency, memory, scale, throughput
+from benchmarks import faults, latency, memory, scale, throughput, viewers
 from benchmarks.rig import LOAD, ROOT, Rig
 
-PARTS = {"throughput": throughput, "latency": latency, "faults": faults, "scale": scale, "memory": memory}
+PARTS = {
+    "throughput": throughput,
+    "viewers": viewers,
+    "latency": latency,
+    "faults": faults,
+    "scale": scale,
+    "memory": memory,
+}
 
 if unknown := set(sys.argv[1:]) - PARTS.keys():
     sys.exit(f"{unknown.pop()} is not one of {', '.join(PARTS)}")

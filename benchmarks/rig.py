@@ -68,6 +68,10 @@ class Rig(ExitStack):
         port = _free_port()
         return self._nginx(port, LOAD, proxies.instant_platform(port))
 
+    def slow_platform(self) -> Server:
+        port = _free_port()
+        return self._start(port, LOAD, sys.executable, "-m", "benchmarks.peers.slow_platform", str(port))
+
     def simulator(self) -> Server:
         port, options = _free_port(), self._file("simulator.toml", "patrol_seconds = 0")
         server = self._start(port, LOAD, *_GATEWAY, "simulate", "--port", str(port), "--options", options)
@@ -76,6 +80,10 @@ class Rig(ExitStack):
     def nginx(self, platform: Server) -> Server:
         port, upstream = _free_port(), urlsplit(platform.url)
         return self._nginx(port, MEASURED, proxies.nginx(port, upstream.netloc, upstream.path))
+
+    def caching_nginx(self, platform: Server) -> Server:
+        port = _free_port()
+        return self._nginx(port, MEASURED, proxies.caching_nginx(port, urlsplit(platform.url).netloc))
 
     def haproxy(self, platform: Server) -> Server:
         port, upstream = _free_port(), urlsplit(platform.url)

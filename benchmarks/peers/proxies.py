@@ -46,6 +46,17 @@ def nginx(port: int, upstream: str, prefix: str) -> str:
     )
 
 
+def caching_nginx(port: int, upstream: str) -> str:
+    """A micro-cache as nginx's guide has it: 1 s, one call to fill it, and the old answer while that is made."""
+    return _nginx(
+        port,
+        f"proxy_cache_path cache-{port} keys_zone=micro:1m; upstream platform {{ server {upstream}; keepalive 64; }}",
+        'location / { proxy_pass http://platform; proxy_http_version 1.1; proxy_set_header Connection "";'
+        ' proxy_cache micro; proxy_cache_methods POST; proxy_cache_key "$uri $request_body";'
+        " proxy_cache_valid 200 1s; proxy_cache_lock on; proxy_cache_use_stale updating; }",
+    )
+
+
 def haproxy(port: int, upstream: str, prefix: str) -> str:
     """Its default retries, which cover only a failure to connect and so are safe for a POST."""
     return f"""
