@@ -39,7 +39,7 @@ class Machine:
         self.monotonic = self.loop.time
 
     def time(self):
-        return EPOCH + self.loop.time() + self.offset
+        return EPOCH + self.loop.seconds + self.offset
 
 
 class _WitnessedClock(Clock):
@@ -50,7 +50,7 @@ class _WitnessedClock(Clock):
         self._world, self._name, self._loop = world, name, machine.loop
 
     def now(self):
-        self._world.true_times[reading := super().now()] = EPOCH + self._loop.time()
+        self._world.true_times[reading := Clock.now(self)] = EPOCH + self._loop.seconds
         return reading
 
     def new_id(self, at):

@@ -6,6 +6,7 @@ code makes. The loop of the other tests cannot serve: it has real sockets, so it
 
 import asyncio
 import contextvars
+import functools
 import heapq
 import itertools
 
@@ -18,7 +19,7 @@ _process = contextvars.ContextVar("process", default=None)
 
 def now():
     """The world's true time, in epoch seconds."""
-    return EPOCH + asyncio.get_running_loop().time()
+    return EPOCH + asyncio.get_running_loop().seconds
 
 
 def outside(seconds, callback, *args):
@@ -61,95 +62,101 @@ class Process:
         asyncio.get_running_loop().resume(self)
 
 
-class _Handle:
-    """As much of an `asyncio.TimerHandle` as is used, at a third of its cost."""
+class _Handle(list):
+    """A callback, its arguments and its context: as much of an `asyncio.Handle` as is used, and all of it in C."""
 
-    __slots__ = ("args", "callback", "context")
-
-    def __init__(self, callback, args, context):
-        self.callback, self.args = callback, args
-        self.context = contextvars.copy_context() if context is None else context
-
-    def cancel(self):
-        self.callback = self.args = None
+    __slots__ = ()
+    cancel = list.clear
 
 
 class SimulationLoop(asyncio.BaseEventLoop):
     get_debug = staticmethod(bool)  # False. Every future asks.
+    _asyncgen_firstiter_hook = None  # It only lists them for `shutdown_asyncgens`, which is not called.
 
     def __init__(self):
         super().__init__()
-        self._now = 0.0
+        self.seconds = 0.0
+        """What `time` gives."""
         self._timers, self._order = [], itertools.count()
+        self.create_future = functools.partial(asyncio.Future, loop=self)
         self.processes = []
-        self.tasks = []
-        """Every task so far. They are kept, since collecting one would run its `finally` blocks."""
+        self._tasks, self._sweep_at = [], 0
+        """Those with an error to report, and those not done: collecting one would run its `finally` blocks."""
 
     def time(self):
-        return self._now
+        return self.seconds
 
-    def create_task(self, coro, **options):
-        self.tasks.append(task := super().create_task(coro, **options))
+    def create_task(self, coro, *, name=None, context=None):
+        if len(self._tasks) > self._sweep_at:
+            self._tasks = [task for task in self._tasks if not task.done() or task._log_traceback]
+            self._sweep_at = 2 * len(self._tasks)
+        self._tasks.append(task := asyncio.Task(coro, loop=self, name=name, context=context))
         return task
 
     def call_later(self, delay, callback, *args, context=None):
-        return self.call_at(self._now + delay, callback, *args, context=context)
+        return self.call_at(self.seconds + delay, callback, *args, context=context)
 
     def call_at(self, when, callback, *args, context=None):
         """Timers that are due together run in the order in which they were set."""
-        timer = _Handle(callback, args, context)
+        timer = _Handle((callback, args, contextvars.copy_context() if context is None else context))
         heapq.heappush(self._timers, (when, next(self._order), timer))
         return timer
 
     def call_soon(self, callback, *args, context=None):
-        self._ready.append(handle := _Handle(callback, args, context))
+        handle = _Handle((callback, args, contextvars.copy_context() if context is None else context))
+        self._ready.append(handle)
         return handle
 
     def _run_once(self):
-        """One turn: move the clock to the next timer if nothing is ready, then run what is."""
+        """Every turn until the loop stops: move the clock to the next timer if nothing is ready, then run what is."""
         ready, timers = self._ready, self._timers
-        while timers and (not ready or timers[0][0] <= self._now):
-            when, _, timer = heapq.heappop(timers)
-            if timer.callback is not None:
-                self._now = max(self._now, when)
-                ready.append(timer)
-        if not ready:
-            raise RuntimeError("every task waits, and no timer is left to wake one")
-        for _ in range(len(ready)):
-            if (handle := ready.popleft()).callback is None:
-                continue
-            process = handle.context.get(_process)
-            if process and not process.is_running:
-                process.held.append(handle)
-                continue
-            self._now += _CALLBACK
-            try:
-                handle.context.run(handle.callback, *handle.args)
-            except (Exception, asyncio.CancelledError) as error:
-                self.call_exception_handler({"message": "a callback failed", "exception": error})
-            if process and process.countdown:
-                process.countdown -= 1
-                if not process.countdown:
-                    contextvars.Context().run(process.interruption)
+        while not self._stopping:
+            while timers and (not ready or timers[0][0] <= self.seconds):
+                when, _, timer = heapq.heappop(timers)
+                if timer:
+                    if when > self.seconds:
+                        self.seconds = when
+                    ready.append(timer)
+            if not (left := len(ready)):
+                raise RuntimeError("every task waits, and no timer is left to wake one")
+            while left:
+                left -= 1
+                if not (handle := ready.popleft()):
+                    continue
+                context = handle[2]
+                process = context.get(_process)
+                if process and not process.is_running:
+                    process.held.append(handle)
+                    continue
+                self.seconds += _CALLBACK
+                try:
+                    context.run(handle[0], *handle[1])
+                except (Exception, asyncio.CancelledError) as error:
+                    self.call_exception_handler({"message": "a callback failed", "exception": error})
+                if process and process.countdown:
+                    process.countdown -= 1
+                    if not process.countdown:
+                        contextvars.Context().run(process.interruption)
 
     def _write_to_self(self):
         """There is no selector to wake."""
 
     def unretrieved_errors(self):
         """The tasks' exceptions that nobody asked for, unless a crash came before the callback that would have."""
-        owed = {id(arg) for process in self.processes for handle in process.held for arg in handle.args or ()}
-        return [task.exception() for task in self.tasks if task._log_traceback and id(task) not in owed]
+        held = (handle for process in self.processes for handle in process.held if handle)
+        owed = {id(arg) for _, args, _ in held for arg in args}
+        return [task.exception() for task in self._tasks if task._log_traceback and id(task) not in owed]
 
     def end_tasks(self):
         """Cancel every task, those of crashed processes too. Only for when the history has been taken."""
         for process in self.processes:
             process.countdown = 0
             self.resume(process)
-        while tasks := [task for task in self.tasks if not task.done()]:
+        while tasks := [task for task in self._tasks if not task.done()]:
             for task in tasks:
                 task.cancel()
             self.run_until_complete(asyncio.sleep(0.001))
-        for task in self.tasks:
+        for task in self._tasks:
             _ = task.cancelled() or task.exception()
 
     def resume(self, process):

@@ -78,3 +78,16 @@ def test_a_frozen_process_goes_on_where_it_was():
         return seen, round(now() - began, 1)
 
     assert _run(main) == ([0, 1, 2, 3, 4, "finally"], 104.5)
+
+
+def test_an_unretrieved_error_outlasts_the_tasks_that_end_well():
+    async def fail():
+        raise LookupError
+
+    async def main():
+        Process().spawn(fail())
+        for _ in range(100):
+            await asyncio.create_task(asyncio.sleep(1))
+        return [*map(type, asyncio.get_running_loop().unretrieved_errors())]
+
+    assert _run(main) == [LookupError]
