@@ -4,6 +4,7 @@ Each seed turns some things off and others up, since a mix of everything hides w
 (swarm testing). The gateway's `Timing` is always the default.
 """
 
+import functools
 import hashlib
 import random
 from dataclasses import dataclass
@@ -100,5 +101,6 @@ class Plan:
         )
 
 
+@functools.lru_cache(maxsize=256)
 def _rank(seed, name):
     return int.from_bytes(hashlib.sha256(f"{seed} {name}".encode()).digest()[:4]) / 2**32

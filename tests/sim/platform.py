@@ -1,9 +1,7 @@
 """The simulator's station behind a simulated network, and a stand-in for the gateway's HTTP session to it."""
 
 import asyncio
-import contextlib
 from collections import defaultdict
-from types import SimpleNamespace
 
 import aiohttp
 import orjson
@@ -82,8 +80,10 @@ class Session:
     def __init__(self, platform, instance, *, for_commands):
         self._platform, self._instance, self._for_commands = platform, instance, for_commands
 
-    @contextlib.asynccontextmanager
-    async def post(self, url, *, data, headers, timeout, allow_redirects):
+    def post(self, url, *, data, headers, timeout, allow_redirects):
+        return _Response(self._exchange(url, data, headers, timeout))
+
+    async def _exchange(self, url, data, headers, timeout):
         platform, way = self._platform, {"sender": self._instance.name, "dialled_at": now()}
         if self._for_commands or platform.outages:  # A query finds a connection that was kept open.
             seconds = 2 * platform.delay() + platform.connect_delay
@@ -98,14 +98,30 @@ class Session:
             reply = await platform.send(url.name, headers["X-Request-Id"], body, listen, **way)
         if reply is None:
             raise aiohttp.ServerDisconnectedError
-        parts = [b"", reply.body]
-
-        async def readany():
-            if reply.cut:
-                raise aiohttp.ClientPayloadError
-            return parts.pop()
-
-        yield SimpleNamespace(status=reply.status, charset=None, content=SimpleNamespace(readany=readany))
+        return reply
 
     async def close(self):
         pass
+
+
+class _Response:
+    """What `post` gives, the response that it becomes, and that one's `content`."""
+
+    charset = None
+    content = property(lambda self: self)
+
+    def __init__(self, exchange):
+        self._exchange = exchange
+
+    async def __aenter__(self):
+        reply = await self._exchange
+        self.status, self._is_cut, self._parts = reply.status, reply.cut, [b"", reply.body]
+        return self
+
+    async def __aexit__(self, *_):
+        pass
+
+    async def readany(self):
+        if self._is_cut:
+            raise aiohttp.ClientPayloadError
+        return self._parts.pop()
