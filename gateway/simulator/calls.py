@@ -96,7 +96,7 @@ class CallHandler:
             return replies.GARBLED
         if kind == "changed_download" and not isinstance(reply.body, bytes):
             return Reply(replace(reply.body, version=arrival.seq))
-        return replace(reply, cut=kind in ("cut_reply", "cut_download"), after_bytes=fault.after_bytes)
+        return reply._replace(cut=kind in ("cut_reply", "cut_download"), after_bytes=fault.after_bytes)
 
     def _act(self, arrival: Arrival, objection: str | None, fault: Fault | None) -> Reply:
         """Carry the call out, and write what really happened in its log record."""

@@ -17,10 +17,11 @@ class Fields:
 
     def text(self, name: str) -> str | None:
         """None if absent or blank."""
-        value = self._body.get(name)
+        if (value := self._body.get(name)) is None:
+            return None
         if isinstance(value, dict | list):
             raise Invalid(f"{name} must be text")
-        return None if value is None or is_blank(str(value)) else str(value)
+        return None if is_blank(text := str(value)) else text
 
     def required(self, name: str) -> str:
         if (value := self.text(name)) is None:

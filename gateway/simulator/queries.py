@@ -16,6 +16,7 @@ from .station.timeline import DATE, DAY, format_stamp
 
 Row = TypeVar("Row")
 MAX_PAGE_SIZE = 100
+_STATUSES = frozenset(Status)
 
 
 def _page(station: Station, fields: Fields, rows: Sequence[Row], render: Callable[[Row], Record]) -> Record:
@@ -142,7 +143,7 @@ def template_page(station: Station, fields: Fields) -> Record:
 def task_page(station: Station, fields: Fields) -> Record:
     named = f"{fields.text('status') or ''},{fields.text('statusArr') or ''}".replace(",", " ").split()
     try:
-        statuses = {Status(status) for status in named} or set(Status)
+        statuses = {Status(status) for status in named} or set(_STATUSES)
     except ValueError:
         raise Invalid("status must be from 1 to 6") from None
     if not fields.flag("showUnExecuted"):

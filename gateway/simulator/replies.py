@@ -1,7 +1,6 @@
 """What the platform answers: envelopes, files, and their broken forms."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -9,8 +8,7 @@ from .station.files import File
 from .station.refusal import Refusal
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(NamedTuple):
     body: bytes | File
     status: int = 200
     media_type: str = "application/json"

@@ -73,7 +73,7 @@ class Execution:
             "executeType": plan["executeType"],
             "endAction": int(plan["endAction"]),
             "patrolType": plan["patrolType"],
-            "pointCodes": ",".join(point["pointCode"] for point in template.points),
+            "pointCodes": template.point_codes,
             "pointCount": total,
             "taskProgress": f"{self.captured}/{total}",
             "planStartTime": format_stamp(self.planned),

@@ -1,7 +1,7 @@
 """Task templates. Their robots follow from their points, since a request to create one names no robot."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..options import Options
 from .journal import Journal
@@ -33,6 +33,10 @@ class Template:
     created: float  # stamp
     enabled: bool
     deleted: bool = False
+    point_codes: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.point_codes = ",".join(point["pointCode"] for point in self.points)
 
     @property
     def immediate(self) -> bool:
@@ -42,7 +46,7 @@ class Template:
         return self.plan | {
             "taskCode": self.code,
             "taskName": self.name,
-            "pointCodes": ",".join(point["pointCode"] for point in self.points),
+            "pointCodes": self.point_codes,
             "pointCount": len(self.points),
             "dogCode": ",".join(self.robots),
             "isEnable": str(int(self.enabled)),

@@ -28,6 +28,7 @@ def format_stamp(stamp: float, precision: str = "seconds") -> str:
     return to_datetime(stamp).isoformat(" ", precision)
 
 
+@functools.lru_cache(maxsize=256)
 def parse_stamp(text: str, form: str = DATE_TIME) -> float:
     return (datetime.strptime(text, form) - _EPOCH).total_seconds()
 
