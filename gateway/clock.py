@@ -28,6 +28,8 @@ class _Slew(NamedTuple):
     goal: float
 
     def at(self, tick: float) -> float:
+        if self.start == self.goal:
+            return self.start
         most = max(tick - self.since, 0) * _SLEW
         return self.start + max(-most, min(most, self.goal - self.start))
 
