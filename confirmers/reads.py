@@ -23,6 +23,7 @@ _TRIES = 3
 FINISHED, RUNNING, PAUSED, TERMINATED, WAITING, OVERDUE = "123456"
 FAR_AHEAD = 3650
 """Days. How far ahead the platform creates a plan's runs is not known."""
+_EXECUTIONS, _TEMPLATES = Page[Execution], Page[Template]
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +73,7 @@ async def scan(
 ) -> Scan[R]:
     """Read every page. Their order is not known, so rows can move between pages while they are read."""
 
-    async def read(page_no: int) -> Page[R]:
+    async def read(page_no: int) -> "Page[R]":  # Unquoted, pydantic would look it up for each scan.
         data = await site.query(operation, pageNo=page_no, pageSize=PAGE_SIZE, **filters)
         return parse(page, data, operation)
 
@@ -97,12 +98,12 @@ async def scan(
 async def executions(site: Site, **filters: Any) -> Scan[Execution]:
     """Queued runs are hidden unless asked for, and a hidden run is how a patrol gets sent twice."""
     return await scan(
-        site, "taskPage", Page[Execution], lambda row: row.task_execute_code, showUnExecuted=True, **filters
+        site, "taskPage", _EXECUTIONS, lambda row: row.task_execute_code, showUnExecuted=True, **filters
     )
 
 
 async def templates(site: Site, **filters: Any) -> Scan[Template]:
-    return await scan(site, "modelPage", Page[Template], lambda row: row.task_code, **filters)
+    return await scan(site, "modelPage", _TEMPLATES, lambda row: row.task_code, **filters)
 
 
 def planned(today: date, *, back: int = 1, ahead: int = 2) -> dict[str, str]:
