@@ -24,7 +24,11 @@ class Index(Generic[T]):
                     del self._filed[name]
 
     def under(self, names: Iterable[Hashable]) -> list[T]:
-        return list({thing: None for name in names for thing in self._filed.get(name, ())})
+        things: dict[T, None] = {}
+        for name in names:
+            if filed := self._filed.get(name):
+                things |= filed
+        return list(things)
 
     def __contains__(self, name: Hashable) -> bool:
         return name in self._filed

@@ -170,7 +170,8 @@ class LedgerState:
 
     def _find(self, names: Iterable[Hashable]) -> list[Entry]:
         """Oldest first."""
-        return [self._entries[entry_id] for entry_id in sorted(self._index.under(names))]
+        ids = self._index.under(names)
+        return [self._entries[entry_id] for entry_id in sorted(ids)] if ids else []
 
     def by_key(self, caller: str, key: str) -> Entry | None:
         """The newest."""
