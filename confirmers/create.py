@@ -28,10 +28,6 @@ class Before(BaseModel):
     """A template that is not in `codes` is new. Not so in release 0.1.0, which searched by name."""
 
 
-_UNREAD = Before(time=datetime.min, codes=[])
-"""Without a baseline nothing is known to be new, but a name that no template has is still evidence."""
-
-
 class CreateConfirmer:
     covers = ("create",)
 
@@ -41,7 +37,9 @@ class CreateConfirmer:
         return before.model_dump(mode="json")
 
     async def judge(self, case: Case, site: Site) -> Judgement:
-        before = _UNREAD if case.baseline is None else Before.model_validate(case.baseline)
+        if case.baseline is None:
+            return found(Finding.ASK_PERSON, _NO_BASELINE)
+        before = Before.model_validate(case.baseline)
         rows = (await reads.templates(site)).whole()
         if case.result in rows:
             return found(Finding.APPLIED, _MADE, result=case.result)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pydantic import JsonValue
 
 from confirmers import telemetry
-from confirmers.findings import found, reached, unclear
+from confirmers.findings import MATCHES_EARLY, found, reached, unclear
 from confirmers.protocol import Case, NoEvidence, Site
 from confirmers.settings import ConfirmSettings
 from confirmers.telemetry import CHARGE_KEY, Pose, shown
@@ -21,21 +21,30 @@ from policies.judgement import Evidence, Finding, Judgement
 
 SILENT = say("The robot's position is not being updated, so it may be offline. Look at the robot.")
 _ON_PATROL = say("A run is steering this robot, so its position proves nothing. Look at the robot.")
+_PROMPT = 0.3
+"""Seconds within which a position is taken to be from before the robot got anywhere."""
 
 
 class _FromPosition(ABC):
     """A confirmer of a command that sets a robot moving.
 
-    A position that was read too late can only hide the motion, and none of these concludes anything from that.
+    Its baseline overlaps the send. One that is read too late can only hide the motion, which never clears an entry.
     """
 
     baseline_overlaps = True
 
     async def baseline(self, command: Command, site: Site) -> JsonValue:
+        began = (clock := asyncio.get_running_loop().time)()
         pose = await telemetry.position(site, command.codes[0])
-        return pose.model_dump(mode="json") | {"overlapped": True} if pose else None
+        when = {"overlapped": True, "late": clock() - began > _PROMPT}
+        return pose.model_dump(mode="json") | when if pose else None
 
     async def judge(self, case: Case, site: Site) -> Judgement:
+        judgement, before = await self._with_motion(case, site), _before(case)
+        may_have_come = case.refused and before and before.late and judgement.summary == MATCHES_EARLY
+        return judgement.model_copy(update={"under_way": True}) if may_have_come else judgement
+
+    async def _with_motion(self, case: Case, site: Site) -> Judgement:
         # After a refusal, motion tells only if no earlier command is still moving the robot.
         was_at_rest = all(other.command.is_stop for other in case.neighbours[-1:])
         if not (case.asks_motion or (case.refused and was_at_rest)):
@@ -81,8 +90,8 @@ class ChargeConfirmer(_FromPosition):
 class GoToConfirmer(_FromPosition):
     covers = ("go_to",)
 
-    async def judge(self, case: Case, site: Site) -> Judgement:
-        judgement = await super().judge(case, site)
+    async def _with_motion(self, case: Case, site: Site) -> Judgement:
+        judgement = await super()._with_motion(case, site)
         if not case.refused or judgement.finding is Finding.APPLIED or not site.settings.position_unit:
             return judgement
         return judgement.model_copy(update={"under_way": await _heads_for_target(case, site)})
@@ -98,7 +107,7 @@ class GoToConfirmer(_FromPosition):
                 say("The site has not set the unit of positions. Check whether the robot went to the point."),
                 evidence,
             )
-        if now is None or (before and not now.newer_than(before)):
+        if now is None or (before and not (before.late or now.newer_than(before))):
             return found(unclear(case), SILENT, evidence)
         if not _at_target(now, case.command, settings):
             return found(Finding.NOT_YET, say("The robot has not arrived. It may be on its way."), evidence)
@@ -114,9 +123,12 @@ class GoToConfirmer(_FromPosition):
         finding = Finding.MOOT if case.quiet else Finding.NOT_YET
         if before is None:
             return found(finding, say("The robot is at the point. Where it started is not known."), evidence)
-        if _at_target(before, case.command, settings):
+        if (was_there := _at_target(before, case.command, settings)) and not before.late:
             return found(finding, say("The robot was at the point already, and still is."), evidence)
-        return found(Finding.APPLIED, say("The robot has come to rest at the point."), evidence)
+        summary = say("The robot has come to rest at the point.")
+        return (
+            reached(case, True, summary, evidence) if was_there else found(Finding.APPLIED, summary, evidence)
+        )
 
 
 class HaltConfirmer:

@@ -18,6 +18,8 @@ from policies.records import Execution, Template
 
 IMMEDIATE, TIMED = 1, 2
 _MAX_GUESSES = 10_000
+_RECENT = 0.3
+"""Seconds by which a guessed search may end before the other reads. A run that is made after it passes for new."""
 
 
 class _Search(NamedTuple):
@@ -36,10 +38,12 @@ class _Search(NamedTuple):
             await reads.executions(site, **window, **({"dogCode": self.robot} if self.robot else {}))
         ).whole()
 
-    async def attempt(self, site: Site) -> dict[str, Execution] | None:
+    async def attempt(self, site: Site) -> tuple[dict[str, Execution] | None, float]:
+        """Its rows, unless it fails, and the event loop's time at its end."""
+        rows = None
         with suppress(NoEvidence):
-            return await self.run(site)
-        return None
+            rows = await self.run(site)
+        return rows, asyncio.get_running_loop().time()
 
 
 class Before(BaseModel):
@@ -117,16 +121,22 @@ class Baselines:
 
     async def read(self, code: str, site: Site) -> Before:
         loop, guess = asyncio.get_running_loop(), self._guess(code)
-        template, now, rows = await asyncio.gather(
-            reads.template(site, code),
-            reads.platform_time(site),
-            guess.attempt(site) if guess else asyncio.sleep(0),
-        )
-        self._clock, before = (now, loop.time()), Before.of(code, template, now)
-        if len(self._searches) >= _MAX_GUESSES:
-            self._searches.clear()
-        self._searches[code] = before.search
-        if rows is None or not (guess and guess.covers(before.search)):
+        began, early = loop.time(), guess and asyncio.create_task(guess.attempt(site))
+        try:
+            template, now = await asyncio.gather(reads.template(site, code), reads.platform_time(site))
+            self._clock, before = (now, loop.time()), Before.of(code, template, now)
+            if len(self._searches) >= _MAX_GUESSES:
+                self._searches.clear()
+            self._searches[code], rows = before.search, None
+            if early and guess and guess.covers(before.search):
+                patience = None if guess == before.search else max(loop.time() - began, _RECENT)
+                await asyncio.wait([early], timeout=patience)
+                rows, read_at = early.result() if early.done() else (None, began)
+                rows = rows if loop.time() - read_at < _RECENT else None
+        finally:
+            if early:
+                early.cancel()
+        if rows is None:
             rows = await before.search.run(site)
         before.runs = {run: row.status for run, row in rows.items() if row.task_code == code}
         before.orphans = [run for run, row in rows.items() if not row.task_code]

@@ -30,6 +30,8 @@ class Pose(BaseModel):
     time: datetime | None
     overlapped: bool = False
     """It was read while the command was being sent, and so may show the start of its motion."""
+    late: bool = False
+    """That read was so slow that it may show the end of it."""
 
     def newer_than(self, other: Self | None) -> bool:
         return bool(other and other.time and self.time and self.time > other.time)

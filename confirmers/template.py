@@ -88,7 +88,7 @@ class DeleteConfirmer:
                 return Finding.NOT_APPLIED
             if still_served:
                 return unclear(case)
-            if code in existed:
+            if code in existed or (case.baseline is None and case.quiet):
                 return Finding.APPLIED
             return Finding.MOOT if case.quiet else Finding.NOT_YET
 

@@ -133,7 +133,8 @@ def _in_doubt(state: LedgerState, entry: Entry, look: Look, now: float, suspende
         return Change(State.MOOT, GATEWAY, say("A later command replaced it."), successor.id)
     if isinstance(seen, NoLook):
         return _step(undecided, look)
-    if seen.finding is Finding.ASK_PERSON and look.quiet and (again := _refused_again(state, entry)):
+    is_unseen = seen.finding is Finding.ASK_PERSON and seen.evidence is None
+    if is_unseen and look.quiet and (again := _refused_again(state, entry)):
         return Change(
             State.MOOT, GATEWAY, say("The platform has answered a later try of this stop."), again.id
         )

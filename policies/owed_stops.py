@@ -4,6 +4,7 @@ An entry owes one while it has `stop_due`: a camera start with `Stop-After`, a s
 a 202, or a command that acted after a stop. Each try is a new entry with one attempt.
 """
 
+import math
 from collections.abc import Collection
 from enum import Enum, auto
 from typing import NamedTuple
@@ -148,7 +149,7 @@ def newer_start(state: LedgerState, entry: Entry, owed: OwedStop, now: float) ->
 
 def _has_halted(stop: Entry, start: Entry) -> bool:
     """A stop that waited for a command on the wire can leave after a newer start."""
-    is_later = stop.id > start.id or (stop.sent_at is not None and start.was_over(stop.sent_at))
+    is_later = stop.id > start.id or (stop.sent_at or 0) > (start.sent_at or math.inf)
     return is_later and stop.took_effect and stop.command.halts(start.command)
 
 

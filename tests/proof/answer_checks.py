@@ -128,6 +128,7 @@ def has_successor(evidence, intent, until, claim):
                 and (is_undone or other.action == "issue" != intent.action or are_rivals(other, intent))
                 and any(this.request_id in evidence.claim for this in other.tries)
             )
-        if is_sent and ages.last_heard(evidence, other, until) > since:
+        left = (a.left_at for a in evidence.arrivals_of.get(other, ()) if is_undone and a.left_at <= until)
+        if is_sent and max([ages.last_heard(evidence, other, until), *left]) > since:
             return True
     return ages.on_clocks_apart(evidence, until, intent, *near)

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.rules.support import CHARGE, CREATE, RESET, camera, control, go_to, patrols
+from tests.rules.support import CHARGE, CREATE, RESET, camera, control, definite, go_to, patrols, sent
 from tests.site import ISSUE
 
 _UNITS = {"position_unit": 1, "position_tolerance": 5}
@@ -57,3 +57,32 @@ async def test_a_lost_issue_is_healed_in_its_own_call_on_a_platform_that_takes_t
     site.fault("slow_reply", "*", seconds=2, count=None)
     reply = await site.call(*ISSUE)
     assert (reply.outcome, [reply.data]) == ("applied", patrols(site))
+
+
+@pytest.mark.parametrize("fault", ["fail_after", "drop_after"])
+@pytest.mark.parametrize("command", [go_to(50), CHARGE])
+async def test_a_position_that_is_read_after_the_robot_has_arrived_denies_no_success(
+    start_site, command, fault
+):
+    site = await start_site(sim={"charge_seconds": 0.5}, confirm=_UNITS)
+    site.fault("hold", "dogPos", seconds=2)
+    site.fault(fault, command[0])
+    assert ((await definite(site, command, key="k")).outcome, sent(site, command)) == ("applied", 1)
+
+
+async def test_a_guessed_search_that_is_slow_is_given_up(site):
+    await site.call("issue", {"taskCode": "TM-002"})
+    await asyncio.sleep(10)
+    site.fault("hold", "taskPage", seconds=20)
+    site.fault("drop_after", "issue")
+    assert (await site.call(*ISSUE)).outcome == "applied"
+
+
+async def test_a_guessed_search_that_ended_long_before_the_other_reads_is_read_again(site):
+    await site.call("issue", {"taskCode": "TM-002"})
+    site.fault("hold", "taskModelByCode", seconds=4)
+    site.fault("drop_before", "issue")
+    lost = asyncio.create_task(site.call(*ISSUE))
+    await asyncio.sleep(1)
+    site.sim.station.issue("TM-001")  # By hand, so that no entry owns the run.
+    await site.reaches((await lost).id, "not_applied", within=200)

@@ -84,7 +84,7 @@ class Instance:
                 settings.platform, settings.limits, self.clock, self.tracing, self.metrics
             )
         self.queries = Queries(self.platform, settings)
-        reads = Reads(self.platform, settings.limits.confirmation_reads)
+        reads = Reads(self.platform, settings.limits)
         self.commands = CommandService(
             store=store,
             transport=self.platform,

@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 
 from tests.proof.evidence import Evidence
+from tests.sim.loop import now
 from tests.sim.scripts import HALT, ISSUE, PAN, attempt, go_to, intend, pan, play, stories
 
 _LIE, _STAND = (
@@ -157,3 +158,28 @@ def test_a_lost_journey_needs_nobody_once_the_other_kind_has_followed(lost, late
     round_ = play(script)
     assert _states(round_, "1.0") == ["sending", "unknown", "moot"]
     assert stories(round_) == []
+
+
+def test_a_twin_gets_no_success_after_an_older_stop_that_left_later():
+    async def script(run):
+        held = asyncio.create_task(attempt(run, intend(run, go_to(2000)), "hold", seconds=1))
+        await asyncio.sleep(0.2)
+        waiting = asyncio.create_task(attempt(run, intend(run, HALT)))
+        await asyncio.sleep(0.05)
+        step = intend(run, _STEP, key=None)
+        await run.network.order(kind="slow_reply", match={"command": 1}, seconds=0.5)
+        await run.callers.send(step, step.new_try(now()), {}, run.world.dice("script"), patience=0.3)
+        await asyncio.sleep(0.4)
+        assert (await attempt(run, step)).code == "SUPERSEDED"
+        await asyncio.gather(held, waiting)
+
+    assert stories(play(script)) == []
+
+
+def test_a_lost_stop_goes_to_a_person_while_the_robot_is_seen_to_walk_on():
+    async def script(run):
+        assert (await attempt(run, intend(run, go_to(900_000)))).success
+        await attempt(run, stop := intend(run, HALT), "drop_before")
+        await attempt(run, stop, "refuse")
+
+    assert _states(play(script), "1.0") == ["sending", "unknown", "needs_review"]
