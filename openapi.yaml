@@ -36,14 +36,16 @@ paths:
       tags:
       - queries
       summary: The platform's local time
-      description: 'Two attempts: the second only after a connection failure or a timeout. A 200 can carry `success: false`.
-        Needs the role `reader`.'
+      description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
+        began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
+        role `reader`.'
       x-role: reader
       x-attempt-policy:
         class: query
         attempts: 2
       parameters:
       - $ref: '#/components/parameters/X-Retry-Policy'
+      - $ref: '#/components/parameters/Cache-Control'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: false
@@ -58,6 +60,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Age:
+              $ref: '#/components/headers/Age'
           content:
             application/json:
               schema:
@@ -88,6 +92,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/dogPage:
@@ -96,14 +102,16 @@ paths:
       tags:
       - queries
       summary: Robots
-      description: 'Two attempts: the second only after a connection failure or a timeout. A 200 can carry `success: false`.
-        Needs the role `reader`.'
+      description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
+        began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
+        role `reader`.'
       x-role: reader
       x-attempt-policy:
         class: query
         attempts: 2
       parameters:
       - $ref: '#/components/parameters/X-Retry-Policy'
+      - $ref: '#/components/parameters/Cache-Control'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: false
@@ -120,6 +128,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Age:
+              $ref: '#/components/headers/Age'
           content:
             application/json:
               schema:
@@ -160,6 +170,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/mapList:
@@ -168,14 +180,16 @@ paths:
       tags:
       - queries
       summary: Maps
-      description: 'Two attempts: the second only after a connection failure or a timeout. A 200 can carry `success: false`.
-        Needs the role `reader`.'
+      description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
+        began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
+        role `reader`.'
       x-role: reader
       x-attempt-policy:
         class: query
         attempts: 2
       parameters:
       - $ref: '#/components/parameters/X-Retry-Policy'
+      - $ref: '#/components/parameters/Cache-Control'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: false
@@ -191,6 +205,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Age:
+              $ref: '#/components/headers/Age'
           content:
             application/json:
               schema:
@@ -207,6 +223,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/streamPage:
@@ -215,14 +233,16 @@ paths:
       tags:
       - queries
       summary: Camera streams
-      description: 'Two attempts: the second only after a connection failure or a timeout. A 200 can carry `success: false`.
-        Needs the role `reader`.'
+      description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
+        began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
+        role `reader`.'
       x-role: reader
       x-attempt-policy:
         class: query
         attempts: 2
       parameters:
       - $ref: '#/components/parameters/X-Retry-Policy'
+      - $ref: '#/components/parameters/Cache-Control'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: false
@@ -240,6 +260,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Age:
+              $ref: '#/components/headers/Age'
           content:
             application/json:
               schema:
@@ -256,6 +278,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/pointPage:
@@ -264,14 +288,16 @@ paths:
       tags:
       - queries
       summary: Inspection points
-      description: 'Two attempts: the second only after a connection failure or a timeout. A 200 can carry `success: false`.
-        Needs the role `reader`.'
+      description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
+        began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
+        role `reader`.'
       x-role: reader
       x-attempt-policy:
         class: query
         attempts: 2
       parameters:
       - $ref: '#/components/parameters/X-Retry-Policy'
+      - $ref: '#/components/parameters/Cache-Control'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: false
@@ -289,6 +315,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Age:
+              $ref: '#/components/headers/Age'
           content:
             application/json:
               schema:
@@ -305,6 +333,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/maintainAreaPage:
@@ -313,14 +343,16 @@ paths:
       tags:
       - queries
       summary: Maintenance areas
-      description: 'Two attempts: the second only after a connection failure or a timeout. A 200 can carry `success: false`.
-        Needs the role `reader`.'
+      description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
+        began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
+        role `reader`.'
       x-role: reader
       x-attempt-policy:
         class: query
         attempts: 2
       parameters:
       - $ref: '#/components/parameters/X-Retry-Policy'
+      - $ref: '#/components/parameters/Cache-Control'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: false
@@ -337,6 +369,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Age:
+              $ref: '#/components/headers/Age'
           content:
             application/json:
               schema:
@@ -353,6 +387,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/roadMapList:
@@ -361,14 +397,16 @@ paths:
       tags:
       - queries
       summary: A robot's road edges
-      description: 'Two attempts: the second only after a connection failure or a timeout. A 200 can carry `success: false`.
-        Needs the role `reader`.'
+      description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
+        began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
+        role `reader`.'
       x-role: reader
       x-attempt-policy:
         class: query
         attempts: 2
       parameters:
       - $ref: '#/components/parameters/X-Retry-Policy'
+      - $ref: '#/components/parameters/Cache-Control'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -384,6 +422,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Age:
+              $ref: '#/components/headers/Age'
           content:
             application/json:
               schema:
@@ -400,6 +440,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/dockList:
@@ -408,14 +450,16 @@ paths:
       tags:
       - queries
       summary: A robot's stopping places
-      description: 'Two attempts: the second only after a connection failure or a timeout. A 200 can carry `success: false`.
-        Needs the role `reader`.'
+      description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
+        began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
+        role `reader`.'
       x-role: reader
       x-attempt-policy:
         class: query
         attempts: 2
       parameters:
       - $ref: '#/components/parameters/X-Retry-Policy'
+      - $ref: '#/components/parameters/Cache-Control'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -431,6 +475,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Age:
+              $ref: '#/components/headers/Age'
           content:
             application/json:
               schema:
@@ -447,6 +493,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/nodeList:
@@ -455,14 +503,16 @@ paths:
       tags:
       - queries
       summary: A robot's road nodes
-      description: 'Two attempts: the second only after a connection failure or a timeout. A 200 can carry `success: false`.
-        Needs the role `reader`.'
+      description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
+        began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
+        role `reader`.'
       x-role: reader
       x-attempt-policy:
         class: query
         attempts: 2
       parameters:
       - $ref: '#/components/parameters/X-Retry-Policy'
+      - $ref: '#/components/parameters/Cache-Control'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -478,6 +528,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Age:
+              $ref: '#/components/headers/Age'
           content:
             application/json:
               schema:
@@ -494,6 +546,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/taskPointResultPage:
@@ -502,14 +556,16 @@ paths:
       tags:
       - queries
       summary: An execution's results
-      description: 'Two attempts: the second only after a connection failure or a timeout. A 200 can carry `success: false`.
-        Needs the role `reader`.'
+      description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
+        began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
+        role `reader`.'
       x-role: reader
       x-attempt-policy:
         class: query
         attempts: 2
       parameters:
       - $ref: '#/components/parameters/X-Retry-Policy'
+      - $ref: '#/components/parameters/Cache-Control'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -527,6 +583,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Age:
+              $ref: '#/components/headers/Age'
           content:
             application/json:
               schema:
@@ -543,6 +601,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/getDogStateData:
@@ -551,14 +611,16 @@ paths:
       tags:
       - queries
       summary: A robot's state
-      description: 'Two attempts: the second only after a connection failure or a timeout. A 200 can carry `success: false`.
-        Needs the role `reader`.'
+      description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
+        began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
+        role `reader`.'
       x-role: reader
       x-attempt-policy:
         class: query
         attempts: 2
       parameters:
       - $ref: '#/components/parameters/X-Retry-Policy'
+      - $ref: '#/components/parameters/Cache-Control'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -574,6 +636,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Age:
+              $ref: '#/components/headers/Age'
           content:
             application/json:
               schema:
@@ -590,6 +654,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/dogPos:
@@ -598,14 +664,16 @@ paths:
       tags:
       - queries
       summary: A robot's cached position, as JSON in a string
-      description: 'Two attempts: the second only after a connection failure or a timeout. A 200 can carry `success: false`.
-        Needs the role `reader`.'
+      description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
+        began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
+        role `reader`.'
       x-role: reader
       x-attempt-policy:
         class: query
         attempts: 2
       parameters:
       - $ref: '#/components/parameters/X-Retry-Policy'
+      - $ref: '#/components/parameters/Cache-Control'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -621,6 +689,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Age:
+              $ref: '#/components/headers/Age'
           content:
             application/json:
               schema:
@@ -637,6 +707,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/alarmPage:
@@ -645,14 +717,16 @@ paths:
       tags:
       - queries
       summary: Robot alarms
-      description: 'Two attempts: the second only after a connection failure or a timeout. A 200 can carry `success: false`.
-        Needs the role `reader`.'
+      description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
+        began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
+        role `reader`.'
       x-role: reader
       x-attempt-policy:
         class: query
         attempts: 2
       parameters:
       - $ref: '#/components/parameters/X-Retry-Policy'
+      - $ref: '#/components/parameters/Cache-Control'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: false
@@ -670,6 +744,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Age:
+              $ref: '#/components/headers/Age'
           content:
             application/json:
               schema:
@@ -686,6 +762,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/taskModelByCode:
@@ -694,14 +772,16 @@ paths:
       tags:
       - queries
       summary: One task template
-      description: 'Two attempts: the second only after a connection failure or a timeout. A 200 can carry `success: false`.
-        Needs the role `reader`.'
+      description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
+        began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
+        role `reader`.'
       x-role: reader
       x-attempt-policy:
         class: query
         attempts: 2
       parameters:
       - $ref: '#/components/parameters/X-Retry-Policy'
+      - $ref: '#/components/parameters/Cache-Control'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -717,6 +797,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Age:
+              $ref: '#/components/headers/Age'
           content:
             application/json:
               schema:
@@ -733,6 +815,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/modelPage:
@@ -741,14 +825,16 @@ paths:
       tags:
       - queries
       summary: Task templates
-      description: 'Two attempts: the second only after a connection failure or a timeout. A 200 can carry `success: false`.
-        Needs the role `reader`.'
+      description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
+        began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
+        role `reader`.'
       x-role: reader
       x-attempt-policy:
         class: query
         attempts: 2
       parameters:
       - $ref: '#/components/parameters/X-Retry-Policy'
+      - $ref: '#/components/parameters/Cache-Control'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: false
@@ -766,6 +852,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Age:
+              $ref: '#/components/headers/Age'
           content:
             application/json:
               schema:
@@ -782,6 +870,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/taskPage:
@@ -790,14 +880,16 @@ paths:
       tags:
       - queries
       summary: Task executions
-      description: 'Two attempts: the second only after a connection failure or a timeout. A 200 can carry `success: false`.
-        Needs the role `reader`.'
+      description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
+        began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
+        role `reader`.'
       x-role: reader
       x-attempt-policy:
         class: query
         attempts: 2
       parameters:
       - $ref: '#/components/parameters/X-Retry-Policy'
+      - $ref: '#/components/parameters/Cache-Control'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: false
@@ -815,6 +907,8 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+            Age:
+              $ref: '#/components/headers/Age'
           content:
             application/json:
               schema:
@@ -831,6 +925,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/result/resource:
@@ -885,6 +981,8 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '502':
           $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/OVERLOADED'
         '504':
           $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /remoteApi/issue:
@@ -3131,6 +3229,13 @@ components:
         type: string
         enum:
         - never
+    Cache-Control:
+      name: Cache-Control
+      in: header
+      description: '`max-age=N` accepts an answer up to N seconds old, unless a command through the gateway could have changed
+        it. Without it, the answer is from a read that began after the call arrived.'
+      schema:
+        type: string
     Idempotency-Key:
       name: Idempotency-Key
       in: header
@@ -3213,6 +3318,10 @@ components:
       description: The preferences that were honoured.
       schema:
         type: string
+    Age:
+      description: 'For `max-age`: the whole seconds since this earlier answer''s read began.'
+      schema:
+        type: integer
     Vary:
       description: '`Prefer`, from an operation that takes that header.'
       schema:
@@ -3570,6 +3679,39 @@ components:
             detail: The cause, and what to do.
             success: false
             code: NOT_FOUND
+            requestId: night-round
+            operation: issue
+            resultUnknown: false
+    OVERLOADED:
+      description: '- `OVERLOADED`: The gateway has no room for the call.'
+      x-problem-codes:
+      - OVERLOADED
+      headers:
+        X-Request-Id:
+          $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
+        X-Ledger-Id:
+          $ref: '#/components/headers/X-Ledger-Id'
+        X-Outcome:
+          $ref: '#/components/headers/X-Outcome'
+        Location:
+          $ref: '#/components/headers/Location'
+        Preference-Applied:
+          $ref: '#/components/headers/Preference-Applied'
+        Retry-After:
+          $ref: '#/components/headers/Retry-After'
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/ProblemDetails'
+          example:
+            type: urn:station-gateway:problem:overloaded
+            title: The gateway has no room for the call
+            status: 503
+            detail: The cause, and what to do.
+            success: false
+            code: OVERLOADED
             requestId: night-round
             operation: issue
             resultUnknown: false
@@ -5896,6 +6038,7 @@ components:
           - PLATFORM_UNREACHABLE
           - NOT_SENT
           - LEDGER_UNAVAILABLE
+          - OVERLOADED
           - PLATFORM_TIMEOUT
           - RESULT_UNKNOWN
           type: string

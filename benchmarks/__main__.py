@@ -6,13 +6,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import faults, latency, memory, scale, throughput, viewers
+from benchmarks import faults, latency, memory, recovery, round_trips, scale, throughput, viewers
 from benchmarks.rig import LOAD, ROOT, Rig
 
 PARTS = {
     "throughput": throughput,
     "viewers": viewers,
     "latency": latency,
+    "round-trips": round_trips,
+    "recovery": recovery,
     "faults": faults,
     "scale": scale,
     "memory": memory,

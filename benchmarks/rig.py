@@ -72,8 +72,8 @@ class Rig(ExitStack):
         port = _free_port()
         return self._start(port, LOAD, sys.executable, "-m", "benchmarks.peers.slow_platform", str(port))
 
-    def simulator(self) -> Server:
-        port, options = _free_port(), self._file("simulator.toml", "patrol_seconds = 0")
+    def simulator(self, robots: int = 3) -> Server:
+        port, options = _free_port(), self._file("simulator.toml", f"patrol_seconds = 0\nrobots = {robots}")
         server = self._start(port, LOAD, *_GATEWAY, "simulate", "--port", str(port), "--options", options)
         return Server(f"{server.url}/web", server.process)
 

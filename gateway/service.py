@@ -77,7 +77,7 @@ class Gateway:
         exits.push_async_callback(self.platform.close)
         self.queries = Queries(self.platform, settings)
         exits.push_async_callback(self.queries.close)
-        reads = Reads(self.platform, settings.limits.confirmation_reads)
+        reads = Reads(self.platform, settings.limits)
         exits.push_async_callback(reads.close)
         self.sites = {lane: PlatformSite(reads, self.cameras, lane, settings.confirm) for lane in Lane}
 

@@ -142,6 +142,7 @@ class Limits(Section):
         256, gt=0, description="Open files that are always kept for stops, which also take all that are spare"
     )
     confirmation_reads: Count = Field(8, ge=2, description="Confirmers' reads at one time")
+    confirmation_rate: Rate = Field(30, ge=10, description="Confirmers' reads a second that nobody waits for")
     reply_bytes: Bytes = Field(8 * MIB, gt=0, description="The largest platform reply, downloads aside")
     cache_bytes: Bytes = Field(
         16 * MIB, ge=0, description="Answers kept for callers that send `max-age`; 0 keeps none"

@@ -26,7 +26,7 @@ async def survey(settings: Settings, confirmers: Mapping[str, Plugin]) -> Report
         stack.push_async_callback(cameras.close)
         client = Platform(settings.platform, settings.limits, Clock(), Tracing(), Metrics())
         stack.push_async_callback(client.close)
-        capped = Reads(client, settings.limits.confirmation_reads)
+        capped = Reads(client, settings.limits)
         stack.push_async_callback(capped.close)
 
         report = Report(checks=[await platform.credentials(client)])

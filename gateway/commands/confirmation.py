@@ -10,6 +10,7 @@ from confirmers import Case
 from gateway.commands.health import PlatformHealth
 from gateway.commands.ledger import Ledger, NoSuchEntry
 from gateway.commands.ports import Clock, Conflict, Lane, LedgerUnavailable, Store
+from gateway.commands.turns import Turns
 from gateway.plugins import Plugin
 from gateway.tasks import Tasks, done_within
 from gateway.telemetry import Tracing
@@ -23,7 +24,7 @@ from policies.ledger import PastLooks
 from policies.looks import FIRST_PAUSE, Look
 from policies.states import IN_DOUBT, State
 
-_BACKGROUND_LOOKS = 32
+_BACKGROUND_LOOKS = 64
 _Looking = asyncio.Task[tuple[Entry, Look]]
 
 
@@ -34,8 +35,6 @@ class _Schedule:
     due: asyncio.Event = field(default_factory=asyncio.Event)
     pauses: int = 0
     """How often the backoff has grown."""
-    spread: float = 0
-    """The next look is put off by up to this much, so that many entries do not all ask at once."""
 
 
 class Confirmation:
@@ -60,7 +59,7 @@ class Confirmation:
         self._schedules: dict[str, _Schedule] = {}
         self._unheard: dict[str, _Looking] = {}
         self._overlapping: dict[str, asyncio.Task[None]] = {}
-        self._room = asyncio.Semaphore(_BACKGROUND_LOOKS)
+        self._room = Turns(_BACKGROUND_LOOKS)
         self._tasks = Tasks(LedgerUnavailable, NoSuchEntry)
         ledger.listeners.append(self._notice)
 
@@ -71,14 +70,14 @@ class Confirmation:
             return None
         return await plugin.baseline(command, self._sites[Lane.BASELINE], seconds)
 
-    def read_while_sending(self, entry: Entry) -> None:
+    def read_while_sending(self, entry: Entry, seconds: float) -> None:
         """Begin a baseline that may overlap the send. Looks wait for it; the caller does not."""
         if (plugin := self._plugins.get(entry.command.action)) and plugin.overlaps:
-            self._overlapping[entry.id] = self._tasks.spawn(self._read_while_sending(plugin, entry))
+            self._overlapping[entry.id] = self._tasks.spawn(self._read_while_sending(plugin, entry, seconds))
 
-    async def _read_while_sending(self, plugin: Plugin, entry: Entry) -> None:
+    async def _read_while_sending(self, plugin: Plugin, entry: Entry, seconds: float) -> None:
         try:
-            baseline = await plugin.baseline(entry.command, self._sites[Lane.BASELINE], self._timing.wait / 3)
+            baseline = await plugin.baseline(entry.command, self._sites[Lane.BASELINE], seconds)
             if baseline is not None and (now := self._state.get(entry.id)) and looks.needs_baseline(now):
                 self._ledger.note(entry.id, "baseline", baseline)
         finally:
@@ -148,9 +147,9 @@ class Confirmation:
     def look_at_all(self) -> int:
         """Look at every open entry soon, as after a start or an outage. Returns how many are in doubt."""
         watched = [entry for entry in self._state if self._is_open(entry) and self._ledger.is_open.is_set()]
-        spread, now = min(self._timing.settle / 6, len(watched) / 100), self._clock.now()
+        now = self._clock.now()
         for entry in watched:
-            self._schedule(entry.id, spread=spread, pauses=looks.pauses_since(entry.created_at, now))
+            self._schedule(entry.id, pauses=looks.pauses_since(entry.created_at, now))
         return sum(entry.state in IN_DOUBT for entry in watched)
 
     def hurry(self, entry_id: str) -> None:
@@ -162,11 +161,11 @@ class Confirmation:
         if old is None:
             return
         if self._is_watched(new):
-            is_news = old.state is State.SENDING or (old.ended_at, old.quiet_at) != (
-                new.ended_at,
-                new.quiet_at,
-            )
-            self._schedule(new.id, due=is_news)
+            if old.state is State.SENDING or old.ended_at != new.ended_at:
+                self._schedule(new.id)
+            else:
+                pauses = looks.pauses_since(new.created_at, self._clock.now())
+                self._schedule(new.id, due=old.quiet_at != new.quiet_at, pauses=pauses)
         if (new.took_effect and not old.took_effect) or (new.command.is_stop and new.reply and not old.reply):
             for other in looks.affected_by(self._state, new):
                 if other.state is not State.SENDING and self._is_open(other):
@@ -181,13 +180,13 @@ class Confirmation:
     def _past(self, entry_id: str) -> PastLooks:
         return self._state.looks.setdefault(entry_id, PastLooks())
 
-    def _schedule(self, entry_id: str, *, due: bool = True, spread: float = 0, pauses: int = 0) -> None:
+    def _schedule(self, entry_id: str, *, due: bool = True, pauses: int = 0) -> None:
         if entry_id not in self._schedules:
             self._schedules[entry_id] = _Schedule()
             self._tasks.spawn(self._watch(entry_id, self._schedules[entry_id]))
         if due:
             schedule = self._schedules[entry_id]
-            schedule.pauses, schedule.spread = pauses, spread
+            schedule.pauses = pauses
             schedule.due.set()
 
     async def _watch(self, entry_id: str, schedule: _Schedule) -> None:
@@ -204,9 +203,6 @@ class Confirmation:
                     with contextlib.suppress(TimeoutError):
                         async with asyncio.timeout(pause):
                             await schedule.due.wait()
-                spread, schedule.spread = schedule.spread, 0
-                if spread:
-                    await asyncio.sleep(spread * clock.jitter())
                 schedule.due.clear()
                 began_at = clock.now()
                 with contextlib.suppress(LedgerUnavailable):
@@ -224,8 +220,9 @@ class Confirmation:
         if is_urgent or self._ledger.is_awaited(entry_id):
             await self._look(entry_id, self._past(entry_id), Lane.AWAITED)
         else:
-            async with self._room:
-                await self._look(entry_id, self._past(entry_id), Lane.BACKGROUND)
+            async with self._room.take(entry.robot or entry.command.targets[0]):
+                if (entry := self._ledger.current(entry_id)) and self._is_open(entry):
+                    await self._look(entry_id, self._past(entry_id), Lane.BACKGROUND)
 
     async def _look(
         self, entry_id: str, past: PastLooks, lane: Lane, *, before_repeat: bool = False

@@ -228,7 +228,7 @@ class CommandService:
         if call.accepts_early:
             attempt.opened.add_done_callback(detach)
         self._sender.start(call, attempt)
-        self.confirmation.read_while_sending(entry)
+        self.confirmation.read_while_sending(entry, admission.baseline_time(call, now))
         return attempt
 
     async def _committed(self, call: Call, opened: asyncio.Future[None]) -> None:

@@ -20,6 +20,7 @@ from gateway.platform.cameras import Cameras
 from gateway.platform.client import Platform
 from gateway.platform.errors import PlatformError
 from gateway.platform.sharing import SharedReads
+from gateway.settings import Limits
 from policies.catalogue import OPERATIONS, Kind
 from policies.classification import Fields
 from policies.envelopes import code_of, said
@@ -37,13 +38,15 @@ _MASKED_NAME = re.compile(rb'"(?:code|name|\w+(?:Code|Name))"\s*:\s*"(?:[^"\\]|\
 class Reads:
     """Confirmation reads: shared, and capped, with half of the cap kept for those that someone awaits.
 
+    The others are paced, so that a platform that has just come back is not flooded.
     Each lane shares by itself, so that none waits in a slower one's queue. No earlier answer is ever used.
     """
 
-    def __init__(self, platform: Platform, limit: int) -> None:
+    def __init__(self, platform: Platform, limits: Limits) -> None:
         self._platform = platform
-        self._all = asyncio.Semaphore(limit)
-        self._background = asyncio.Semaphore(limit // 2)
+        self._all = asyncio.Semaphore(limits.confirmation_reads)
+        self._background = asyncio.Semaphore(limits.confirmation_reads // 2)
+        self._gap, self._next_at = 1 / limits.confirmation_rate, 0.0
         saved = platform.metrics.reads_saved.labels("confirmers")
         self._lanes: dict[Lane, SharedReads[bytes]] = {
             Lane.BASELINE: SharedReads(SHORTEST_HOLD, saved),
@@ -62,8 +65,10 @@ class Reads:
     @asynccontextmanager
     async def _background_turn(self) -> AsyncIterator[None]:
         async with self._background:
-            if self._platform.callers_waiting:
-                await asyncio.sleep(_GIVE_WAY)
+            now = asyncio.get_running_loop().time()
+            at = max(self._next_at, now)
+            self._next_at = at + self._gap
+            await asyncio.sleep(max(at - now, _GIVE_WAY if self._platform.callers_waiting else 0))
             async with self._all:
                 yield
 

@@ -1,0 +1,60 @@
+"""What 2,000 open entries cost a platform that has just come back."""
+
+import asyncio
+import time
+from collections import Counter
+
+import aiohttp
+
+from benchmarks.calls import control
+from benchmarks.report import against, table
+from benchmarks.rig import Rig, Server
+
+_ENTRIES, _ROBOTS = 2000, 50
+_AT_ONCE = 8
+_LONGEST = 600
+_READS_OF_0_1_0 = 38_869
+"""Release 0.1.0's count for as many entries."""
+
+
+async def run(rig: Rig) -> None:
+    simulator = rig.simulator(robots=_ROBOTS)
+    gateway = rig.gateway(simulator)
+    async with aiohttp.ClientSession(headers={"X-Access-Token": gateway.token}) as http:
+        await _lose_issues(http, simulator, gateway)
+        await control(http, simulator, "faults", {"kind": "outage", "seconds": 20})
+        await control(http, simulator, "release", {})
+        logged, began = len(await control(http, simulator, "log")), time.monotonic() + 20
+        while await _count(http, gateway, "in_doubt", 1) and time.monotonic() < began + _LONGEST:  # noqa: ASYNC110
+            await asyncio.sleep(1)
+        seconds, reads = time.monotonic() - began, await control(http, simulator, f"log?after={logged}")
+        settled = [await _count(http, gateway, state, 1000) for state in ("applied", "not_applied")]
+    busiest = max(Counter(int(read["time"]) for read in reads).values())
+    table(
+        ["Applied", "Not applied", "Seconds until all are settled", "Reads", "In the busiest second"],
+        [(*settled, f"{seconds:.0f}", len(reads), busiest)],
+    )
+    against("Reads, to those of release 0.1.0", len(reads) / _READS_OF_0_1_0, most=0.1)
+
+
+async def _lose_issues(http: aiohttp.ClientSession, simulator: Server, gateway: Server) -> None:
+    """Every reply is lost. Half of the issues never arrive, and the rest act when they are released."""
+
+    async def lose(numbers: range) -> None:
+        for number in numbers:
+            template = {"name": f"Round {number}", "dog_code": f"DOG-{number // 2 % _ROBOTS + 1:03}"}
+            body = {"taskCode": (await control(http, simulator, "actions/add_template", template))["result"]}
+            kind = "act_late" if number % 2 else "drop_before"
+            await control(http, simulator, "faults", {"kind": kind, "path": "issue", "match": body})
+            url, headers = f"{gateway.url}/remoteApi/issue", {"Prefer": "respond-async"}
+            async with http.post(url, json=body, headers=headers, raise_for_status=True):
+                pass
+
+    await asyncio.gather(*(lose(range(first, _ENTRIES, _AT_ONCE)) for first in range(_AT_ONCE)))
+    while await control(http, simulator, "faults"):  # noqa: ASYNC110
+        await asyncio.sleep(0.1)
+
+
+async def _count(http: aiohttp.ClientSession, gateway: Server, state: str, most: int) -> int:
+    async with http.get(f"{gateway.url}/v1/ledger?state={state}&limit={most}") as reply:
+        return len((await reply.json())["items"])
