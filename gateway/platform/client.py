@@ -17,6 +17,7 @@ from gateway.masking import Mask
 from gateway.platform import envelopes, memory
 from gateway.platform.connections import (
     GatedConnector,
+    Session,
     StopConnector,
     before_first_byte,
     open_session,
@@ -80,7 +81,7 @@ class Platform:
         self._listening: dict[asyncio.Timeout, Callable[[], bool]] = {}
         # Confirmers, baselines and the status probe: a flood of callers' queries must not starve them.
         self._own_reads = open_session(settings, limits.command_connections + limits.confirmation_reads)
-        self._large_replies: dict[aiohttp.ClientSession, asyncio.Semaphore] = defaultdict(
+        self._large_replies: dict[Session, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(_LARGE_AT_ONCE)
         )
         self._query_timeouts = self._timeouts_after(0)
@@ -110,7 +111,7 @@ class Platform:
 
     def _query(
         self,
-        session: aiohttp.ClientSession,
+        session: Session,
         path: str,
         fields: Fields,
         request_id: str,
@@ -160,19 +161,13 @@ class Platform:
         listen: float,
     ) -> Delivery:
         """A command's one attempt. `gate` runs just before the first byte, and may raise `HeldBack`."""
-        on_wire = written = False
-
-        def note_written() -> None:
-            nonlocal written
-            written = True
+        on_wire = False
 
         def pass_gate() -> None:
             nonlocal on_wire
             gate()
             on_wire = True
             self.on_command(command)
-            if command.is_stop:  # aiohttp writes the body in a task of its own, in the loop's next turn.
-                asyncio.get_running_loop().call_soon(note_written)
 
         before_first_byte.set(pass_gate)
         session = self._stops if command.is_stop else self._commands
@@ -181,7 +176,7 @@ class Platform:
         self.callers_waiting += 1
         try:
             async with (
-                self._room_for_stop(lambda: written) if command.is_stop else nullcontext(),
+                self._room_for_stop(lambda: on_wire) if command.is_stop else nullcontext(),
                 self._attempt(session, command.operation, command.fields, request_id, limits) as answer,
             ):
                 reply = await self._reply(session, answer)
@@ -220,7 +215,7 @@ class Platform:
     @asynccontextmanager
     async def _attempt(
         self,
-        session: aiohttp.ClientSession,
+        session: Session,
         path: str,
         fields: Fields,
         request_id: str,
@@ -247,7 +242,7 @@ class Platform:
             self._attempts.labels(path, "answered").inc()
             self.on_attempt(None)
 
-    async def _reply(self, session: aiohttp.ClientSession, answer: _Answer) -> Reply:
+    async def _reply(self, session: Session, answer: _Answer) -> Reply:
         """Read, parse and mask a body, within the limits on memory. Every envelope comes in through here."""
         with io.BytesIO() as whole:  # It grows in place, and gives its bytes without a copy.
             permit = None

@@ -1,21 +1,29 @@
 """HTTP sessions to the platform, set up so that aiohttp never sends a request of its own accord."""
 
+import asyncio
+import socket
 import ssl
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, closing
 from contextvars import ContextVar
+from typing import Any, Literal
 from weakref import WeakSet
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
+from aiohttp.helpers import TimerNoop
+from aiohttp.http import StreamWriter
 from aiohttp.tracing import Trace
+from yarl import URL
 
 from gateway.platform.errors import NoConnection
 from gateway.settings import PlatformSettings
 
 _CONNECT_ROUNDS = 4
-_HEADER_BYTES, _HEADERS = 256 * 1024, 1024
+_HEAD: dict[str, Any] = {"max_line_size": 256 * 1024, "max_field_size": 256 * 1024, "max_headers": 1024}
 """The vendor's SDK takes a head of that size. aiohttp's own limits would refuse one large cookie."""
+_NO_TIMER = TimerNoop()
 
 before_first_byte: ContextVar[Callable[[], None]] = ContextVar("before_first_byte")
 needs_fresh_connection: ContextVar[bool] = ContextVar("needs_fresh_connection", default=False)
@@ -86,6 +94,15 @@ class GatedConnector(LimitedConnector):
             raise
         return connection
 
+    async def _wrap_create_connection(
+        self, *args: Any, addr_infos: list[aiohttp.AddrInfoType], **options: Any
+    ) -> tuple[asyncio.Transport, ResponseHandler]:
+        """A lone address has no other to race, and the event loop connects to it at half the cost."""
+        (family, *_, address), *others = addr_infos
+        if others or family != socket.AF_INET:
+            return await super()._wrap_create_connection(*args, addr_infos=addr_infos, **options)
+        return await self._wrap_existing_connection(*args, *address, **options)
+
 
 class StopConnector(GatedConnector):
     """Goes on connecting past the timeout while other stops get through: the platform is then busy, not away.
@@ -111,20 +128,94 @@ class StopConnector(GatedConnector):
                 return connection
 
 
+class CommandSession:
+    """The `post` of an `aiohttp.ClientSession`, with the request written in the very step that passes the gate.
+
+    aiohttp's own writes it from another task, a turn of the event loop later, and a stop can arrive in that turn.
+    """
+
+    def __init__(
+        self, connector: GatedConnector, headers: Mapping[str, str], reading: Mapping[str, Any]
+    ) -> None:
+        """`reading` has the limits for a reply, as `aiohttp.ClientSession` names them."""
+        self._connector = connector
+        self._headers = {**headers, "Connection": "close"}
+        self._reading = reading
+        self._requests: dict[URL, aiohttp.ClientRequest] = {}
+        """For each URL, all that its requests have in common."""
+
+    @asynccontextmanager
+    async def post(
+        self,
+        url: URL,
+        *,
+        data: bytes,
+        headers: Mapping[str, str],
+        timeout: aiohttp.ClientTimeout,
+        allow_redirects: Literal[False],
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        if (request := self._requests.get(url)) is None:
+            loop = asyncio.get_running_loop()
+            request = self._requests[url] = aiohttp.ClientRequest(
+                "POST", url, headers=self._headers, loop=loop
+            )
+        head = request.headers.copy()
+        head.update({**headers, "Content-Length": str(len(data))})
+        async with asyncio.timeout(timeout.total):
+            try:
+                connection = await self._connector.connect(request, [], timeout)
+            except TimeoutError:
+                raise aiohttp.ConnectionTimeoutError from None
+            try:
+                protocol = connection.protocol
+                assert protocol is not None
+                protocol.set_response_params(
+                    read_until_eof=True, read_timeout=timeout.sock_read, **self._reading
+                )
+                writer = StreamWriter(protocol, request.loop)
+                await writer.write_headers(f"POST {url.raw_path_qs} HTTP/1.1", head)
+                await writer.write(data, drain=False)  # Neither of these waits.
+                protocol.start_timeout()
+                with closing(_response_to(request, writer)) as response:
+                    yield await response.start(connection)
+            finally:
+                connection.close()
+
+    async def close(self) -> None:
+        await self._connector.close()
+
+
+def _response_to(request: aiohttp.ClientRequest, writer: StreamWriter) -> aiohttp.ClientResponse:
+    return aiohttp.ClientResponse(
+        request.method,
+        request.url,
+        writer=None,
+        continue100=None,
+        timer=_NO_TIMER,
+        request_info=request.request_info,
+        traces=[],
+        loop=request.loop,
+        session=None,  # type: ignore[arg-type]
+        stream_writer=writer,
+    )
+
+
+Session = aiohttp.ClientSession | CommandSession
+
+
 def open_session(
     settings: PlatformSettings,
     limit: int,
     connector: type[aiohttp.TCPConnector] = PoolConnector,
     *,
     read_ahead: int = 16 * 1024,
-) -> aiohttp.ClientSession:
+) -> Session:
     """A session with at most `limit` connections, or any number for 0.
 
     Commands get a fresh connection each: a kept one that is closing fails just like "ran, then crashed".
     A connection stops reading once it holds twice `read_ahead`, since a whole pool's replies can come at once.
     """
     trust = ssl.create_default_context(cafile=settings.ca_file) if settings.ca_file else True
-    for_commands = issubclass(connector, GatedConnector)
     headers = {
         "Content-Type": "application/json; charset=utf-8",
         "Accept": "application/json",
@@ -133,14 +224,14 @@ def open_session(
     }
     if settings.access_token:
         headers["X-Access-Token"] = settings.access_token.get_secret_value()
+    reading: dict[str, Any] = _HEAD | {"read_bufsize": read_ahead}
+    if issubclass(connector, GatedConnector):
+        return CommandSession(connector(limit=limit, force_close=True, ssl=trust), headers, reading)
     return aiohttp.ClientSession(
-        connector=connector(limit=limit, force_close=for_commands, ssl=trust),
+        connector=connector(limit=limit, ssl=trust),
         headers=headers,
-        read_bufsize=read_ahead,
         cookie_jar=aiohttp.DummyCookieJar(),
-        max_line_size=_HEADER_BYTES,
-        max_field_size=_HEADER_BYTES,
-        max_headers=_HEADERS,
+        **reading,
     )
 
 

@@ -1,9 +1,12 @@
 """Scripting the platform's answers with aioresponses. It bypasses the connector, so it cannot count attempts."""
 
 from types import SimpleNamespace
+from unittest import mock
 
 import aiohttp
 from aioresponses import CallbackResult, aioresponses
+
+from gateway.platform.connections import CommandSession
 
 
 class ScriptedResponse(aiohttp.ClientResponse):
@@ -19,6 +22,23 @@ class Script(aioresponses):
     def __init__(self, url, **options):
         super().__init__(**options)
         self._base = f"{url}/remoteApi"
+
+    def start(self):
+        """aioresponses sees only aiohttp's own sessions, so a command that has an answer goes through one."""
+        super().start()
+        unscripted = CommandSession.post
+
+        def post(session, url, **options):
+            if any(answer.match("POST", url) for answer in self._matches.values()):
+                return aiohttp.request("POST", url, **options)
+            return unscripted(session, url, **options)
+
+        self._commands = mock.patch.object(CommandSession, "post", post)
+        self._commands.start()
+
+    def stop(self):
+        self._commands.stop()
+        super().stop()
 
     def answer(self, operation, body="", **options):
         """Answer the next call of `operation`. The options are those of aioresponses."""
