@@ -23,7 +23,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from gateway.clock import Clock, first_id
 from gateway.commands.ports import LedgerUnavailable
 from gateway.store import tables
-from gateway.store.bulk import execute_many
+from gateway.store.bulk import execute_all
 from gateway.store.database import Database
 from gateway.store.queue_marks import note_forgotten
 from gateway.store.spent_keys import digest_of
@@ -176,7 +176,7 @@ async def _remove_entries(
             staying.add(id_)
     keyed = (page[id_] for id_ in going - staying if page[id_].key)
     if digests := [{"digest": digest_of(row.caller, row.key)} for row in keyed]:
-        await execute_many(connection, _SPEND_KEY, digests)
+        await execute_all(connection, [(_SPEND_KEY, digests)])
     await connection.execute(delete(entries).where(c.id.in_(going - staying)))
     return max(page, default="")
 

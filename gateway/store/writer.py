@@ -12,7 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from gateway.clock import Clock
 from gateway.commands.ports import LedgerUnavailable
 from gateway.store import tables
-from gateway.store.bulk import Statement, execute_many
+from gateway.store.bulk import Bulk, Statement, execute_all
 from gateway.store.database import Database
 from gateway.tasks import let_batch_fill
 
@@ -28,6 +28,7 @@ _CHECK_EPOCH = (
     .values(last_cursor=_meta.last_cursor + bindparam("events"))
     .returning(_meta.last_cursor)
 )
+"""It also takes the events' numbers from a row: a sequence would let a reader skip some."""
 _ADD_EVENT = insert(tables.events)
 
 
@@ -134,12 +135,19 @@ class Writer:
         for item in batch:
             for statement, values in item.rows:
                 grouped.setdefault((statement, tuple(values)), []).append(values)
+        inserts_first = sorted(grouped, key=lambda group: not isinstance(group[0], Insert))
+        bulks: list[Bulk] = [(group[0], grouped[group]) for group in inserts_first]
         async with self._database.transaction() as connection:
             transaction = Transaction(connection, [event for item in batch for event in item.events])
-            for group in sorted(grouped, key=lambda group: not isinstance(group[0], Insert)):
-                await execute_many(connection, group[0], grouped[group])
+            if any(item.work for item in batch):  # It must see what was written before it.
+                await execute_all(connection, bulks)
+                bulks = []
             results = [await item.work(transaction) if item.work else None for item in batch]
-            cursor = await self._close(transaction)
+            check = _CHECK_EPOCH, [{"ours": self._epoch, "events": len(transaction.events)}]
+            if not (checked := await execute_all(connection, [*bulks, check])):
+                raise LedgerUnavailable("another instance has taken over")
+            [[cursor]] = checked
+            await execute_all(connection, [(_ADD_EVENT, self._numbered(transaction.events, cursor))])
         for item, result in zip(batch, results, strict=True):
             if not item.done.done():
                 item.done.set_result(result)
@@ -147,25 +155,20 @@ class Writer:
             for listener in self.on_events:
                 listener(cursor)
 
-    async def _close(self, transaction: Transaction) -> int:
-        """Check the epoch, and number the events from a row: a sequence would let a reader skip some."""
-        connection, events = transaction.connection, transaction.events
-        last = await connection.scalar(_CHECK_EPOCH, {"ours": self._epoch, "events": len(events)})
-        if last is None:
-            raise LedgerUnavailable("another instance has taken over")
-        if events:
-            now, batch_id = self._clock.now(), uuid.uuid4().hex[:20]
-            rows = [
-                {
-                    **event._asdict(),
-                    "cursor": cursor,
-                    "id": event.id or f"evt_{batch_id}{cursor:x}",
-                    "at": now,
-                }
-                for cursor, event in enumerate(events, last - len(events) + 1)
-            ]
-            await execute_many(connection, _ADD_EVENT, rows)
-        return int(last)
+    def _numbered(self, events: list[NewEvent], last: int) -> list[dict[str, Any]]:
+        """The events' rows, of which the last has the cursor `last`."""
+        now, batch_id = self._clock.now(), uuid.uuid4().hex[:20]
+        return [
+            {
+                "cursor": cursor,
+                "id": event.id or f"evt_{batch_id}{cursor:x}",
+                "type": event.type,
+                "at": now,
+                "caller": event.caller,
+                "data": event.data,
+            }
+            for cursor, event in enumerate(events, last - len(events) + 1)
+        ]
 
 
 def _fail(items: list[_Item], error: Exception) -> None:
