@@ -93,7 +93,11 @@ class Database:
         self._opened: list[aiosqlite.Connection] = []
         self._writes = self._engine(WRITER, pool_size=1, max_overflow=2)
         self._reads = self._engine(
-            "station-gateway", pool_size=8, max_overflow=0, isolation_level="AUTOCOMMIT"
+            "station-gateway",
+            pool_size=8,
+            max_overflow=0,
+            isolation_level="AUTOCOMMIT",
+            skip_autocommit_rollback=True,
         )
         if mask:
             read_through(mask, self._reads)

@@ -1,6 +1,8 @@
 """Entries as rows: what each record writes, and how a row is read back."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import orjson
@@ -21,6 +23,9 @@ from policies.views import AlertData, EntrySummary
 EVENT_OF_ENTRY = "evt_e"
 """With an entry's id after it, the id of the event of its plain success."""
 _AS_JSON = ("reply", "items", "baseline")
+_JSON_COLUMNS = [ENTRY_COLUMNS[name] for name in _AS_JSON]
+_fields_of = attrgetter(*ENTRY_COLUMNS)
+_usual_opening = lru_cache(256)(usual_opening)
 _EVERY_STEP = ("version", "state", "changed_at", "changed_by")
 
 _ADD_ENTRY = insert(tables.entries)
@@ -63,27 +68,31 @@ def _rows_of_step(step: Step) -> Iterator[Row]:
     old, new, change, at = step
     command = new.command
     if old:
-        values = _values(new, (*_EVERY_STEP, *change.updates)) | {"entry_id": new.id}
+        values = {ENTRY_COLUMNS[name]: getattr(new, name) for name in (*_EVERY_STEP, *change.updates)}
+        values = _storable(values) | {"entry_id": new.id}
     else:
-        values = row_of_entry(new)
+        values = _given_values(new)
         for code in command.codes:
             yield _ADD_TARGET, {"entry_id": new.id, "code": code, "is_stop": command.is_stop}
     if old is None or (command.action == "create" and old.result != new.result):
         for robot in _robots_of(new):
             yield ADD_ROBOT, {"entry_id": new.id, "code": robot}
-    if old is None or old.result != new.result:
+    if new.result != (old.result if old else None):
         values["claim"] = command.made(new.result) if new.result and change.owns_result else None
     yield _UPDATE_ENTRY if old else _ADD_ENTRY, values
-    if change.reason is not None and (old or change != usual_opening(new.caller)):
+    if change.reason is not None and (old or change != _usual_opening(new.caller)):
         line = {
             "entry_id": new.id,
             "version": new.version,
             "at": at,
-            "state": new.state.value,
+            "state": str(new.state),
             "by": change.by,
+            "reason": change.reason,
         }
-        why = {"reason": change.reason, "detail": change.detail, "evidence": _json(change.evidence)}
-        yield _ADD_STEP, line | why | {"alert": change.alert and change.alert.value}
+        if change.detail is not None or change.evidence is not None or change.alert:
+            alert = change.alert and change.alert.value
+            line |= {"detail": change.detail, "evidence": _json(change.evidence), "alert": alert}
+        yield _ADD_STEP, line
     held = old is not None and old.holds_scopes
     if held and not new.holds_scopes:
         yield _FREE_SCOPES, {"holder": new.id}
@@ -97,17 +106,27 @@ def _robots_of(entry: Entry) -> list[str]:
 
 
 def row_of_entry(entry: Entry) -> dict[str, Any]:
-    command = entry.command
-    asked = {"operation": command.operation, "request": _json(command.fields), "rewritten": command.rewritten}
-    return _values(entry, ENTRY_COLUMNS) | asked | {"action": command.action, "scopes": _json(command.scopes)}
+    return dict.fromkeys(ENTRY_COLUMNS.values()) | _given_values(entry)
 
 
-def _values(entry: Entry, fields: Iterable[str]) -> dict[str, Any]:
-    values = {
-        ENTRY_COLUMNS[name]: _json(getattr(entry, name)) if name in _AS_JSON else getattr(entry, name)
-        for name in fields
+def _given_values(entry: Entry) -> dict[str, Any]:
+    """An entry's row without its nulls. They are most of a new one, and slow for SQLite's driver to bind."""
+    command, named = entry.command, zip(ENTRY_COLUMNS.values(), _fields_of(entry), strict=True)
+    return _storable({column: value for column, value in named if value is not None}) | {
+        "operation": command.operation,
+        "request": _json(command.fields),
+        "rewritten": command.rewritten,
+        "action": command.action,
+        "scopes": _json(command.scopes),
     }
-    return values | {"state": entry.state.value}
+
+
+def _storable(values: dict[str, Any]) -> dict[str, Any]:
+    for column in _JSON_COLUMNS:
+        if column in values:
+            values[column] = _json(values[column])
+    values["state"] = str(values["state"])
+    return values
 
 
 def events_of(step: Step) -> Iterator[NewEvent]:

@@ -34,7 +34,7 @@ from gateway.store.tables import (
     targets,
     waiters,
 )
-from gateway.store.writer import Writer
+from gateway.store.writer import NewEvent, Row, Writer
 from gateway.tasks import Tasks, let_batch_fill
 from policies.actions import UNMAKES
 from policies.entry import Entry
@@ -93,18 +93,25 @@ _POST_STOP = text(
     " ON CONFLICT (id) DO UPDATE SET stop = :stop WHERE :is_delivered"
 )
 
+_Name = tuple[str, str]
+"""A caller and its key."""
+
 
 class SqlStore:
     def __init__(self, database: Database, writer: Writer) -> None:
         self._database = database
         self._writer = writer
-        self._wanted: dict[tuple[str, str], asyncio.Future[Entry | Removed | None]] = {}
+        self._wanted: list[tuple[_Name, asyncio.Future[Entry | Removed | None]]] = []
         self._lookup: asyncio.Task[None] | None = None
         self._tasks = Tasks()
 
     def write(self, records: Sequence[Record]) -> asyncio.Future[None]:
-        rows = [row for record in records for row in rows_of(record)]
-        events = [event for record in records if isinstance(record, Step) for event in events_of(record)]
+        rows: list[Row] = []
+        events: list[NewEvent] = []
+        for record in records:
+            rows += rows_of(record)
+            if isinstance(record, Step):
+                events += events_of(record)
         return self._writer.write(rows, events)
 
     def end_epoch(self, why: str) -> None:
@@ -115,33 +122,38 @@ class SqlStore:
 
     def by_key(self, caller: str, key: str) -> Awaitable[Entry | Removed | None]:
         """Every keyed command asks, so those that wait share one query."""
-        if (caller, key) not in self._wanted:
-            self._wanted[caller, key] = asyncio.get_running_loop().create_future()
-            self._wanted[caller, key].add_done_callback(asyncio.Future.exception)  # Its asker may give up.
+        answer = asyncio.get_running_loop().create_future()
+        self._wanted.append(((caller, key), answer))
         if self._lookup is None or self._lookup.done():
             self._lookup = self._tasks.spawn(self._look_up_keys())
-        return asyncio.shield(self._wanted[caller, key])
+        return answer
 
     async def _look_up_keys(self) -> None:
         while self._wanted:
             await let_batch_fill()
-            wanted, self._wanted = self._wanted, {}
-            digests = {digest_of(*name): name for name in wanted}
+            wanted, self._wanted = self._wanted, []
             try:
-                async with self._database.reading() as connection:
-                    values = {"keys": [key for _, key in wanted], "digests": [*digests]}
-                    rows = (await connection.execute(_BY_KEYS, values)).mappings().all()
-                found: dict[tuple[str, str], Entry | Removed] = {
-                    digests[row["digest"]]: Removed() for row in rows if row["id"] is None
-                }
-                for entry in sorted((entry_of(row) for row in rows if row["id"]), key=lambda entry: entry.id):
-                    found[entry.caller, entry.key or ""] = entry
+                found = await self._by_keys([name for name, _ in wanted])
             except Exception as error:
-                for future in wanted.values():
-                    future.set_exception(error)
+                for _, answer in wanted:
+                    if not answer.done():  # Its asker may have given up.
+                        answer.set_exception(error)
             else:
-                for name, future in wanted.items():
-                    future.set_result(found.get(name))
+                for name, answer in wanted:
+                    if not answer.done():
+                        answer.set_result(found.get(name))
+
+    async def _by_keys(self, names: list[_Name]) -> dict[_Name, Entry | Removed]:
+        digests = {digest_of(*name): name for name in names}
+        async with self._database.reading() as connection:
+            values = {"keys": [key for _, key in digests.values()], "digests": [*digests]}
+            rows = (await connection.execute(_BY_KEYS, values)).mappings().all()
+        found: dict[_Name, Entry | Removed] = {
+            digests[row["digest"]]: Removed() for row in rows if row["id"] is None
+        }
+        for entry in sorted((entry_of(row) for row in rows if row["id"]), key=lambda entry: entry.id):
+            found[entry.caller, entry.key or ""] = entry
+        return found
 
     async def on_targets(self, codes: Sequence[str], since: float) -> list[Entry]:
         return await read_entries(self._database, _ON_TARGETS, codes=codes, first=first_id(since))
