@@ -46,7 +46,7 @@ class FileJournal:
     """
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._path = folder, str(folder)
         self._files: dict[str, UnrecordedStop | None] = {}
         self._unwritten: dict[str, UnrecordedStop] = {}
         """What is not on the disk yet, or cannot be: it may be as full as the ledger's."""
@@ -74,10 +74,13 @@ class FileJournal:
         sync_folder(self._folder.parent)
 
     def read(self) -> list[UnrecordedStop]:
-        try:
-            names = [name for name in os.listdir(self._folder) if name.endswith(".json")]  # noqa: PTH208
+        try:  # Most sites never have the folder, and an error would cost more than asking.
+            listed = os.listdir(self._path) if os.access(self._path, os.F_OK) else []  # noqa: PTH208
         except OSError:
-            names = []
+            listed = []
+        if not (listed or self._files or self._unwritten):
+            return []
+        names = [name for name in listed if name.endswith(".json")]
         self._files = {name: self._files[name] if name in self._files else self._read(name) for name in names}
         stops = (stop for _, stop in sorted({**self._files, **self._unwritten}.items()) if stop)
         return list({stop.entry.id: stop for stop in stops}.values())
