@@ -32,6 +32,9 @@ class Command:
     """Equal for all that may be twins. It differs from `fingerprint` only for a create."""
     rewritten: bool
     """It is a create that release 0.1.0 stored, and so may have been asked for with any body of its `likeness`."""
+    is_stop: bool
+    makes: bool
+    """These two are its action's, and are kept here because nearly every rule asks."""
 
     @classmethod
     def of(cls, operation: str, fields: Fields) -> Self:
@@ -46,19 +49,12 @@ class Command:
         cls, operation: str, fields: Fields, action: str, scopes: Iterable[str], *, rewritten: bool = False
     ) -> Self:
         """A command whose action and scopes were decided before, perhaps by another release."""
-        codes = _codes(operation, fields)
-        targets = tuple(f"{ACTIONS[action].target}:{code}" for code in codes)
+        codes, kind = _codes(operation, fields), ACTIONS[action]
+        targets = tuple(f"{kind.target}:{code}" for code in codes)
         fingerprint = fingerprint_of(operation, fields)
         likeness = fingerprint_of(operation, as_first_released(fields)) if action == "create" else fingerprint
-        return cls(operation, fields, action, codes, targets, tuple(scopes), fingerprint, likeness, rewritten)
-
-    @property
-    def is_stop(self) -> bool:
-        return ACTIONS[self.action].stop
-
-    @property
-    def makes(self) -> bool:
-        return ACTIONS[self.action].makes
+        twinship = fingerprint, likeness, rewritten
+        return cls(operation, fields, action, codes, targets, tuple(scopes), *twinship, kind.stop, kind.makes)
 
     @property
     def is_joystick(self) -> bool:

@@ -180,7 +180,17 @@ class Entry(NamedTuple):
         updates = {**change.updates, "version": self.version + (change.reason is not None)}
         if change.state is not self.state:
             updates |= {"state": change.state, "changed_at": now, "changed_by": change.by}
-        return self._replace(**updates)
+        return self.with_fields(updates)
+
+    def with_fields(self, updates: Mapping[str, Any]) -> "Entry":
+        """What `_replace` gives, without going through every field."""
+        values = [*self]
+        for name, value in updates.items():
+            values[_PLACES[name]] = value
+        return tuple.__new__(Entry, values)
+
+
+_PLACES = {name: place for place, name in enumerate(Entry._fields)}
 
 
 @dataclass(frozen=True, slots=True)
