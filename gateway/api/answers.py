@@ -55,7 +55,8 @@ def envelope_answer(body: bytes) -> web.Response:
 
 
 def command_answer(exchange: Exchange, call: Call, outcome: Outcome) -> web.Response:
-    exchange.on_delivery = lambda: exchange.gateway.commands.delivered(call, outcome)
+    commands = exchange.gateway.commands  # Holding the exchange itself would make a cycle.
+    exchange.on_delivery = lambda: commands.delivered(call, outcome)
     if isinstance(outcome, Problem):
         return problem_answer(exchange, outcome)
     if outcome.accepted:

@@ -67,6 +67,8 @@ def misread(request: web.Request, route: Route) -> Iterator[Fault]:
 
 
 def _values(request: web.Request, ours: str) -> list[str]:
+    if ours not in map(_read_as, request.headers):  # The usual case, at a third of the cost.
+        return []
     return [value for name, value in request.headers.items() if _read_as(name) == ours]
 
 
@@ -169,13 +171,18 @@ class Preferences:
     respond_async: bool = False
 
 
+_NO_PREFERENCES = Preferences()
+
+
 def preferences(request: web.Request) -> Preferences:
     """RFC 7240: names have no case, the first of a name counts, and what is not understood is ignored.
 
     None of ours has parameters, so a semicolon is taken for a comma.
     """
+    if not (values := _values(request, "Prefer")):
+        return _NO_PREFERENCES
     given: dict[str, str] = {}
-    for header in _values(request, "Prefer"):
+    for header in values:
         for preference in re.findall(r'(?:[^,;"]|"[^"]*")+', header):
             name, _, value = preference.partition("=")
             given.setdefault(_letters(name), value)

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from gateway.api import headers, inputs, vendor_sdk
 from gateway.api.answers import break_off, command_answer, envelope_answer
 from gateway.api.connections import holding, note_stop
-from gateway.api.routes import Exchange, Route
+from gateway.api.routes import Exchange, Route, is_connected
 from gateway.api.streams import Stream
 from gateway.platform.errors import TransportError
 from gateway.store.tokens import Role
@@ -104,32 +104,33 @@ async def _download(operation: Operation, exchange: Exchange) -> web.StreamRespo
 
 
 async def _command(operation: Operation, exchange: Exchange) -> web.Response:
-    request, flaws = exchange.request, exchange.flaws
-
-    def read(header: Callable[[web.Request], T]) -> T | None:
-        try:
-            return header(request)
-        except Invalid as invalid:
-            flaws.extend(invalid.faults)
-            return None
-
+    request = exchange.request
     command, dropped = _command_in(operation, request, await inputs.bytes_of(exchange))
-    read(headers.may_retry)
-    key, repeat_of = read(headers.idempotency_key), read(headers.repeat_of)
-    intent = Intent(
-        command, exchange.caller.caller, key, repeat_of, dropped=(*dropped, *(f.field for f in flaws))
-    )
-    call = Call(intent=intent, request_id=exchange.request_id, arrived_at=exchange.arrived_at, wait=0)
+    _read(exchange, headers.may_retry)
+    key, repeat_of = _read(exchange, headers.idempotency_key), _read(exchange, headers.repeat_of)
+    dropped += [flaw.field for flaw in exchange.flaws]
+    not_after, stop_after, age = None, None, 0.0
     if not command.is_stop:  # A stop ignores these.
         not_after, stop_after = headers.not_after(request), headers.stop_after(request)
         if stop_after and command.action != "camera_start":
             raise Invalid(
                 Fault("Stop-After", "applies only to a camera start: a listed cameraCtrl with value 1")
             )
-        call.intent = intent._replace(not_after=not_after, stop_after=stop_after)
-        if age := headers.first_try_age(request):
-            call.first_try_at = max(0, call.arrived_at - exchange.gateway.clock.elapsed(age))
+        age = headers.first_try_age(request)
+    intent = Intent(command, exchange.caller.caller, key, repeat_of, not_after, stop_after, tuple(dropped))
+    call = Call(intent=intent, request_id=exchange.request_id, arrived_at=exchange.arrived_at, wait=0)
+    if age:
+        call.first_try_at = max(0, call.arrived_at - exchange.gateway.clock.elapsed(age))
     return await submit(exchange, call)
+
+
+def _read(exchange: Exchange, header: Callable[[web.Request], T]) -> T | None:
+    """A header's value. If it is not valid, that is noted as a flaw, which does not refuse a stop."""
+    try:
+        return header(exchange.request)
+    except Invalid as invalid:
+        exchange.flaws.extend(invalid.faults)
+        return None
 
 
 def _command_in(operation: Operation, request: web.Request, raw: bytes) -> tuple[Command, list[str]]:
@@ -162,7 +163,8 @@ async def submit(exchange: Exchange, call: Call) -> web.Response:
     call.allow(usual if prefer.wait is None else prefer.wait)
     if prefer.respond_async:
         call.accepts_early, call.wait = True, prefer.wait or 0
-    call.is_present, call.traceparent = exchange.is_present, gateway.tracing.traceparent()
+    call.is_present = partial(is_connected, exchange.request)  # The exchange's own would make a cycle.
+    call.traceparent = gateway.tracing.traceparent()
     outcome = await gateway.commands.submit(call, exchange.over_limit)
     if prefer.wait is None and vendor_sdk.is_caller(exchange.request):
         outcome = await vendor_sdk.await_result(exchange, call, outcome)

@@ -43,8 +43,12 @@ class Exchange:
         return self.gateway.settings.public_path + path
 
     def is_present(self) -> bool:
-        transport = self.request.transport
-        return transport is not None and not transport.is_closing()
+        return is_connected(self.request)
+
+
+def is_connected(request: web.Request) -> bool:
+    transport = request.transport
+    return transport is not None and not transport.is_closing()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
