@@ -103,7 +103,7 @@ class Sender:
             await self._record(attempt, delivery)
         finally:
             overdue.cancel()
-            del self._attempts[attempt.entry.id]
+            del self._attempts[attempt.entry.id], attempt.objection  # That refers back to the attempt.
             self._state.has_left.discard(attempt.entry.id)
             for stage in (attempt.ended, attempt.heard, attempt.recorded):
                 _finish(stage)
