@@ -2,24 +2,26 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import Delete, Dialect, Insert, TextClause, Update
+from sqlalchemy import Boolean, Delete, Dialect, Insert, TextClause, Update
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.types import TypeEngine
 
 Statement = Insert | Update | Delete | TextClause
 Bulk = tuple[Statement, Sequence[Mapping[str, Any]]]
 """A statement and its rows. Every row has the same names, and a value for each of its parameters."""
+_Convert = Callable[[Any], Any]
 _Bound = tuple[str, list[tuple[Any, ...]]]
 
 
 class _Compiled(NamedTuple):
     sql: str
-    parameters: list[tuple[Callable[[Any], Any], Callable[[Any], Any] | None]]
+    parameters: list[tuple[_Convert, _Convert | None]]
     """For each, how to take its value from a row, and any conversion for the database."""
 
 
@@ -33,7 +35,8 @@ async def execute_all(connection: AsyncConnection, bulks: Iterable[Bulk]) -> Seq
             returned = result.all() if result.returns_rows else []
     elif bound:
         # In one visit to the driver's thread. SQLAlchemy would make three for each statement.
-        driver: Any = (await connection.get_raw_connection()).driver_connection
+        assert connection.sync_connection
+        driver: Any = connection.sync_connection.connection.driver_connection
         returned = await driver._execute(_run, driver._conn, bound)
     return returned
 
@@ -58,7 +61,13 @@ def _bound(statement: Statement, rows: Sequence[Mapping[str, Any]], dialect: Dia
 def _compiled(statement: Statement, columns: tuple[str, ...], dialect: Dialect) -> _Compiled:
     compiled = statement.compile(dialect=dialect, column_keys=list(columns), for_executemany=True)
     assert isinstance(compiled, SQLCompiler)
-    types = ((name, compiled.binds[name].type.dialect_impl(dialect)) for name in compiled.positiontup or ())
-    return _Compiled(
-        compiled.string, [(itemgetter(name), kind.bind_processor(dialect)) for name, kind in types]
-    )
+    names = compiled.positiontup or ()
+    parameters: list[tuple[_Convert, _Convert | None]] = [
+        (itemgetter(name), _conversion(compiled.binds[name].type, dialect)) for name in names
+    ]
+    return _Compiled(compiled.string, parameters)
+
+
+def _conversion(kind: TypeEngine[Any], dialect: Dialect) -> _Convert | None:
+    convert = kind.dialect_impl(dialect).bind_processor(dialect)
+    return cache(convert) if convert and isinstance(kind, Boolean) else convert
