@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import product
 
 from policies.actions import ACTIONS, UNMAKES
 from policies.call import Call
@@ -200,11 +201,11 @@ class LedgerState:
 
     def open_on(self, command: Command) -> list[Entry]:
         """The entries on its targets that are unresolved, or that still hold their scopes."""
-        return self._find(("open", target) for target in command.targets)
+        return self._find(product(["open"], command.targets))
 
     def starts_on(self, command: Command) -> list[Entry]:
         """The entries on its targets that set something going."""
-        return self._find(("start", target) for target in command.targets)
+        return self._find(product(["start"], command.targets))
 
     def pending(self) -> list[Entry]:
         """The entries that the platform may still act on."""
@@ -219,7 +220,7 @@ class LedgerState:
         return self._find(["suspends clearing"])
 
     def holders(self, command: Command) -> list[Entry]:
-        return self._find(("hold", scope) for scope in command.scopes)
+        return self._find(product(["hold"], command.scopes))
 
     def makers_of(self, target: str) -> list[Entry]:
         return self._find([("made", target)])
@@ -230,7 +231,7 @@ class LedgerState:
 
     def last_stops(self, command: Command) -> list[Entry]:
         """The latest stop on each of its targets that has one."""
-        names = ((target, command.unit) for target in command.targets)
+        names = product(command.targets, [command.unit])
         return [self._stops[name][0] for name in names if name in self._stops]
 
 
@@ -238,10 +239,10 @@ def _names_of(entry: Entry) -> list[Hashable]:
     command = entry.command
     names: list[Hashable] = [*command.targets]
     if entry.holds_scopes:
-        names += [("open", target) for target in command.targets]
-        names += [("hold", scope) for scope in command.scopes]
+        names += product(["open"], command.targets)
+        names += product(["hold"], command.scopes)
     if ACTIONS[command.action].halted_by:
-        names += [("start", target) for target in command.targets]
+        names += product(["start"], command.targets)
     if entry.is_pending:
         names.append("pending")
     if command.action in ("issue", "resume"):
