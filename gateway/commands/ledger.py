@@ -303,7 +303,7 @@ class Ledger:
 
     def _amend(self, entry_id: str, name: str, value: object) -> None:
         if entry := self.state.get(entry_id):
-            self.state.put(entry._replace(**{name: value}), self._clock.now())  # type: ignore[arg-type]
+            self.state.put(entry.with_fields({name: value}), self._clock.now())
 
     async def changed(self, names: Sequence[str], until: float | None = None) -> None:
         """Wait for a change to one of these entry ids or targets, for the ledger's loss, or `until` then."""
