@@ -79,9 +79,8 @@ class Writer:
         return self._add(_Item(asyncio.get_running_loop().create_future(), work=work))
 
     def _add(self, item: _Item) -> asyncio.Future[Any]:
-        item.done.add_done_callback(_retrieve)
         if self._epoch is None:
-            item.done.set_exception(LedgerUnavailable(self._why_closed))
+            _fail([item], LedgerUnavailable(self._why_closed))
         else:
             self._waiting.append(item)
             self._wake.set()
@@ -175,9 +174,4 @@ def _fail(items: list[_Item], error: Exception) -> None:
     for item in items:
         if not item.done.done():
             item.done.set_exception(error)
-
-
-def _retrieve(done: asyncio.Future[Any]) -> None:
-    """Some writes are awaited by nobody. A database failure is reported once, by the instance."""
-    if not done.cancelled():
-        done.exception()
+            item.done.exception()  # Some are awaited by nobody. The instance reports a failed database, once.
