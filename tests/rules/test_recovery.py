@@ -25,10 +25,6 @@ async def test_looks_after_an_outage_share_their_reads_and_keep_to_the_rate(site
 
     await eventually(all_are_cleared, 200)
     reads = [read for read in site.sim.log[since:] if read.path != "time"]
-    print(
-        [(round(r.time - reads[0].time), r.path) for r in reads if r.fields.get("taskCode") == code],
-        Counter(r.path for r in reads),
-    )
     assert Counter(read.path for read in reads)["taskModelByCode"] == 2 * many  # Two looks must agree.
     assert len(reads) < 4 * many  # Each of three looks searches once or three times.
     assert (
