@@ -1,6 +1,5 @@
 """`/v1/ledger`: reading entries, and what an operator can do about them."""
 
-import re
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -19,13 +18,13 @@ from gateway.store.tokens import Role
 from policies import fields as f
 from policies.catalogue import OPERATIONS, Kind
 from policies.entry import Entry
-from policies.moments import plain, read_instant
+from policies.moments import read_instant
+from policies.pasted import ENTRY_ID, entry_id_in
 from policies.problems import Problem
 from policies.requests import Request
 from policies.states import IN_DOUBT, State
 from policies.views import EntryDetail, EntryPage, EntrySummary, View
 
-ENTRY_ID = "[0-9a-f]{20}"
 _COMMANDS = {
     spelling.lower(): operation.path
     for operation in OPERATIONS.values()
@@ -51,11 +50,6 @@ def states_in(typed: str) -> list[State]:
 
 def _states(names: list[str]) -> list[State]:
     return [state for name in names for state in states_in(name)]
-
-
-def entry_id_in(typed: str) -> str | None:
-    entry_id = plain(typed).strip("\"'")
-    return entry_id if re.fullmatch(ENTRY_ID, entry_id) else None
 
 
 def _not_blank(note: str) -> str:

@@ -1,38 +1,70 @@
-"""The `station-gateway` command."""
+"""The `station-gateway` command.
 
+A command's module is imported only when it runs, since the server's libraries take most of a second.
+"""
+
+import pkgutil
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
-from gateway.check.cli import check
-from gateway.cli import backup, demo, ledger, openapi, rebind, serve, tokens
-from gateway.commands.ports import LedgerUnavailable
-from gateway.platform.cameras import MissingExtra
-from gateway.plugins import BadPlugin
-from gateway.settings_file import BadSettings
-from gateway.simulator.cli import simulate
+COMMANDS = {
+    "demo": ("gateway.cli.demo:demo", "Show lost replies on a simulated site."),
+    "serve": ("gateway.cli.serve:serve", "Run the gateway."),
+    "simulate": ("gateway.simulator.cli:simulate", "Run a simulated Station platform on loopback."),
+    "check": ("gateway.check.cli:check", "Probe the site with reads only, and say what to fix."),
+    "backup": ("gateway.cli.backup:backup", "Copy the ledger to a file."),
+    "restore": ("gateway.cli.backup:restore", "Replace the ledger with a backup."),
+    "rebind": ("gateway.cli.rebind:rebind", "Accept the platform's new address, or the site's new name."),
+    "openapi": ("gateway.cli.openapi:openapi", "Print the OpenAPI document."),
+    "token": ("gateway.cli.tokens:app", "Make, list and revoke callers' tokens."),
+    "ledger": ("gateway.cli.ledger:app", "Read and settle the entries of a running gateway."),
+}
+"""Where each command is, and its line in `--help`."""
+
+
+class _LazyGroup(TyperGroup):
+    """Lists placeholders, and puts the real command in place of the one that is called."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        assert name is not None
+        command, holder = pkgutil.resolve_name(COMMANDS[name][0]), typer.Typer()
+        if isinstance(command, typer.Typer):
+            holder.add_typer(command, name=name)
+        else:
+            holder.command(name)(command)
+        return name, typer.main.get_group(holder).commands[name], rest
+
 
 app = typer.Typer(
+    cls=_LazyGroup,
     help="A gateway to the Station robot platform: a lost reply never sends a robot out twice.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(demo.demo)
-app.command()(serve.serve)
-app.command()(simulate)
-app.command()(check)
-app.command()(backup.backup)
-app.command()(backup.restore)
-app.command()(rebind.rebind)
-app.command()(openapi.openapi)
-app.add_typer(tokens.app, name="token")
-app.add_typer(ledger.app, name="ledger")
+for _name, (_, _summary) in COMMANDS.items():
+    app.command(_name, help=_summary)(lambda: None)
 
 
 def main() -> None:
     try:
         app(prog_name="station-gateway")
-    except (BadSettings, BadPlugin, MissingExtra, LedgerUnavailable) as error:
+    except Exception as error:
+        if not _explains_itself(error):
+            raise
         print(f"station-gateway: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def _explains_itself(error: Exception) -> bool:
+    """Whether its text is all that a person needs."""
+    from gateway.commands.ports import LedgerUnavailable
+    from gateway.platform.cameras import MissingExtra
+    from gateway.plugins import BadPlugin
+    from gateway.settings_file import BadSettings
+
+    return isinstance(error, BadSettings | BadPlugin | MissingExtra | LedgerUnavailable)

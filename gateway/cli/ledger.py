@@ -8,17 +8,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from babel.dates import format_timedelta
 
-from gateway.api.ledger import entry_id_in
-from gateway.cli.ledger_remote import INCOMPLETE, PATIENCE, Exit, ask, download, fail, fail_for, talk
+from gateway.cli.ledger_remote import INCOMPLETE, PAGE, PATIENCE, Exit, ask, download, fail, fail_for, talk
 from gateway.cli.ledger_tables import command_of, print_entries, print_entry, print_json, printable
 from gateway.client.wire import Wire
-from policies.fields import MAX_ITEMS
 from policies.moments import read_moment
-from policies.states import IN_DOUBT, TOOK_EFFECT, UNRESOLVED
-from policies.verdicts import why_not_again
-from policies.views import EntryDetail, EntrySummary
+from policies.pasted import entry_id_in
+from policies.states import IN_DOUBT, TOOK_EFFECT, UNRESOLVED, State
 
 app = typer.Typer(
     help="Read and settle the entries of a running gateway.",
@@ -78,7 +74,7 @@ def _print(entry: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(entry)
     else:
-        print_entry(EntryDetail.model_validate(entry))
+        print_entry(entry)
 
 
 @app.command("list")
@@ -105,7 +101,7 @@ def list_(
         items: list[dict[str, Any]] = []
         cursor = ""
         while cursor is not None and len(items) < limit:
-            paging = {"limit": min(limit - len(items), MAX_ITEMS), "cursor": cursor}
+            paging = {"limit": min(limit - len(items), PAGE), "cursor": cursor}
             page = await ask(wire, "GET", "/v1/ledger", params=query | paging)
             items, cursor = items + page["items"], page["nextCursor"]
         return items, cursor is not None, page["incomplete"]
@@ -114,7 +110,7 @@ def list_(
     if as_json:
         print_json(items)
     elif items:
-        print_entries(map(EntrySummary.model_validate, items))
+        print_entries(items)
     elif not is_incomplete:
         typer.echo("No entry matches.", err=True)
     if has_more:
@@ -178,15 +174,21 @@ def repeat(
     as_json: AsJson = False,
 ) -> None:
     """Send a command that had no effect again, and show the new entry."""
+    # Slow to import, and only this command needs them.
+    from babel.dates import format_timedelta
+
+    from policies.verdicts import why_not_again
+
     path = f"/v1/ledger/{entry_id}"
-    entry = EntrySummary.model_validate(talk(url, token, lambda wire: ask(wire, "GET", path)))
-    if entry.repeated_by:
-        fail(Exit.REFUSED, f"It was already sent again, as {entry.repeated_by}.")
-    if reason := why_not_again(entry.state):
-        fail(Exit.REFUSED, f"It is {entry.state}. {reason}")
+    entry = talk(url, token, lambda wire: ask(wire, "GET", path))
+    if entry["repeatedBy"]:
+        fail(Exit.REFUSED, f"It was already sent again, as {entry['repeatedBy']}.")
+    if reason := why_not_again(State(entry["state"])):
+        fail(Exit.REFUSED, f"It is {entry['state']}. {reason}")
     if not yes:
-        age = format_timedelta(datetime.now(UTC) - entry.created_at, threshold=1.5, locale="en")
-        asked = f"{entry.caller} asked {age} ago: {command_of(entry)} ({entry.target_kind})."
+        created = datetime.fromisoformat(entry["createdAt"])
+        age = format_timedelta(datetime.now(UTC) - created, threshold=1.5, locale="en")
+        asked = f"{entry['caller']} asked {age} ago: {command_of(entry)} ({entry['targetKind']})."
         typer.confirm(f"{printable(asked)} Equipment may move. Send it again?", abort=True, err=True)
 
     headers = {"X-Request-Id": str(uuid.uuid4())}

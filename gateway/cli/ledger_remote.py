@@ -10,13 +10,14 @@ import typer
 
 from gateway.cli.ledger_tables import printable
 from gateway.client.wire import Answer, Wire
-from policies.fields import BLANK
-from policies.timing import MAX_WAIT
+from policies.pasted import unquoted
 
 T = TypeVar("T")
 
-PATIENCE = MAX_WAIT + 10
-"""Seconds. A look or a repeat can take as long as a command."""
+PATIENCE = 130
+"""Seconds. A look or a repeat can take as long as a gateway may let a caller wait."""
+PAGE = 1000
+"""The most entries that a gateway gives at a time."""
 INCOMPLETE = "The platform could not be asked about its robots, so the search may miss entries. Try again."
 
 
@@ -43,7 +44,7 @@ def fail_for(answer: Answer) -> NoReturn:
 
 
 def talk(url: str, token: str, work: Callable[[Wire], Awaitable[T]]) -> T:
-    url, token = (typed.strip(f"{BLANK}\"'") for typed in (url, token))  # cmd.exe's `set` keeps the quotes.
+    url, token = unquoted(url).strip(), unquoted(token)
     try:
         wire = Wire(url if "://" in url else f"http://{url}", token, None)
     except ValueError as error:

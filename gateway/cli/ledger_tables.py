@@ -4,13 +4,16 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import Any
 
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 from policies.states import IN_DOUBT, TOOK_EFFECT, State
-from policies.views import EntryDetail, EntrySummary, Step
+
+Json = dict[str, Any]
+"""As the API gives it, which spares the import of the server's models."""
 
 _UNWRAPPED = 10_000
 """Columns for a pipe, so that a row stays one line."""
@@ -24,14 +27,14 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
-def command_of(entry: EntrySummary) -> str:
-    return f"{entry.action.replace('_', ' ')} {entry.target}"
+def command_of(entry: Json) -> str:
+    return f"{entry['action'].replace('_', ' ')} {entry['target']}"
 
 
-def print_entries(entries: Iterable[EntrySummary]) -> None:
+def print_entries(entries: Iterable[Json]) -> None:
     rows = [
-        (entry.id, _local(entry.created_at), entry.state, command_of(entry), entry.caller, entry.request_id)
-        for entry in entries
+        (e["id"], _local(e["createdAt"]), State(e["state"]), command_of(e), e["caller"], e["requestId"])
+        for e in entries
     ]
     headings = ("ID", "TIME", "STATE", "COMMAND", "CALLER", "REQUEST ID")
     width = _console().width
@@ -39,31 +42,32 @@ def print_entries(entries: Iterable[EntrySummary]) -> None:
     _print_table(headings[:shown], [row[:shown] for row in rows], whole=3)
 
 
-def print_entry(entry: EntryDetail) -> None:
+def print_entry(entry: Json) -> None:
+    reply, history = entry["reply"], entry["history"]
     facts = {
-        "Entry": entry.id,
-        "State": entry.state,
-        "Since": f"{_local(entry.changed_at)}, by {entry.changed_by}",
+        "Entry": entry["id"],
+        "State": State(entry["state"]),
+        "Since": f"{_local(entry['changedAt'])}, by {entry['changedBy']}",
         "Command": command_of(entry),
-        "Request": f"{entry.operation} {json.dumps(entry.request, ensure_ascii=False)}",
-        "Robots": ", ".join(entry.robots),
-        "Caller": entry.caller,
-        "requestId": entry.request_id,
-        "Key": entry.idempotency_key,
-        "Code": entry.code,
-        "Refusal": entry.reply.msg if entry.reply and not entry.reply.success else None,
-        "Result": entry.result,
-        "Items": ", ".join(f"{code} {finding}" for code, finding in (entry.items or {}).items()),
-        "Waiting": ", ".join(f"{waiter.caller} (tries: {waiter.tries})" for waiter in entry.waiting),
-        "Repeat of": entry.repeat_of,
-        "Repeated by": entry.repeated_by,
+        "Request": f"{entry['operation']} {json.dumps(entry['request'], ensure_ascii=False)}",
+        "Robots": ", ".join(entry.get("robots", ())),
+        "Caller": entry["caller"],
+        "requestId": entry["requestId"],
+        "Key": entry["idempotencyKey"],
+        "Code": entry["code"],
+        "Refusal": reply["msg"] if reply and not reply["success"] else None,
+        "Result": entry["result"],
+        "Items": ", ".join(f"{code} {finding}" for code, finding in (entry["items"] or {}).items()),
+        "Waiting": ", ".join(f"{waiter['caller']} (tries: {waiter['tries']})" for waiter in entry["waiting"]),
+        "Repeat of": entry["repeatOf"],
+        "Repeated by": entry["repeatedBy"],
     }
     _print_table(("", ""), [(name, value) for name, value in facts.items() if value], whole=1)
     print()
-    steps = [(_local(step.at), step.state, step.by, _account(step)) for step in entry.history]
+    steps = [(_local(step["at"]), State(step["state"]), step["by"], _account(step)) for step in history]
     _print_table(("TIME", "STATE", "BY", "WHAT"), steps, whole=2)
-    if evidence := next((step.evidence for step in reversed(entry.history) if step.evidence), None):
-        sides = (evidence.before, evidence.after, evidence.goal)
+    if evidence := next((step["evidence"] for step in reversed(history) if step["evidence"]), None):
+        sides = (evidence["before"], evidence["after"], evidence["goal"])
         rows = [
             (key, *(json.dumps(side[key], ensure_ascii=False) if key in side else "" for side in sides))
             for key in dict.fromkeys(key for side in sides for key in side)
@@ -72,12 +76,13 @@ def print_entry(entry: EntryDetail) -> None:
         _print_table(("EVIDENCE", "BEFORE", "AFTER", "TARGET"), rows, whole=0)
 
 
-def _account(step: Step) -> str:
-    return " ".join(filter(None, (step.alert and f"ALERT ({step.alert}):", step.reason, step.detail)))
+def _account(step: Json) -> str:
+    alert = step["alert"] and f"ALERT ({step['alert']}):"
+    return " ".join(filter(None, (alert, step["reason"], step["detail"])))
 
 
-def _local(at: datetime) -> str:
-    return f"{at.astimezone():%Y-%m-%d %H:%M:%S}"
+def _local(at: str) -> str:
+    return f"{datetime.fromisoformat(at).astimezone():%Y-%m-%d %H:%M:%S}"
 
 
 def _console() -> Console:

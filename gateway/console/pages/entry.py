@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from aiohttp import web
 
-from gateway.api.ledger import ENTRY_ID, VerdictBody
+from gateway.api.ledger import VerdictBody
 from gateway.commands.ledger import NoSuchEntry
 from gateway.console import drawings, evidence, urgency
 from gateway.console.pages.repeat import obstacle_to
@@ -15,6 +15,7 @@ from policies.entry import Entry
 from policies.fields import MAX_CODE, MAX_NOTE
 from policies.judgement import Evidence
 from policies.looks import can_be_looked_at
+from policies.pasted import ENTRY_ID
 from policies.states import IN_DOUBT, State
 from policies.validation import Invalid, validate
 from policies.verdicts import VERDICTS, VerdictRefused, why_not

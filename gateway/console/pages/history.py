@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta
 from aiohttp import web
 
 from gateway.api.export import export_csv
-from gateway.api.ledger import ENTRY_ID, states_in
+from gateway.api.ledger import states_in
 from gateway.console import search
 from gateway.console.chart import OUTCOMES, chart
 from gateway.console.visit import Visit
@@ -16,6 +16,7 @@ from gateway.store.search import Filter
 from policies.entry import say
 from policies.fields import BLANK, MAX_CODE, keyword
 from policies.moments import read_moment
+from policies.pasted import ENTRY_ID
 from policies.states import State
 
 _PAGE = 50

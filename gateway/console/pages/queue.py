@@ -5,11 +5,11 @@ from itertools import groupby
 
 from aiohttp import web
 
-from gateway.api.ledger import ENTRY_ID
 from gateway.console import urgency
 from gateway.console.pages.entry import refusal_of, verdict_in
 from gateway.console.visit import HOME, Visit, go_to
 from gateway.store.webhooks import read_webhooks
+from policies.pasted import ENTRY_ID
 from policies.states import State
 from policies.verdicts import VerdictRefused
 from policies.webhooks import WebhookStatus
