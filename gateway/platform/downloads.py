@@ -1,9 +1,10 @@
 """Passing a file on in constant memory, over as many attempts as it gets."""
 
-import hashlib
+import secrets
 from typing import Protocol
 
 import aiohttp
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from gateway.platform.connections import was_reset
 from gateway.platform.errors import ConnectionLost, Unreadable
@@ -20,12 +21,28 @@ class Sink(Protocol):
     async def write(self, piece: bytes) -> None: ...
 
 
+class _Digest:
+    """GMAC. While its key is secret it tells two files apart as a hash would, at a tenth of SHA-256's cost."""
+
+    def __init__(self, key: bytes) -> None:
+        # The nonce can be fixed, since no tag leaves the process.
+        self._mac = Cipher(algorithms.AES(key), modes.GCM(bytes(12))).encryptor()
+        self.update = self._mac.authenticate_additional_data
+
+    def end(self) -> bytes:
+        self._mac.finalize()
+        return self._mac.tag
+
+
 class Transfer:
+    """One file on its way to a sink. The second attempt must begin with the bytes that the first passed on."""
+
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
         self._length: int | None = None
         self._sent = 0
-        self._digest = hashlib.sha256()
+        self._key = secrets.token_bytes(16)
+        self._digest = _Digest(self._key)
         self.started = False
 
     async def take(self, response: aiohttp.ClientResponse) -> None:
@@ -36,12 +53,13 @@ class Transfer:
         is_chunked = "chunked" in headers.get("Transfer-Encoding", "").lower()
         ends_by_closing = response.content_length is None and not is_chunked
         length = None if "Content-Encoding" in headers else response.content_length
-        if self.started:
+        if is_second := self.started:
             await self._skip_what_was_sent(response, length)
-        while piece := await response.content.read(_PIECE):
+        while piece := await response.content.readany():
             await self._start(length)
             self._sent += len(piece)
-            self._digest.update(piece)
+            if not is_second:
+                self._digest.update(piece)
             await self._sink.write(piece)
         if ends_by_closing and was_reset():
             raise ConnectionLost("The connection to the platform broke.")
@@ -56,9 +74,9 @@ class Transfer:
     async def _skip_what_was_sent(self, response: aiohttp.ClientResponse, length: int | None) -> None:
         if self._length not in (None, length):
             raise Unreadable(_CHANGED)
-        digest, left = hashlib.sha256(), self._sent
+        digest, left = _Digest(self._key), self._sent
         while left and (piece := await response.content.read(min(left, _PIECE))):
             digest.update(piece)
             left -= len(piece)
-        if digest.digest() != self._digest.digest():
+        if digest.end() != self._digest.end():
             raise Unreadable(_CHANGED)
