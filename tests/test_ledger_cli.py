@@ -6,6 +6,7 @@ import json
 from datetime import datetime
 
 import pytest
+from rich.cells import cell_len
 from sqlalchemy import text
 from typer.testing import CliRunner
 
@@ -153,3 +154,13 @@ async def test_resume_clearing_says_whether_it_was_suspended(site, ledger):
     assert (resumed.exit_code, resumed.stdout) == (0, "Automatic clearing is on again.\n")
     assert (await site.get("/health")).json["clearingSuspended"] == []
     assert (await site.entry(proof))["history"][-1]["by"] == "operator:operator"
+
+
+async def test_list_aligns_wide_characters_and_keeps_a_large_batch_to_its_own_line(site, ledger):
+    await site.call("batchCancelTask", {"taskExecuteCodeList": [f"TE-{n}" for n in range(50)]})
+    for name in ("一号", "no\x1brth"):
+        await site.call("onlySaveTaskModel", {"taskName": name, "pointCodes": "P-001-1"})
+    heading, narrow, wide, batch = (await ledger("list")).stdout.splitlines()
+    assert "create no\\x1brth " in narrow and "TE-0," in batch and ",TE-49  service" in batch
+    starts = {cell_len(line.partition("service")[0]) for line in (narrow, wide)}
+    assert starts == {heading.index("CALLER")} and len(narrow) < len(batch)

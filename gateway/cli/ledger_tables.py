@@ -6,7 +6,10 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
+from rich.cells import cell_len
 from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -17,9 +20,13 @@ Json = dict[str, Any]
 
 _UNWRAPPED = 10_000
 """Columns for a pipe, so that a row stays one line."""
+_WIDEST = 60
+"""A longer cell, such as a batch's, pushes the rest of its own line aside and no other."""
 
 
 def printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return "".join(each if each.isprintable() or each == "\u3000" else repr(each)[1:-1] for each in text)
 
 
@@ -32,14 +39,24 @@ def command_of(entry: Json) -> str:
 
 
 def print_entries(entries: Iterable[Json]) -> None:
+    """A line for each. Rich's table, which can wrap, would take ten times as long as fetching them."""
     rows = [
         (e["id"], _local(e["createdAt"]), State(e["state"]), command_of(e), e["caller"], e["requestId"])
         for e in entries
     ]
     headings = ("ID", "TIME", "STATE", "COMMAND", "CALLER", "REQUEST ID")
-    width = _console().width
-    shown = 6 if width >= 140 else 5 if width >= 100 else 4
-    _print_table(headings[:shown], [row[:shown] for row in rows], whole=3)
+    console = _console()
+    shown = 6 if console.width >= 140 else 5 if console.width >= 100 else 4
+    columns = []
+    for index, cells in enumerate([*zip(headings, *rows, strict=True)][:shown], 1):
+        texts = [printable(cell) for cell in cells]
+        if index < shown:
+            width = min(max(map(cell_len, texts)), _WIDEST)
+            texts = [f"{text}{' ' * (width - cell_len(text))}  " for text in texts]
+        styles = map(Style.parse, ("bold", *map(_colour, cells[1:])))
+        columns.append(map(Segment, texts, styles))
+    lines = zip(*columns, strict=True)
+    console.print(Segments(part for line in lines for part in (*line, Segment.line())), crop=False)
 
 
 def print_entry(entry: Json) -> None:
