@@ -77,7 +77,8 @@ class Inventory:
 
     async def learn(self, commands: Iterable[Command]) -> None:
         """Read the names afresh if they are old, or if one of these commands has a target not yet sought."""
-        targets = {target for command in commands if command.action != "create" for target in command.targets}
+        named = (command.targets[:_MAX_RUNS_SOUGHT] for command in commands if command.action != "create")
+        targets = {target for each in named for target in each}
         new = targets - self._things.keys() - self._sought
         if len(self._sought) > _MAX_REMEMBERED:
             self._sought.clear()

@@ -1,13 +1,17 @@
 """Background work that is never lost track of, and waiting for it with a limit."""
 
 import asyncio
-from collections.abc import Coroutine
+import time
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, TypeVar
 
 import structlog
 
 T = TypeVar("T")
+R = TypeVar("R")
 log = structlog.get_logger()
+
+_SLICE, _PAUSE = 0.005, 0.001
 
 
 class Tasks:
@@ -53,6 +57,20 @@ async def done_within(future: asyncio.Future[Any], seconds: float) -> bool:
             timer.cancel()
             future.remove_done_callback(wake)
     return future.done()
+
+
+async def map_in_slices(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """`function` of each item, with a pause after every few milliseconds, so that a long list holds up no stop.
+
+    A pause is more than one turn of the loop, since a stop takes a dozen.
+    """
+    results, began = [], time.monotonic()
+    for item in items:
+        if time.monotonic() - began > _SLICE:
+            await asyncio.sleep(_PAUSE)
+            began = time.monotonic()
+        results.append(function(item))
+    return results
 
 
 async def let_batch_fill() -> None:

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
+import orjson
 from aiohttp import web
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -15,6 +16,7 @@ from gateway.commands.ledger import NoSuchEntry
 from gateway.robot_index import Found
 from gateway.store.search import Filter
 from gateway.store.tokens import Role
+from gateway.tasks import map_in_slices
 from policies import fields as f
 from policies.catalogue import OPERATIONS, Kind
 from policies.entry import Entry
@@ -128,9 +130,12 @@ async def _list(exchange: Exchange) -> web.Response:
     query = inputs.query_of(exchange, LedgerQuery)
     where, is_whole = await _filter(exchange, query)
     found = await exchange.gateway.entries.page(where, query.limit + 1, query.cursor)
-    items = [EntrySummary.of(entry) for entry in found[: query.limit]]
-    cursor = items[-1].id if len(found) > query.limit else None
-    return json_answer(EntryPage(items=items, next_cursor=cursor, incomplete=not is_whole))
+    items = await map_in_slices(
+        lambda entry: orjson.Fragment(EntrySummary.of(entry).model_dump_json()), found[: query.limit]
+    )
+    cursor = found[query.limit - 1].id if len(found) > query.limit else None
+    page = EntryPage(items=[], next_cursor=cursor, incomplete=not is_whole).model_dump() | {"items": items}
+    return web.Response(body=orjson.dumps(page), content_type="application/json")
 
 
 async def _export(exchange: Exchange) -> web.StreamResponse:

@@ -1,6 +1,6 @@
 """The reader's language and time zone."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from functools import cache
@@ -51,8 +51,8 @@ class Language:
         text = (self.code == "zh" and chinese().get(sentence)) or sentence
         return text.format(**values) if values else text
 
-    def listing(self, items: list[str], most: int = 3) -> str:
-        text = ("、" if self.code == "zh" else ", ").join(items[:most])
+    def listing(self, items: Sequence[str], most: int = 3, name: Callable[[str], str] = str) -> str:
+        text = ("、" if self.code == "zh" else ", ").join(map(name, items[:most]))
         more = len(items) - most
         return self.say("{items} and {count} more", items=text, count=more) if more > 0 else text
 

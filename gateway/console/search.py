@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sqlalchemy import select, union
 
 from gateway.store.database import Database
-from gateway.store.entry_rows import entry_of
+from gateway.store.entry_rows import read_entries
 from gateway.store.search import Filter, matches, walks
 from gateway.store.tables import entries
 from policies.entry import Entry
@@ -55,8 +55,7 @@ async def load(database: Database, hits: Sequence[Hit]) -> list[Entry]:
     statement = (
         select(entries).where(entries.c.id.in_([hit.id for hit in hits])).order_by(entries.c.id.desc())
     )
-    async with database.reading() as connection:
-        return [entry_of(row) for row in (await connection.execute(statement)).mappings()]
+    return await read_entries(database, statement)
 
 
 async def scan(database: Database, search: Filter) -> AsyncIterator[list[Entry]]:

@@ -9,6 +9,7 @@ from sqlalchemy import case, exists, func, select
 from gateway.service import Gateway
 from gateway.store.entry_rows import entry_of
 from gateway.store.tables import entries, in_states, steps, waiters
+from gateway.tasks import map_in_slices
 from policies.actions import ACTIONS
 from policies.command import Command
 from policies.entry import Alert, Entry
@@ -65,7 +66,9 @@ async def top(gateway: Gateway, limit: int) -> list[Queued]:
     async with gateway.database.reading() as connection:
         rows = (await connection.execute(statement)).mappings().all()
     waiting = await gateway.entries.waiting([row["id"] for row in rows])
-    return [Queued(entry_of(row), Urgency(row["urgency"]), waiting.get(row["id"], [])) for row in rows]
+    return await map_in_slices(
+        lambda row: Queued(entry_of(row), Urgency(row["urgency"]), waiting.get(row["id"], [])), rows
+    )
 
 
 async def counts(gateway: Gateway) -> Counter[Urgency]:
@@ -103,5 +106,7 @@ async def recent_alerts(gateway: Gateway) -> list[Raised]:
     async with gateway.database.reading() as connection:
         rows = (await connection.execute(statement.order_by(raised.c.at))).mappings().all()
     latest = {(row["id"], row["alert"]): row for row in rows}
-    alerts = (Raised(entry_of(row), Alert(row["alert"]), row["reason"], row["at"]) for row in latest.values())
+    alerts = await map_in_slices(
+        lambda row: Raised(entry_of(row), Alert(row["alert"]), row["reason"], row["at"]), latest.values()
+    )
     return sorted(alerts, key=lambda raised: -raised.at)

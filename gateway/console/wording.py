@@ -114,7 +114,7 @@ class Wording:
     inventory: Inventory
 
     def command(self, command: Command) -> str:
-        name = self.language.listing([self.inventory.name(target) for target in command.targets])
+        name = self.language.listing(command.targets, name=self.inventory.name)
         values = {**command.fields, "name": name, "way": self._way(command)}
         return self.language.say(_ACTIONS[command.action][0], **values)
 

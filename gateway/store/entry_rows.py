@@ -13,6 +13,7 @@ from gateway.store import tables
 from gateway.store.database import Database
 from gateway.store.tables import ENTRY_COLUMNS, UNKNOWN_ROBOT
 from gateway.store.writer import NewEvent, Row
+from gateway.tasks import map_in_slices
 from policies.actions import ACTIONS
 from policies.command import Command
 from policies.delivery import usual_opening
@@ -153,7 +154,9 @@ def success_data(entry: Entry) -> str:
 
 async def read_entries(database: Database, statement: Select[Any], **values: object) -> list[Entry]:
     async with database.reading() as connection:
-        return [entry_of(row) for row in (await connection.execute(statement, values)).mappings()]
+        rows = await connection.execute(statement, values)
+    names = [*rows.keys()]  # A dictionary is read at several times the speed of SQLAlchemy's mapping.
+    return await map_in_slices(lambda row: entry_of(dict(zip(names, row, strict=True))), rows)
 
 
 def entry_of(row: Mapping[Any, Any]) -> Entry:
