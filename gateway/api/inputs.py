@@ -3,6 +3,9 @@
 import asyncio
 import json
 import re
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, get_origin
 
 from aiohttp import web
@@ -17,16 +20,38 @@ from policies.problems import Problem
 from policies.validation import MAX_FAULTS, Fault, Invalid, printable, read_object, validate
 
 Model = TypeVar("Model", bound=BaseModel)
+T = TypeVar("T")
 
 MAX_BODY = MIB
+_LARGE = 64 * 1024
+_THREAD = ThreadPoolExecutor(1, "large-bodies")
+_SWITCH_INTERVAL = 0.0002
 
 
 async def body_of(exchange: Exchange, model: type[Model]) -> Model:
     """JSON, whatever content type it is labelled with."""
-    return validate(model, object_in(exchange.request, await bytes_of(exchange)))
+    return await read_body(exchange, lambda raw: validate(model, object_in(exchange.request, raw)))
 
 
-async def bytes_of(exchange: Exchange) -> bytes:
+async def read_body(exchange: Exchange, read: Callable[[bytes], T]) -> T:
+    """What `read` makes of the body. A large one can take a tenth of a second, so a thread reads it."""
+    raw = await _bytes_of(exchange)
+    if len(raw) <= _LARGE:
+        return read(raw)
+    return await asyncio.get_running_loop().run_in_executor(_THREAD, _giving_way, read, raw)
+
+
+def _giving_way(read: Callable[[bytes], T], raw: bytes) -> T:
+    """The event loop would otherwise wait 5 ms for the interpreter's lock after each of its system calls."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    try:
+        return read(raw)
+    finally:
+        sys.setswitchinterval(usual)
+
+
+async def _bytes_of(exchange: Exchange) -> bytes:
     request = exchange.request
     try:
         if (request.content_length or 0) > MAX_BODY:

@@ -105,7 +105,7 @@ async def _download(operation: Operation, exchange: Exchange) -> web.StreamRespo
 
 async def _command(operation: Operation, exchange: Exchange) -> web.Response:
     request = exchange.request
-    command, dropped = _command_in(operation, request, await inputs.bytes_of(exchange))
+    command, dropped = await inputs.read_body(exchange, partial(_command_in, operation, request))
     _read(exchange, headers.may_retry)
     key, repeat_of = _read(exchange, headers.idempotency_key), _read(exchange, headers.repeat_of)
     dropped += [flaw.field for flaw in exchange.flaws]

@@ -4,13 +4,16 @@ import asyncio
 import gzip
 import io
 import json
+import sys
+import threading
 
 import pytest
 
+from gateway.api import inputs
 from gateway.api.openapi.examples import REQUESTS
 from policies.catalogue import OPERATIONS
 from policies.classification import COMMANDS, action_of
-from tests.site import PATIENCE
+from tests.site import HALT, PATIENCE
 
 MIB = 1024 * 1024
 MOVE = '{"dogCode": "DOG-001", "type": 2, "command": 1, %s}'
@@ -246,3 +249,24 @@ async def test_every_call_but_a_stop_refuses_an_unknown_field(site, refused):
     for path in stops:
         await site.call(path, valid[path] | {"colour": "red"})
         assert [arrival.fields.keys() for arrival in site.sim.arrivals(path)] == [valid[path].keys()]
+
+
+@pytest.mark.real_time
+async def test_a_stop_passes_a_large_body_that_is_still_being_read(site, monkeypatch):
+    began, passed = threading.Event(), threading.Event()
+    usual, interval = inputs.read_object, sys.getswitchinterval()
+
+    def held(text):
+        if len(text) > MIB // 2:
+            began.set()
+            assert passed.wait(PATIENCE)
+        return usual(text)
+
+    monkeypatch.setattr(inputs, "read_object", held)
+    large = asyncio.create_task(site.call(HALT[0], HALT[1] | {"dogCode": "DOG-002", "x": [{}] * 200_000}))
+    await asyncio.to_thread(began.wait, PATIENCE)
+    try:
+        assert (await site.call(*HALT)).outcome == "succeeded"
+    finally:
+        passed.set()
+    assert ((await large).outcome, sys.getswitchinterval()) == ("succeeded", interval)
