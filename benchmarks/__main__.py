@@ -6,7 +6,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import faults, latency, memory, recovery, round_trips, scale, throughput, viewers
+from benchmarks import (
+    downloads,
+    faults,
+    large_bodies,
+    latency,
+    memory,
+    recovery,
+    round_trips,
+    scale,
+    startup,
+    throughput,
+    viewers,
+)
 from benchmarks.rig import LOAD, ROOT, Rig
 
 PARTS = {
@@ -18,6 +30,9 @@ PARTS = {
     "faults": faults,
     "scale": scale,
     "memory": memory,
+    "startup": startup,
+    "downloads": downloads,
+    "large-bodies": large_bodies,
 }
 
 if unknown := set(sys.argv[1:]) - PARTS.keys():

@@ -5,8 +5,10 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -18,6 +20,7 @@ ROOT = Path(__file__).parents[1]
 _CORES = sorted(os.sched_getaffinity(0))
 MEASURED, LOAD = _CORES[0], _CORES[-1]
 _GATEWAY = (sys.executable, "-m", "gateway")
+_RELEASE = "420e11d"
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,10 @@ class Server:
     url: str
     process: psutil.Process
     token: str = "sim-token"
+
+    def cpu_seconds(self) -> float:
+        """What it has used so far, with the processes that it has running."""
+        return sum(sum(each.cpu_times()[:2]) for each in (self.process, *self.process.children()))
 
 
 def _free_port() -> int:
@@ -39,11 +46,19 @@ class Rig(ExitStack):
         super().__init__()
         self.folder = folder
 
-    def _start(self, port: int, core: int, *command: str | Path) -> Server:
+    @cached_property
+    def release(self) -> Path:
+        """The source of release 0.1.0, from git."""
+        (folder := self.folder / "release").mkdir()
+        archive = subprocess.run(["git", "archive", _RELEASE], check=True, capture_output=True, cwd=ROOT)
+        subprocess.run(["tar", "-x"], input=archive.stdout, check=True, cwd=folder)
+        return folder
+
+    def _start(self, port: int, core: int, *command: str | Path, root: Path = ROOT) -> Server:
         log = self.folder / f"{port}.log"
         with log.open("wb") as output:
             child = subprocess.Popen(
-                ["taskset", "-c", str(core), *command], stdout=output, stderr=output, cwd=ROOT
+                ["taskset", "-c", str(core), *command], stdout=output, stderr=output, cwd=root
             )
         self.callback(child.wait)
         self.callback(child.kill)
@@ -72,6 +87,10 @@ class Rig(ExitStack):
         port = _free_port()
         return self._start(port, LOAD, sys.executable, "-m", "benchmarks.peers.slow_platform", str(port))
 
+    def file_platform(self, files: Mapping[str, Path], *, chunked: bool = False) -> Server:
+        port = _free_port()
+        return self._nginx(port, LOAD, proxies.file_platform(port, files, chunked))
+
     def simulator(self, robots: int = 3) -> Server:
         port, options = _free_port(), self._file("simulator.toml", f"patrol_seconds = 0\nrobots = {robots}")
         server = self._start(port, LOAD, *_GATEWAY, "simulate", "--port", str(port), "--options", options)
@@ -90,10 +109,10 @@ class Rig(ExitStack):
         file = self._file(f"haproxy-{port}.cfg", proxies.haproxy(port, upstream.netloc, upstream.path))
         return self._start(port, MEASURED, "haproxy", "-db", "-f", file)
 
-    def passthrough(self, platform: Server) -> Server:
+    def passthrough(self, platform: Server, peer: str = "passthrough") -> Server:
         port = _free_port()
         return self._start(
-            port, MEASURED, sys.executable, "-m", "benchmarks.peers.passthrough", str(port), platform.url
+            port, MEASURED, sys.executable, "-m", f"benchmarks.peers.{peer}", str(port), platform.url
         )
 
     def dbos(self, platform: Server, *, step_retries: bool = False) -> Server:
@@ -103,7 +122,7 @@ class Rig(ExitStack):
         arguments = (str(port), platform.url, database, "retries" if step_retries else "once")
         return self._start(port, MEASURED, sys.executable, "-m", "benchmarks.peers.workflow", *arguments)
 
-    def gateway(self, platform: Server, ledger: Path | None = None) -> Server:
+    def gateway(self, platform: Server, ledger: Path | None = None, *, root: Path = ROOT) -> Server:
         """With default settings, but for the rate limit."""
         port = _free_port()
         settings = f"""
@@ -113,6 +132,6 @@ class Rig(ExitStack):
             limits = {{ rate = 0 }}"""
         config = ("--config", str(self._file(f"gateway-{port}.toml", settings)))
         create = [*_GATEWAY, "token", "create", "benchmark", "--role", "operator", *config]
-        token = subprocess.run(create, check=True, capture_output=True, text=True, cwd=ROOT).stdout.strip()
-        server = self._start(port, MEASURED, *_GATEWAY, "serve", *config)
+        token = subprocess.run(create, check=True, capture_output=True, text=True, cwd=root).stdout.strip()
+        server = self._start(port, MEASURED, *_GATEWAY, "serve", *config, root=root)
         return Server(server.url, server.process, token)

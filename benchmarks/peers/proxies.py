@@ -1,6 +1,8 @@
 """Configurations for nginx and HAProxy."""
 
 import json
+from collections.abc import Mapping
+from pathlib import Path
 
 _ROBOT = {
     "dogCode": "DOG-001",
@@ -26,14 +28,29 @@ def _nginx(port: int, before: str, locations: str) -> str:
         }}"""
 
 
-def instant_platform(port: int) -> str:
+def instant_platform(port: int, locations: str = "") -> str:
     """It answers at once. A command's `data` is the time at which it arrived, to the millisecond."""
     reply = '{"success":true,"code":200,"msg":"OK","data":"$msec"}'
     return _nginx(
         port,
         "",
-        f"location /remoteApi/dogPage {{ return 200 '{_PAGE}'; }} location / {{ return 200 '{reply}'; }}",
+        f"location /remoteApi/dogPage {{ return 200 '{_PAGE}'; }} location / {{ return 200 '{reply}'; }}"
+        + locations,
     )
+
+
+def file_platform(port: int, files: Mapping[str, Path], chunked: bool) -> str:
+    """The instant platform, but that it answers some operations with a file: as JSON if it is named so."""
+    # A filter hides the length. Tomcat's chunks are of this size.
+    framing = "ssi on; ssi_types *; output_buffers 1 8k;" if chunked else "sendfile on;"
+    # An error page is how nginx answers a POST with a file.
+    locations = (
+        f"location = /remoteApi/{path} {{ error_page 418 =200 /{file.name}; return 418; }}"
+        f"location = /{file.name} {{ root {file.parent}; {framing}"
+        " types { application/json json; application/octet-stream bin; } }"
+        for path, file in files.items()
+    )
+    return instant_platform(port, "".join(locations))
 
 
 def nginx(port: int, upstream: str, prefix: str) -> str:
