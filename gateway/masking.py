@@ -4,9 +4,10 @@ import html
 import json
 import re
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from gateway.settings import PlatformSettings
+if TYPE_CHECKING:  # It would double the size of the process that masks large replies.
+    from gateway.settings import PlatformSettings
 
 REDACTED = "<redacted>"
 
@@ -92,7 +93,7 @@ class Mask:
         self._secrets = [_Secret(text) for text in sorted(credentials, key=len, reverse=True)]
 
     @classmethod
-    def of(cls, settings: PlatformSettings) -> Self:
+    def of(cls, settings: "PlatformSettings") -> Self:
         given = (settings.access_token, settings.app_key, settings.secret_key)
         return cls(secret.get_secret_value() for secret in given if secret)
 

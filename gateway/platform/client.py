@@ -32,6 +32,7 @@ from gateway.platform.errors import (
 )
 from gateway.platform.retries import with_retries
 from gateway.platform.signing import request_body
+from gateway.platform.worker import QUICK, Worker
 from gateway.settings import Limits, PlatformSettings
 from gateway.telemetry import Metrics, Tracing
 from policies.catalogue import OPERATIONS, Kind
@@ -72,6 +73,7 @@ class Platform:
         self._attempts = metrics.attempts
         self._urls = {path: URL(f"{settings.url}/remoteApi/{path}") for path in OPERATIONS}
         self._mask = Mask.of(settings)
+        self.worker = Worker()
         self._queries = open_session(settings, limits.query_connections)
         self._downloads = open_session(settings, limits.download_connections, read_ahead=_LARGE)
         self._commands = open_session(settings, limits.command_connections, GatedConnector)
@@ -180,7 +182,7 @@ class Platform:
                 self._attempt(session, command.operation, command.fields, request_id, limits) as answer,
             ):
                 reply = await self._reply(session, answer)
-                envelope = envelopes.keepable(envelopes.parse(reply.body))
+                envelope = await self.worker.take_apart(envelopes.keepable_in, reply.body, inline=QUICK)
             return Delivery(self._clock.now(), None, answer.response.status, envelope, reply.body)
         except HeldBack as reason:
             return Delivery(self._clock.now(), str(reason))
@@ -244,9 +246,9 @@ class Platform:
 
     async def _reply(self, session: Session, answer: _Answer) -> Reply:
         """Read, parse and mask a body, within the limits on memory. Every envelope comes in through here."""
-        with io.BytesIO() as whole:  # It grows in place, and gives its bytes without a copy.
-            permit = None
-            try:
+        permit = None
+        try:
+            with io.BytesIO() as whole:  # It grows in place, and gives its bytes without a copy.
                 while part := await answer.response.content.readany():
                     if (size := whole.tell() + len(part)) > self._max_reply:
                         raise Unreadable(
@@ -258,15 +260,18 @@ class Platform:
                     if size > _LARGE and permit is None:
                         await self._large_replies[session].acquire()
                         permit = self._large_replies[session]
-            finally:
-                if permit:
-                    permit.release()
-            body = whole.getvalue()
-        body, success = envelopes.received(body, answer.response.charset)
-        if len(body) > memory.SMALL and (not success or self._mask.may_be_quoted_in(body, answer.stamps)):
-            memory.require_for_parsing(body)
-        return Reply(self._mask.json(body, failed=not success, stamps=answer.stamps), success)
+                body = whole.getvalue()
+            if await self.worker.scan(envelopes.is_plain, body, self._mask, answer.stamps):
+                return Reply(body, True)
+            charset = answer.response.charset
+            return Reply(
+                *await self.worker.take_apart(envelopes.masked, body, charset, self._mask, answer.stamps)
+            )
+        finally:
+            if permit:
+                permit.release()
 
     async def close(self) -> None:
         for session in (self._queries, self._downloads, self._commands, self._stops, self._own_reads):
             await session.close()
+        self.worker.close()

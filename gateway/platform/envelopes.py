@@ -1,14 +1,13 @@
 """Reading the platform's `{success, code, msg, data}` replies."""
 
 import codecs
-import contextlib
 import re
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 import msgspec
 
-from gateway.masking import REDACTED
-from gateway.platform import memory
+from gateway.masking import REDACTED, Mask
 from gateway.platform.errors import Unreadable
 from gateway.platform.json_text import first_object, text_of
 from policies.entry import Envelope
@@ -41,16 +40,34 @@ def _check_utf8(body: bytes) -> None:
             pass
 
 
+def _head(body: bytes) -> dict[str, Any] | None:
+    """The `success` and `code` of the usual reply, which is one JSON object in UTF-8. None for any other."""
+    try:
+        head: dict[str, Any] = _HEAD.decode(body)
+        _check_utf8(body)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+    return head
+
+
+def is_plain(body: bytes, mask: Mask, stamps: Sequence[str]) -> bool:
+    """Whether it is a success that `masked` would leave as it is. That can be told without taking it apart."""
+    return bool(said(_head(body) or {})) and not mask.may_be_quoted_in(body, stamps)
+
+
+def masked(body: bytes, charset: str | None, mask: Mask, stamps: Sequence[str]) -> tuple[bytes, bool | None]:
+    """What was `received`, without the gateway's credentials."""
+    body, success = received(body, charset)
+    return mask.json(body, failed=not success, stamps=stamps), success
+
+
 def received(body: bytes, charset: str | None) -> tuple[bytes, bool | None]:
     """A reply as one JSON object in UTF-8, which is `body` itself where it can be, and what it `said`.
 
     A body that ends with its connection can be cut short unnoticed, so every reply is parsed.
     """
-    with contextlib.suppress(msgspec.DecodeError, UnicodeError, RecursionError):  # The usual reply.
-        success = said(_HEAD.decode(body))
-        _check_utf8(body)
-        return body, success
-    memory.require_for_parsing(body)
+    if (head := _head(body)) is not None:
+        return body, said(head)
     text = text_of(body, charset)
     reply, end = first_object(text)
     success = said(reply)
@@ -61,8 +78,12 @@ def received(body: bytes, charset: str | None) -> tuple[bytes, bool | None]:
 
 def parse(body: bytes) -> dict[str, Any]:
     """A body that was `received`, with every code's digits intact and only text that can be stored."""
-    memory.require_for_parsing(body)
     return first_object(body.decode())[0]
+
+
+def keepable_in(body: bytes) -> Envelope:
+    """What is `keepable` in a body that was `masked`."""
+    return keepable(parse(body))
 
 
 def keepable(reply: dict[str, Any]) -> Envelope:

@@ -3,6 +3,7 @@
 Use is measured, not added up, so that it covers all else that the process holds.
 """
 
+import contextlib
 import ctypes
 import functools
 import resource
@@ -19,8 +20,11 @@ _TIGHT = 6 * _SPARE
 _PARSED_BYTE, _PARSED_VALUE = 6, 100
 """The bytes that parsing takes for each byte of JSON, and for each name or value in it."""
 _M_MMAP_THRESHOLD = -3
-_SIZE, _RESIDENT, _DATA = 0, 1, 5
+_SIZE, _RESIDENT, _SHARED, _DATA = 0, 1, 2, 5
 _STATM = Path("/proc/self/statm")
+
+children: set[int] = set()
+"""The ids of the processes that this one has started, which share its control group's cap."""
 
 
 class Cap(NamedTuple):
@@ -63,8 +67,12 @@ def room() -> float:
     """The bytes that large replies may still take."""
     if not (caps := _caps()):
         return float("inf")
-    pages = _STATM.read_bytes().split()
-    free = min(cap.most - int(pages[cap.column]) * resource.getpagesize() for cap in caps)
+    pages = [*map(int, _STATM.read_bytes().split())]
+    for child in tuple(children):
+        with contextlib.suppress(OSError):  # It has just ended.
+            its = Path(f"/proc/{child}/statm").read_bytes().split()
+            pages[_RESIDENT] += int(its[_RESIDENT]) - int(its[_SHARED])
+    free = min(cap.most - pages[cap.column] * resource.getpagesize() for cap in caps)
     if free < _TIGHT:
         _return_large_blocks()
     return free - _SPARE

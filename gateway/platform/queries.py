@@ -4,7 +4,6 @@ import asyncio
 
 import orjson
 
-from gateway.platform import memory
 from gateway.platform.camera_secrets import without_camera_secrets
 from gateway.platform.client import Platform
 from gateway.platform.kept import KeptAnswers, Reading
@@ -45,8 +44,7 @@ class Queries:
             began_at, step = clock(), self.kept.next_step()
             body, success = await self._platform.query(path, fields, request_id, retry=retry, held=held)
             if hides_secrets:
-                memory.require_for_parsing(body)
-                body = without_camera_secrets(body)
+                body = await self._platform.worker.take_apart(without_camera_secrets, body)
             reading = Reading(body, request_id, began_at, step)
             if success:
                 self.kept.keep(key, len(query), reading, freshness.subjects_of(path, fields))

@@ -14,12 +14,13 @@ from confirmers import CameraStatus, NoEvidence, Refused
 from confirmers.settings import ConfirmSettings
 from gateway.commands.ports import Lane
 from gateway.masking import REDACTED
-from gateway.platform import envelopes, memory
+from gateway.platform import envelopes
 from gateway.platform.camera_secrets import without_camera_secrets
 from gateway.platform.cameras import Cameras
 from gateway.platform.client import Platform
 from gateway.platform.errors import PlatformError
 from gateway.platform.sharing import SharedReads
+from gateway.platform.worker import QUICK
 from gateway.settings import Limits
 from policies.catalogue import OPERATIONS, Kind
 from policies.classification import Fields
@@ -47,6 +48,7 @@ class Reads:
         self._all = asyncio.Semaphore(limits.confirmation_reads)
         self._background = asyncio.Semaphore(limits.confirmation_reads // 2)
         self._gap, self._next_at = 1 / limits.confirmation_rate, 0.0
+        self.worker = platform.worker
         saved = platform.metrics.reads_saved.labels("confirmers")
         self._lanes: dict[Lane, SharedReads[bytes]] = {
             Lane.BASELINE: SharedReads(SHORTEST_HOLD, saved),
@@ -90,16 +92,18 @@ class PlatformSite:
             raise NoEvidence(f"{operation} is not one of the platform's queries.")
         try:
             valid = validate(declared.request, fields).model_dump(by_alias=True, exclude_none=True)
-            body = await self._reads.read(operation, valid, self._lane)
+            worker = self._reads.worker
+            body = public = await self._reads.read(operation, valid, self._lane)
             if operation == "streamPage":
-                memory.require_for_parsing(body)
-            reply = envelopes.parse(without_camera_secrets(body) if operation == "streamPage" else body)
+                public = await worker.take_apart(without_camera_secrets, body)
+            reply = await worker.take_apart(envelopes.parse, public, inline=QUICK)
+            masked_names = await worker.scan(_MASKED_NAME.findall, body) if REDACTED.encode() in body else []
         except (Invalid, PlatformError) as error:
             failure = NoEvidence(f"{operation}: {error}")
             failure.status = error.status if isinstance(error, PlatformError) else None
             raise failure from None
         match said(reply):
-            case True if REDACTED.encode() in body and _MASKED_NAME.search(body):
+            case True if masked_names:
                 raise NoEvidence(
                     f"{operation}: A name or code holds the gateway's credential. Change one of them."
                 )
