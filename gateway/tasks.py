@@ -1,6 +1,7 @@
 """Background work that is never lost track of, and waiting for it with a limit."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ R = TypeVar("R")
 log = structlog.get_logger()
 
 _SLICE, _PAUSE = 0.005, 0.001
+_USUAL_SWITCH, _QUICK_SWITCH = sys.getswitchinterval(), 0.0002
 
 
 class Tasks:
@@ -71,6 +73,18 @@ async def map_in_slices(function: Callable[[T], R], items: Iterable[T]) -> list[
             began = time.monotonic()
         results.append(function(item))
     return results
+
+
+def giving_way(function: Callable[..., T], *arguments: object) -> T:
+    """Run long work on a thread in such a way that the event loop keeps its pace.
+
+    The loop would otherwise wait 5 ms for the interpreter's lock after each of its system calls.
+    """
+    sys.setswitchinterval(_QUICK_SWITCH)
+    try:
+        return function(*arguments)
+    finally:
+        sys.setswitchinterval(_USUAL_SWITCH)
 
 
 async def let_batch_fill() -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, get_origin
@@ -15,6 +14,7 @@ from pydantic import BaseModel
 from gateway.api.headers import misread
 from gateway.api.routes import Exchange, Route
 from gateway.settings import MIB
+from gateway.tasks import giving_way
 from policies.fields import BLANK
 from policies.problems import Problem
 from policies.validation import MAX_FAULTS, Fault, Invalid, printable, read_object, validate
@@ -25,7 +25,6 @@ T = TypeVar("T")
 MAX_BODY = MIB
 _LARGE = 64 * 1024
 _THREAD = ThreadPoolExecutor(1, "large-bodies")
-_SWITCH_INTERVAL = 0.0002
 
 
 async def body_of(exchange: Exchange, model: type[Model]) -> Model:
@@ -38,17 +37,7 @@ async def read_body(exchange: Exchange, read: Callable[[bytes], T]) -> T:
     raw = await _bytes_of(exchange)
     if len(raw) <= _LARGE:
         return read(raw)
-    return await asyncio.get_running_loop().run_in_executor(_THREAD, _giving_way, read, raw)
-
-
-def _giving_way(read: Callable[[bytes], T], raw: bytes) -> T:
-    """The event loop would otherwise wait 5 ms for the interpreter's lock after each of its system calls."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(_SWITCH_INTERVAL)
-    try:
-        return read(raw)
-    finally:
-        sys.setswitchinterval(usual)
+    return await asyncio.get_running_loop().run_in_executor(_THREAD, giving_way, read, raw)
 
 
 async def _bytes_of(exchange: Exchange) -> bytes:

@@ -259,7 +259,7 @@ async def test_a_stop_passes_a_large_body_that_is_still_being_read(site, monkeyp
     def held(text):
         if len(text) > MIB // 2:
             began.set()
-            assert passed.wait(PATIENCE)
+            assert passed.wait(PATIENCE) and sys.getswitchinterval() < interval
         return usual(text)
 
     monkeypatch.setattr(inputs, "read_object", held)

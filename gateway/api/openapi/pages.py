@@ -10,6 +10,7 @@ from aiohttp import web
 from gateway.api.openapi.document import as_yaml
 from gateway.api.routes import Exchange, Route, redirect
 from gateway.settings import Settings
+from gateway.tasks import giving_way
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -55,7 +56,7 @@ def _file(path: str, media_type: str, make: Callable[[], str]) -> Route:
 
     async def serve(_: Exchange) -> web.Response:
         nonlocal making
-        making = making or asyncio.create_task(asyncio.to_thread(lambda: make().encode()))
+        making = making or asyncio.create_task(asyncio.to_thread(giving_way, lambda: make().encode()))
         headers = {"Content-Security-Policy": _POLICY}
         return web.Response(
             body=await asyncio.shield(making), content_type=media_type, charset="utf-8", headers=headers
