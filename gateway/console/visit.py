@@ -117,6 +117,10 @@ class Visit:
             name, value, max_age=life, path=self.home, httponly=True, samesite="Lax", secure=secure
         )
 
+    def part(self, template: str, **values: object) -> str:
+        """The HTML of a piece of a page. It sees none of the gateway's state, so a thread may make it."""
+        return _templates.get_template(template).render(values, say=self.language.say)
+
     def page(self, template: str, status: int = 200, /, **values: object) -> web.Response:
         """Notices and a refused form are shown once, and a refresh or a HEAD does not use them up."""
         session = self.session

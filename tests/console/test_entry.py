@@ -168,3 +168,9 @@ async def test_the_question_lists_what_the_equipment_was_told_since(site, consol
     page = await console.get(f"/entries/{entry_id}/repeat")
     assert "North yard (DOG-001) will move" in page.text and "Switch North yard to mode 1" in page.text
     assert len(site.sim.arrivals("chargeCtrl")) == 1
+
+
+async def test_evidence_is_shown_as_text_and_not_as_markup(site, console):
+    cancel = ("batchCancelTask", {"taskExecuteCodeList": ["<b>TE-1"]})
+    page = await console.post(f"/entries/{await in_doubt(site, cancel)}/look")
+    assert '<th scope="row">&lt;b&gt;TE-1</th>' in page.source and "<b>TE-1" not in page.source

@@ -1,5 +1,6 @@
 """One entry: all that is known of it, a look, and a verdict."""
 
+import asyncio
 import re
 from contextlib import suppress
 from itertools import takewhile
@@ -11,6 +12,7 @@ from gateway.commands.ledger import NoSuchEntry
 from gateway.console import drawings, evidence, urgency
 from gateway.console.pages.repeat import obstacle_to
 from gateway.console.visit import Visit, go_to, path_of
+from gateway.tasks import giving_way
 from policies.entry import Entry
 from policies.fields import MAX_CODE, MAX_NOTE
 from policies.judgement import Evidence
@@ -30,6 +32,12 @@ async def show(visit: Visit) -> web.Response:
     history, command, now = detail.history, entry.command, gateway.clock.now()
     await visit.inventory.learn([command])
 
+    def evidence_tables() -> list[str | None]:
+        """Each step's. A batch's has a row for each of up to 10,000 codes."""
+        rows = (step.evidence and evidence.rows(step.evidence, command, visit.words) for step in history)
+        return [None if each is None else visit.part("evidence.html", rows=each) for each in rows]
+
+    tables = await asyncio.to_thread(giving_way, evidence_tables)
     seen = next((step for step in reversed(history) if step.evidence), None)
     latest = seen.evidence if seen and seen.evidence else Evidence()
     road_map = None
@@ -50,7 +58,7 @@ async def show(visit: Visit) -> web.Response:
         candidates=evidence.candidates(latest),
         road_map=road_map,
         aim=drawings.aim(latest),
-        rows_of=lambda found: evidence.rows(found, command, visit.words),
+        tables=tables,
         ids_in=lambda step: re.findall(ENTRY_ID, step.detail) if step.by == "gateway" else [],
         verdicts={verdict: why_not(entry, verdict, now) for verdict in VERDICTS},
         obstacle=await obstacle_to(visit, entry),
