@@ -33,7 +33,7 @@ class IssueConfirmer:
             before = Before.model_validate(case.baseline)
         elif case.acknowledged and case.result:
             before = await Before.describe(case.command.codes[0], site)
-        elif case.refused and await reads.template(site, case.command.codes[0]) is None:
+        elif case.refused and case.command.codes[0] not in (await reads.templates(site)).whole():
             return found(Finding.NOT_APPLIED, say("The template is not in the list."))
         else:
             return found(Finding.ASK_PERSON, _NO_BASELINE)

@@ -157,7 +157,7 @@ def goal_holds(station, intent):
         case "camera_stop":
             return motion_of(camera, body["ctrlType"]) is None
         case "camera_reset":
-            return max(abs(camera.aim.pan), abs(camera.aim.tilt)) <= 0.01
+            return round(max(abs(camera.aim.pan), abs(camera.aim.tilt)), 4) <= 0.01  # As it is reported.
     return False
 
 

@@ -40,6 +40,12 @@ async def test_a_refused_issue_without_a_baseline_goes_to_a_person(site):
     assert ((await site.call(*ISSUE, key="b")).code, len(patrols(site))) == ("BLOCKED", 1)
 
 
+async def test_a_template_whose_detail_is_refused_is_not_taken_to_be_gone(site):
+    site.fault("refuse", "taskModelByCode", count=2)
+    site.fault("fail_after", "issue")
+    assert ((await site.call(*ISSUE)).outcome, len(patrols(site))) == ("needs_review", 1)
+
+
 async def test_a_cleared_posture_is_sent_again(start_site):
     posture = {"key": "motionState", "lying": "lying", "standing": "standing"}
     site = await start_site(sim={"extra_state_keys": True}, confirm={"posture": posture})
