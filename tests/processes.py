@@ -12,6 +12,7 @@ import aiohttp
 from typer.testing import CliRunner
 
 from gateway.cli import app
+from tests.forks import fork
 from tests.site import CALLERS, QUICK, Client, eventually, prepare_ledger
 
 ROOT = Path(__file__).parents[1]
@@ -26,10 +27,13 @@ async def run_cli(*arguments):
 
 
 class Process:
-    """A child that can be started again and again. All that it prints is appended to `output`."""
+    """A child that can be started again and again. All that it prints is appended to `output`.
 
-    def __init__(self, output):
-        self.output = output
+    If `forked`, a plain `python -m ...` is spared its imports: see `tests.forks`.
+    """
+
+    def __init__(self, output, forked=False):
+        self.output, self._forked = output, forked
         self.child = None
         self._printed_before = 0
 
@@ -37,7 +41,11 @@ class Process:
         clean = {name: value for name, value in os.environ.items() if not name.startswith("STATION_GATEWAY_")}
         with self.output.open("ab") as output:
             self._printed_before = output.tell()
-            self.child = await asyncio.create_subprocess_exec(
+            if self._forked and command[:2] == (sys.executable, "-m"):
+                start, command, output = fork, command[2:], self.output
+            else:
+                start = asyncio.create_subprocess_exec
+            self.child = await start(
                 *command, stdout=output, stderr=output, cwd=ROOT, env=clean | (env or {})
             )
 
@@ -114,8 +122,8 @@ class SimulatorProcess(Process):
 class GatewayProcess(Process, Client):
     """`station-gateway serve`, and a client for it. Its `url` changes at each start."""
 
-    def __init__(self, output, config, tokens):
-        Process.__init__(self, output)
+    def __init__(self, output, config, tokens, forked=False):
+        Process.__init__(self, output, forked)
         Client.__init__(self)
         self.config, self.tokens = config, tokens
 
@@ -140,12 +148,13 @@ class Deployment:
     """`async with Deployment(folder, url, sim={...}, commands={...}) as site`: a simulator, settings and tokens.
 
     `site.gateway()` gives an instance that is yet to be started. Every process is killed on the way out.
+    With `forked=True` each starts in a fraction of the time.
     """
 
-    def __init__(self, folder, database_url, *, sim=None, callers=CALLERS, **settings):
-        self.folder, self.database_url = folder, database_url
+    def __init__(self, folder, database_url, *, sim=None, callers=CALLERS, forked=False, **settings):
+        self.folder, self.database_url, self._forked = folder, database_url, forked
         self.config = folder / "gateway.toml"
-        self.sim = SimulatorProcess(folder / "simulator.log")
+        self.sim = SimulatorProcess(folder / "simulator.log", forked)
         self.tokens = {}
         self.gateways = []
         self._options = {"patrol_seconds": "inf", **(sim or {})}
@@ -176,7 +185,7 @@ class Deployment:
 
     def gateway(self):
         output = self.folder / f"gateway-{len(self.gateways) + 1}.log"
-        self.gateways.append(GatewayProcess(output, self.config, self.tokens))
+        self.gateways.append(GatewayProcess(output, self.config, self.tokens, self._forked))
         return self.gateways[-1]
 
     async def _end_processes(self):

@@ -71,7 +71,7 @@ async def test_tokens_are_made_before_the_first_serve_listed_and_revoked(tmp_pat
         printed = await token("create", "调度 [north]", "--role", "reader")
         token_id, secret = re.fullmatch(r"sgw_(\w+)_(\w+)\n", printed).groups()
 
-        gateway = GatewayProcess(tmp_path / "gateway.log", config, {"old": printed.strip()})
+        gateway = GatewayProcess(tmp_path / "gateway.log", config, {"old": printed.strip()}, forked=True)
         database = Database(f"sqlite:///{tmp_path}/ledger.db")
         for close in (gateway.kill, gateway.http.close, database.close):
             exits.push_async_callback(close)

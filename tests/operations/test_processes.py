@@ -4,10 +4,12 @@ import asyncio
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from tests.databases import postgres_only, psql
+from tests.forks import fork
 from tests.processes import CLI, ROOT, Deployment, run_cli
 from tests.site import ENABLE, HALT, ISSUE, eventually
 
@@ -16,7 +18,7 @@ PATIENT = {"wait": 60, "reply_timeout": 60}
 
 @pytest.fixture
 async def site(tmp_path, database_url):
-    async with Deployment(tmp_path, database_url, commands=PATIENT) as site:
+    async with Deployment(tmp_path, database_url, forked=True, commands=PATIENT) as site:
         yield site
 
 
@@ -27,8 +29,13 @@ async def started(site):
 
 
 async def cli(site, *arguments):
-    command = [*CLI, *arguments, "--config", site.config]
-    return await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True, cwd=ROOT)
+    streams = {name: site.folder / name for name in ("stdout", "stderr")}
+    for file in streams.values():
+        file.write_text("")
+    child = await fork(
+        "gateway", *arguments, "--config", site.config, **streams, cwd=ROOT, env={**os.environ}
+    )
+    return subprocess.CompletedProcess(arguments, await child.wait(), *map(Path.read_text, streams.values()))
 
 
 async def test_under_nohup_it_carries_on_after_sighup(site):

@@ -13,7 +13,7 @@ BRIEF = {"wait": 5, "reply_timeout": 2, "settle": 0.2}
 
 @pytest.fixture
 async def deployment(tmp_path, database_url):
-    async with Deployment(tmp_path, database_url, commands=BRIEF) as deployment:
+    async with Deployment(tmp_path, database_url, forked=True, commands=BRIEF) as deployment:
         yield deployment
 
 

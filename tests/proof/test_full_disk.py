@@ -82,7 +82,8 @@ async def test_on_a_full_disk_only_stops_are_sent_unrecorded_and_service_resumes
         pytest.skip("needs util-linux")
     url, numbers = f"sqlite:///{tmp_path}/disk/ledger.db", range(1, 21)
     async with contextlib.AsyncExitStack() as exits:
-        site = await exits.enter_async_context(Deployment(tmp_path, url, sim={"robots": 20}, commands=BRIEF))
+        deployment = Deployment(tmp_path, url, sim={"robots": 20}, forked=True, commands=BRIEF)
+        site = await exits.enter_async_context(deployment)
         disk, gateway = kind(tmp_path / "disk", exits), site.gateway()
         await gateway.start(disk.cli)
         await site.sim.fault("hold", "issue", hold="after")

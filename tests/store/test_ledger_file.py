@@ -71,7 +71,7 @@ async def test_a_ledger_that_is_deleted_just_before_a_shutdown_is_put_back(site)
 @sqlite_only
 @pytest.mark.parametrize("when", ["serving", "serving after a crash", "down after a crash"])
 async def test_a_backup_that_is_copied_over_the_ledger_sends_nothing_twice(tmp_path, database_url, when):
-    async with Deployment(tmp_path, database_url) as site:
+    async with Deployment(tmp_path, database_url, forked=True) as site:
         await run_cli("backup", older := tmp_path / "older", "--config", site.config)
         await (gateway := site.gateway()).start()
         await gateway.call(*ISSUE, key="k")
@@ -136,7 +136,7 @@ async def test_an_older_copy_that_is_put_back_by_other_means_holds_commands(
 
 @sqlite_only
 async def test_with_a_standby_it_is_put_back_unasked_and_survives_a_kill(tmp_path, database_url):
-    async with Deployment(tmp_path, database_url) as site:
+    async with Deployment(tmp_path, database_url, forked=True) as site:
         gateways = site.gateway(), site.gateway()
         for gateway in gateways:
             await gateway.start()
