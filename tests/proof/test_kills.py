@@ -153,9 +153,10 @@ async def not_sent(deployment, gateway, command):
     async def gives(status):
         return (await gateway.call("time")).status == status
 
-    await deployment.sim.fault("outage", seconds=1)
+    await deployment.sim.fault("outage")
     await eventually(lambda: gives(502))
     assert (await gateway.call(*command, key="k")).code == "NOT_SENT"
+    await deployment.sim.release()
     await eventually(lambda: gives(200))
 
 
