@@ -1,4 +1,4 @@
-"""`python -m tests.store.killed_migration URL`: migrate, with `kill -9` before each statement in turn.
+"""`python -m tests.store.killed_migration URL N`: migrate, with `kill -9` before every Nth statement in turn.
 
 Every try begins with what the last one left. It prints how many were killed.
 """
@@ -34,10 +34,10 @@ async def migrate(url, fatal):
 
 if __name__ == "__main__":
     schema._revisions(schema.MIGRATIONS)
-    for fatal in itertools.count():
+    for killed in itertools.count():
         if (child := os.fork()) == 0:
-            asyncio.run(migrate(sys.argv[1], fatal))
+            asyncio.run(migrate(sys.argv[1], killed * int(sys.argv[2])))
             os._exit(0)
         if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != -signal.SIGKILL:
-            print(fatal)
+            print(killed)
             sys.exit(status)

@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+import os
 import sqlite3
 import subprocess
 import sys
@@ -137,9 +138,10 @@ async def in_format_0001(database, file):
 
 async def test_the_migration_can_be_killed_at_each_step_and_run_again(empty_database, database_url, tmp_path):
     await in_format_0001(empty_database, tmp_path / "kept.db")
-    command = [sys.executable, "-m", "tests.store.killed_migration", database_url]
+    every = 1 if os.getenv("TEST_EVERY_KILL") else 10
+    command = [sys.executable, "-m", "tests.store.killed_migration", database_url, str(every)]
     done = await asyncio.to_thread(subprocess.run, command, cwd=ROOT, check=True, stdout=subprocess.PIPE)
-    assert int(done.stdout) > 30
+    assert (int(done.stdout) - 1) * every >= 30
     async with backup._opened(unpacked(LEDGERS / "0001.sqlite.gz", tmp_path / "unhurt.db")) as unhurt:
         await migrate(unhurt)
         assert await contents(empty_database) == await contents(unhurt)
