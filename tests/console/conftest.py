@@ -14,6 +14,22 @@ _OFFLINE = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+_DISABLED_FEATURES = [
+    # The address bar's suggestions are pages of their own, which cost each window more than the console does.
+    "WebUIOmniboxPopup",
+    "WebUIOmniboxAimPopup",
+    # This list replaces Playwright's. Of that, these keep the browser steady and offline.
+    "AimEnabled",
+    "AvoidUnnecessaryBeforeUnloadCheckSync",
+    "DestroyProfileOnBrowserClose",
+    "HttpsUpgrades",
+    "MediaRouter",
+    "NetworkTimeServiceQuerying",
+    "OptimizationHints",
+    "PaintHolding",
+    "PreconnectToSearch",
+]
+_ARGUMENTS = [*_OFFLINE, "--disable-gpu", f"--disable-features={','.join(_DISABLED_FEATURES)}"]
 
 
 @pytest.fixture
@@ -51,7 +67,7 @@ async def open_tab():
     expect.set_options(timeout=20_000)
     faults = []
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=chromium, args=_OFFLINE)
+        browser = await playwright.chromium.launch(executable_path=chromium, args=_ARGUMENTS)
 
         async def start(site, token=None, **options):
             options = {"locale": "en-GB", "timezone_id": "Asia/Shanghai", "base_url": site.url, **options}
