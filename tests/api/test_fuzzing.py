@@ -4,29 +4,25 @@ import asyncio
 import os
 
 import pytest
-import schemathesis
 from hypothesis import HealthCheck, given, seed, settings, strategies
-from schemathesis.specs.openapi.checks import (
-    content_type_conformance,
-    response_headers_conformance,
-    response_schema_conformance,
-    status_code_conformance,
-)
 
 from tests.api.contract import document
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "3"))
 """For each operation, valid and invalid each. For a long run, also pass `--timeout 0 -s`."""
-CHECKS = [
-    status_code_conformance,
-    content_type_conformance,
-    response_headers_conformance,
-    response_schema_conformance,
-]
 
 
 def fuzz(site):
     """Returns the status of each answer."""
+    import schemathesis  # Here, or every worker would spend half a second on it.
+    from schemathesis.specs.openapi import checks
+
+    conformance = [
+        checks.status_code_conformance,
+        checks.content_type_conformance,
+        checks.response_headers_conformance,
+        checks.response_schema_conformance,
+    ]
     statuses = []
     for found in schemathesis.openapi.from_dict(document()).get_all_operations():
         operation = found.ok()
@@ -46,7 +42,7 @@ def fuzz(site):
             response = case.call(base_url=site.url, headers=headers, timeout=60)
             statuses.append(response.status_code)
             assert response.status_code != 500
-            case.validate_response(response, checks=CHECKS)
+            case.validate_response(response, checks=conformance)
 
         holds()
     return statuses
