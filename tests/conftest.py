@@ -2,14 +2,17 @@ import asyncio
 import contextlib
 import gc
 import io
+import os
 import shutil
 import time
 
+import hypothesis
 import pytest
 
 from gateway.__main__ import spare_collections
 from gateway.logs import configure_logs
 from gateway.simulator import Options, Simulator
+from gateway.store.ledger_file import LedgerFile
 from tests.databases import SERVER, WarmDatabase, fresh_database
 from tests.site import Site, prepare_ledger
 from tests.virtual_time import VirtualTimeLoop
@@ -25,6 +28,10 @@ def pytest_asyncio_loop_factories(item):
 
 def pytest_configure():
     spare_collections()
+    # How long an example takes says more about the machine than about the code.
+    too_slow = hypothesis.HealthCheck.too_slow
+    hypothesis.settings.register_profile("untimed", deadline=None, suppress_health_check=[too_slow])
+    hypothesis.settings.load_profile("untimed")
 
 
 def pytest_collection_finish():
@@ -33,12 +40,13 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True)
-def logs():
+def logs(request):
     """Everything that the gateway logs during a test. A crash inside it fails the test."""
     stream = io.BytesIO()
     configure_logs("debug", stream)
     yield stream
     # A task that failed unheard is logged when it is collected, which should be in its own test.
+    request.node.funcargs.clear()  # Or its site would outlive this collection, and be walked a second time.
     gc.collect(1)
     crashes = (b'"call failed"', b'"task failed"', b"could not be taken up", b"never retrieved")
     assert not [line for line in stream.getvalue().splitlines() if any(crash in line for crash in crashes)]
@@ -74,7 +82,20 @@ def slow_polling(request, monkeypatch):
 
 
 @pytest.fixture
-async def start_site(database_url, blank_ledger, tmp_path, slow_polling, monkeypatch):
+def unsynced(monkeypatch):
+    """Nothing waits for the disk. Only a power cut could show the difference."""
+
+    def open_unsynced(file, open_synced=LedgerFile.open):
+        open_synced(file)
+        if file._anchor:  # The last connection to close, which makes the checkpoint.
+            file._anchor.execute("PRAGMA synchronous=OFF")
+
+    monkeypatch.setattr(LedgerFile, "open", open_unsynced)
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+
+
+@pytest.fixture
+async def start_site(database_url, blank_ledger, tmp_path, slow_polling, monkeypatch, unsynced):
     """`await start_site(sim={...}, commands={...}, ...)`: simulator options, then tables of settings.
 
     A table may be a function of the simulator. `plugins` replaces the installed confirmers, and `beside` is a

@@ -146,14 +146,20 @@ class Client:
         seen = {}
 
         async def probe():
+            if seen and not self._may_be_in(entry_id, states):
+                return False
             seen.update(await self.entry(entry_id))
             return seen["state"] in states
 
         try:
             await eventually(probe, within)
         except TimeoutError:
+            seen = await self.entry(entry_id)
             raise AssertionError(f"never {states}: {json.dumps(seen, indent=1)}") from None
         return seen
+
+    def _may_be_in(self, entry_id, states):
+        return True
 
     async def decided(self, entry_id):
         """The entry, once it is settled or has reached a person."""
@@ -220,6 +226,11 @@ class Site(Client):
         self.sim.release()
         await self.http.close()
         await self.stop()
+
+    def _may_be_in(self, entry_id, states):
+        """A glance at the gateway's memory, which spares `reaches` the calls that would only say "not yet"."""
+        entry = self.gateway.commands.ledger.current(entry_id)
+        return not entry or entry.state in states
 
     def fault(self, kind, path=None, **options):
         fault = Fault(kind, path=path, **options)

@@ -126,6 +126,17 @@ class _InlineSqlite(aiosqlite.Connection):
         self._calls = collections.deque()
         self._busy_timeout = 0
 
+    async def _execute(self, function, *args, **kwargs):
+        """A statement takes turns of the loop, so that others can come between. Handling its cursor takes none."""
+        if self._running and not self._calls and self._is_immediate(function):
+            return function(*args, **kwargs)
+        return await super()._execute(function, *args, **kwargs)
+
+    def _is_immediate(self, function):
+        if function.__name__ == "rollback":
+            return not self._conn.in_transaction
+        return function.__name__ in ("cursor", "fetchall") or function.__qualname__ == "Cursor.close"
+
     def _enqueue(self, call):
         self._calls.append(call)
         if len(self._calls) == 1:

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import shutil
 
 import pytest
 
@@ -8,6 +9,7 @@ from gateway.commands.ports import LedgerUnavailable
 from gateway.store.database import Database
 from gateway.store.schema import migrate
 from gateway.store.writer import Writer
+from tests.site import prepare_ledger
 
 
 @pytest.fixture
@@ -17,8 +19,19 @@ async def empty_database(database_url):
     await database.close()
 
 
+@pytest.fixture(scope="session")
+def migrated_file(tmp_path_factory):
+    """A SQLite ledger without even a token. Copying it costs far less than a migration for each test."""
+    file = tmp_path_factory.mktemp("migrated") / "ledger.db"
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        runner.run(prepare_ledger(f"sqlite:///{file}", {}))
+    return file
+
+
 @pytest.fixture
-async def database(empty_database):
+async def database(empty_database, migrated_file):
+    if empty_database.file and not empty_database.file.stat().st_size:
+        shutil.copyfile(migrated_file, empty_database.file)
     await migrate(empty_database)
     return empty_database
 
