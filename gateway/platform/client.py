@@ -5,7 +5,7 @@ import io
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import aiohttp
 from opentelemetry.trace import SpanKind
@@ -39,6 +39,8 @@ from policies.catalogue import OPERATIONS, Kind
 from policies.classification import Fields
 from policies.command import Command
 from policies.delivery import NOT_SENT_REASONS, Delivery
+
+T = TypeVar("T")
 
 _LARGE, _LARGE_AT_ONCE = 256 * 1024, 8
 """The bytes that make a reply large, and how many such a pool reads at once. The rest wait in the network."""
@@ -124,11 +126,10 @@ class Platform:
         if operation.kind is not Kind.QUERY:
             raise ValueError(f"{path} is not a query")
 
-        async def attempt() -> Reply:
+        def attempt() -> Awaitable[Reply]:
             nonlocal held
             limits, held = self._timeouts_after(held) if held else self._query_timeouts, 0
-            async with self._attempt(session, path, fields, request_id, limits) as answer:
-                return await self._reply(session, answer)
+            return self._attempt(session, path, fields, request_id, limits, self._reply)
 
         return with_retries(operation, attempt, retry=retry)
 
@@ -142,14 +143,16 @@ class Platform:
         """Stream a file into `sink`, or return the envelope that came in its place."""
         operation, transfer = OPERATIONS["result/resource"], Transfer(sink)
 
-        async def attempt() -> Reply | None:
-            session, limits = self._downloads, self._download_timeouts
-            async with self._attempt(session, operation.path, fields, request_id, limits) as answer:
-                kind = answer.response.content_type
-                if not transfer.started and (kind == "application/json" or kind.endswith("+json")):
-                    return await self._reply(session, answer)
-                await transfer.take(answer.response)
-                return None
+        async def take(session: Session, answer: _Answer) -> Reply | None:
+            kind = answer.response.content_type
+            if not transfer.started and (kind == "application/json" or kind.endswith("+json")):
+                return await self._reply(session, answer)
+            await transfer.take(answer.response)
+            return None
+
+        def attempt() -> Awaitable[Reply | None]:
+            limits = self._download_timeouts
+            return self._attempt(self._downloads, operation.path, fields, request_id, limits, take)
 
         return await with_retries(operation, attempt, retry=retry)
 
@@ -177,13 +180,10 @@ class Platform:
         limits = timeouts(connect=connect, total=connect + listen, read=listen)
         self.callers_waiting += 1
         try:
-            async with (
-                self._room_for_stop(lambda: on_wire) if command.is_stop else nullcontext(),
-                self._attempt(session, command.operation, command.fields, request_id, limits) as answer,
-            ):
-                reply = await self._reply(session, answer)
-                envelope = await self.worker.take_apart(envelopes.keepable_in, reply.body, inline=QUICK)
-            return Delivery(self._clock.now(), None, answer.response.status, envelope, reply.body)
+            async with self._room_for_stop(lambda: on_wire) if command.is_stop else nullcontext():
+                return await self._attempt(
+                    session, command.operation, command.fields, request_id, limits, self._delivery
+                )
         except HeldBack as reason:
             return Delivery(self._clock.now(), str(reason))
         except PlatformError as error:
@@ -206,7 +206,7 @@ class Platform:
             if oldest:
                 del self._listening[oldest]
                 oldest.reschedule(0)
-        with translated():
+        with translated:
             async with asyncio.timeout(None) as listening:
                 self._listening[listening] = sent
                 try:
@@ -214,7 +214,6 @@ class Platform:
                 finally:
                     self._listening.pop(listening, None)
 
-    @asynccontextmanager
     async def _attempt(
         self,
         session: Session,
@@ -222,13 +221,14 @@ class Platform:
         fields: Fields,
         request_id: str,
         limits: aiohttp.ClientTimeout,
-    ) -> AsyncIterator[_Answer]:
-        """One traced and counted POST."""
+        take: Callable[[Session, _Answer], Awaitable[T]],
+    ) -> T:
+        """One traced and counted POST, and what `take` makes of its answer."""
         with self._tracing.span(f"attempt {path}", SpanKind.CLIENT) as span:
             headers = {"X-Request-Id": request_id, **self._tracing.headers()}
             body, stamps = request_body(fields, self._settings)
             try:
-                with translated():
+                with translated:
                     # A 307 or 308 would send the POST again.
                     async with session.post(
                         self._urls[path], data=body, headers=headers, timeout=limits, allow_redirects=False
@@ -236,13 +236,19 @@ class Platform:
                         span.set_attribute("http.response.status_code", response.status)
                         if not 200 <= response.status < 300:
                             raise HttpError(response.status)
-                        yield _Answer(response, stamps)
+                        taken = await take(session, _Answer(response, stamps))
             except PlatformError as error:
                 self._attempts.labels(path, error.code.lower()).inc()
                 self.on_attempt(error)
                 raise
             self._attempts.labels(path, "answered").inc()
             self.on_attempt(None)
+            return taken
+
+    async def _delivery(self, session: Session, answer: _Answer) -> Delivery:
+        reply = await self._reply(session, answer)
+        envelope = await self.worker.take_apart(envelopes.keepable_in, reply.body, inline=QUICK)
+        return Delivery(self._clock.now(), None, answer.response.status, envelope, reply.body)
 
     async def _reply(self, session: Session, answer: _Answer) -> Reply:
         """Read, parse and mask a body, within the limits on memory. Every envelope comes in through here."""

@@ -3,10 +3,11 @@
 import asyncio
 import socket
 import ssl
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, closing
+import sys
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from contextvars import ContextVar
-from typing import Any, Literal
+from typing import Any, Literal, cast
 from weakref import WeakSet
 
 import aiohttp
@@ -61,8 +62,9 @@ class PoolConnector(LimitedConnector):
             connection = await super().connect(req, traces, timeout)
             protocol = connection.protocol
             assert protocol is not None
-            if not (needs_fresh_connection.get() and protocol in _used):
+            if not (was_used := protocol in _used):
                 _used.add(protocol)
+            if not (was_used and needs_fresh_connection.get()):
                 _latest.set(protocol)
                 return connection
             connection.close()
@@ -128,24 +130,21 @@ class StopConnector(GatedConnector):
                 return connection
 
 
-class CommandSession:
-    """The `post` of an `aiohttp.ClientSession`, with the request written in the very step that passes the gate.
+class Session:
+    """The `post` of an `aiohttp.ClientSession`, with the request written in the very step that gets a connection.
 
     aiohttp's own writes it from another task, a turn of the event loop later, and a stop can arrive in that turn.
+    It also builds each request afresh, for cookies, proxies and redirects, which adds a quarter to a query's cost.
     """
 
-    def __init__(
-        self, connector: GatedConnector, headers: Mapping[str, str], reading: Mapping[str, Any]
-    ) -> None:
-        """`reading` has the limits for a reply, as `aiohttp.ClientSession` names them."""
+    def __init__(self, connector: aiohttp.TCPConnector, headers: Mapping[str, str], read_ahead: int) -> None:
         self._connector = connector
-        self._headers = {**headers, "Connection": "close"}
-        self._reading = reading
+        self._read_ahead = read_ahead
+        self.headers = {**headers, "Connection": "close"} if connector.force_close else headers
         self._requests: dict[URL, aiohttp.ClientRequest] = {}
         """For each URL, all that its requests have in common."""
 
-    @asynccontextmanager
-    async def post(
+    def post(
         self,
         url: URL,
         *,
@@ -153,36 +152,61 @@ class CommandSession:
         headers: Mapping[str, str],
         timeout: aiohttp.ClientTimeout,
         allow_redirects: Literal[False],
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
+    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        return _Post(self._send(url, data, headers, timeout), timeout.total)
+
+    async def _send(
+        self, url: URL, data: bytes, headers: Mapping[str, str], timeout: aiohttp.ClientTimeout
+    ) -> aiohttp.ClientResponse:
         if (request := self._requests.get(url)) is None:
             loop = asyncio.get_running_loop()
             request = self._requests[url] = aiohttp.ClientRequest(
-                "POST", url, headers=self._headers, loop=loop
+                "POST", url, headers=self.headers, loop=loop
             )
         head = request.headers.copy()
         head.update({**headers, "Content-Length": str(len(data))})
-        async with asyncio.timeout(timeout.total):
-            try:
-                connection = await self._connector.connect(request, [], timeout)
-            except TimeoutError:
-                raise aiohttp.ConnectionTimeoutError from None
-            try:
-                protocol = connection.protocol
-                assert protocol is not None
-                protocol.set_response_params(
-                    read_until_eof=True, read_timeout=timeout.sock_read, **self._reading
-                )
-                writer = StreamWriter(protocol, request.loop)
-                await writer.write_headers(f"POST {url.raw_path_qs} HTTP/1.1", head)
-                await writer.write(data, drain=False)  # Neither of these waits.
-                protocol.start_timeout()
-                with closing(_response_to(request, writer)) as response:
-                    yield await response.start(connection)
-            finally:
-                connection.close()
+        try:
+            connection = await self._connector.connect(request, [], timeout)
+        except TimeoutError:
+            raise aiohttp.ConnectionTimeoutError from None
+        writer = StreamWriter(protocol := cast(ResponseHandler, connection.protocol), request.loop)
+        response = _response_to(request, writer)
+        try:
+            protocol.set_response_params(
+                read_until_eof=True, read_timeout=timeout.sock_read, read_bufsize=self._read_ahead, **_HEAD
+            )
+            await writer.write_headers(f"POST {url.raw_path_qs} HTTP/1.1", head)
+            await writer.write(data, drain=False)  # Neither of these waits.
+            protocol.start_timeout()
+            return await response.start(connection)
+        except BaseException:
+            response.close()
+            connection.close()
+            raise
 
     async def close(self) -> None:
         await self._connector.close()
+
+
+class _Post:
+    """A response, read within `seconds`. Not a generator, whose upkeep would be a thirtieth of a query's cost."""
+
+    def __init__(self, sending: Awaitable[aiohttp.ClientResponse], seconds: float | None) -> None:
+        self._sending = sending
+        self._timeout = asyncio.timeout(seconds)
+
+    async def __aenter__(self) -> aiohttp.ClientResponse:
+        await self._timeout.__aenter__()
+        try:
+            self._response = await self._sending
+        except BaseException:
+            await self._timeout.__aexit__(*sys.exc_info())
+            raise
+        return self._response
+
+    async def __aexit__(self, *error: Any) -> None:
+        self._response.close()  # A connection that can be kept went back to its pool at the end of the body.
+        await self._timeout.__aexit__(*error)
 
 
 def _response_to(request: aiohttp.ClientRequest, writer: StreamWriter) -> aiohttp.ClientResponse:
@@ -198,9 +222,6 @@ def _response_to(request: aiohttp.ClientRequest, writer: StreamWriter) -> aiohtt
         session=None,  # type: ignore[arg-type]
         stream_writer=writer,
     )
-
-
-Session = aiohttp.ClientSession | CommandSession
 
 
 def open_session(
@@ -224,15 +245,8 @@ def open_session(
     }
     if settings.access_token:
         headers["X-Access-Token"] = settings.access_token.get_secret_value()
-    reading: dict[str, Any] = _HEAD | {"read_bufsize": read_ahead}
-    if issubclass(connector, GatedConnector):
-        return CommandSession(connector(limit=limit, force_close=True, ssl=trust), headers, reading)
-    return aiohttp.ClientSession(
-        connector=connector(limit=limit, ssl=trust),
-        headers=headers,
-        cookie_jar=aiohttp.DummyCookieJar(),
-        **reading,
-    )
+    for_commands = issubclass(connector, GatedConnector)
+    return Session(connector(limit=limit, force_close=for_commands, ssl=trust), headers, read_ahead)
 
 
 def timeouts(

@@ -1,8 +1,6 @@
 """How an attempt on the platform can fail."""
 
 import errno
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import aiohttp
 from aiohttp.http_exceptions import ContentEncodingError
@@ -71,23 +69,35 @@ class HttpError(PlatformError):
         self.suggests_credentials = status in _CREDENTIAL_HINTS
 
 
-@contextmanager
-def translated() -> Iterator[None]:
-    try:
-        yield
-    except aiohttp.ClientSSLError:
-        raise Unreachable("The TLS handshake with the platform failed. Check platform.ca_file.") from None
-    except aiohttp.ClientConnectorError as error:
-        if error.errno in _OWN_SHORTAGES:
-            raise NoConnection("The gateway has no open file or memory left for a connection.") from None
-        raise Unreachable(_NOT_CONNECTED) from None
-    except aiohttp.ConnectionTimeoutError:
-        raise ConnectTimedOut(_NOT_CONNECTED) from None
-    except TimeoutError:
-        raise TimedOut("The platform did not answer in time.") from None
-    except (aiohttp.ClientResponseError, aiohttp.http.HttpProcessingError):
-        raise Unreadable("The platform's reply is not valid HTTP.") from None
-    except (aiohttp.ClientError, OSError) as error:
-        if isinstance(error.__cause__, ContentEncodingError):
-            raise Unreadable("The platform's reply could not be decompressed.") from None
-        raise ConnectionLost("The connection to the platform broke.") from None
+def _translation(error: BaseException) -> PlatformError | None:
+    match error:
+        case aiohttp.ClientSSLError():
+            return Unreachable("The TLS handshake with the platform failed. Check platform.ca_file.")
+        case aiohttp.ClientConnectorError() if error.errno in _OWN_SHORTAGES:
+            return NoConnection("The gateway has no open file or memory left for a connection.")
+        case aiohttp.ClientConnectorError():
+            return Unreachable(_NOT_CONNECTED)
+        case aiohttp.ConnectionTimeoutError():
+            return ConnectTimedOut(_NOT_CONNECTED)
+        case TimeoutError():
+            return TimedOut("The platform did not answer in time.")
+        case aiohttp.ClientResponseError() | aiohttp.http.HttpProcessingError():
+            return Unreadable("The platform's reply is not valid HTTP.")
+        case aiohttp.ClientError() | OSError() if isinstance(error.__cause__, ContentEncodingError):
+            return Unreadable("The platform's reply could not be decompressed.")
+        case aiohttp.ClientError() | OSError():
+            return ConnectionLost("The connection to the platform broke.")
+    return None
+
+
+class _Translated:
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error and (ours := _translation(error)):
+            raise ours from None
+
+
+translated = _Translated()
+"""Inside `with translated`, an error of aiohttp's or of the network becomes a `PlatformError`."""

@@ -6,7 +6,7 @@ from unittest import mock
 import aiohttp
 from aioresponses import CallbackResult, aioresponses
 
-from gateway.platform.connections import CommandSession
+from gateway.platform.connections import Session
 
 
 class ScriptedResponse(aiohttp.ClientResponse):
@@ -24,20 +24,21 @@ class Script(aioresponses):
         self._base = f"{url}/remoteApi"
 
     def start(self):
-        """aioresponses sees only aiohttp's own sessions, so a command that has an answer goes through one."""
+        """aioresponses sees only aiohttp's own sessions, so what it should answer or refuse goes through one."""
         super().start()
-        unscripted = CommandSession.post
+        unscripted = Session.post
 
-        def post(session, url, **options):
-            if any(answer.match("POST", url) for answer in self._matches.values()):
-                return aiohttp.request("POST", url, **options)
-            return unscripted(session, url, **options)
+        def post(session, url, *, headers, **options):
+            is_scripted = any(answer.match("POST", url) for answer in self._matches.values())
+            if is_scripted or not self.passthrough_unmatched:
+                return aiohttp.request("POST", url, headers=session.headers | headers, **options)
+            return unscripted(session, url, headers=headers, **options)
 
-        self._commands = mock.patch.object(CommandSession, "post", post)
-        self._commands.start()
+        self._post = mock.patch.object(Session, "post", post)
+        self._post.start()
 
     def stop(self):
-        self._commands.stop()
+        self._post.stop()
         super().stop()
 
     def answer(self, operation, body="", **options):

@@ -75,7 +75,7 @@ class Platform:
 
 
 class Session:
-    """As much of an `aiohttp.ClientSession` as `gateway.platform.client` uses, with the same errors."""
+    """As much of `gateway.platform.connections.Session` as the client uses, with the same errors."""
 
     def __init__(self, platform, instance, *, for_commands):
         self._platform, self._instance, self._for_commands = platform, instance, for_commands
