@@ -81,11 +81,19 @@ _TRIES = {
     .limit(bindparam("most"))
     for table in (waiters, posted_tries)
 }
-_POST_TRY = text(
-    "INSERT INTO posted_tries (caller, identity, first_at, last_at) VALUES (:caller, :identity, :first_at, :last_at)"
-    " ON CONFLICT (caller, identity) DO UPDATE SET last_at = :last_at,"
-    " first_at = CASE WHEN posted_tries.first_at < :first_at THEN posted_tries.first_at ELSE :first_at END"
-)
+_AT_ONCE = 40
+"""Tries in one statement. Each execution waits for the interpreter's lock, and keeps commands waiting."""
+_TRY_FIELDS = ("caller", "identity", "first_at", "last_at")
+_TRY_NAMES = [[f"{name}{number}" for name in _TRY_FIELDS] for number in range(_AT_ONCE)]
+_POST_TRIES = {
+    count: text(
+        f"INSERT INTO posted_tries ({', '.join(_TRY_FIELDS)})"
+        f" VALUES {', '.join('(:' + ', :'.join(names) + ')' for names in _TRY_NAMES[:count])}"
+        " ON CONFLICT (caller, identity) DO UPDATE SET last_at = excluded.last_at, first_at = CASE"
+        " WHEN posted_tries.first_at < excluded.first_at THEN posted_tries.first_at ELSE excluded.first_at END"
+    )
+    for count in (_AT_ONCE, 1)
+}
 _POSTED_STOPS = select(posted_stops.c.stop).order_by(posted_stops.c.id)
 _DROP_STOP = delete(posted_stops).where(posted_stops.c.id == bindparam("stop_id"))
 _POST_STOP = text(
@@ -197,12 +205,13 @@ class SqlStore:
             return [Try(Identity(caller, name), first, last) for caller, name, first, last in rows][::-1]
 
     async def post_tries(self, tries: Sequence[Try]) -> None:
-        rows = [
-            {"caller": who, "identity": name, "first_at": first, "last_at": last}
-            for (who, name), first, last in tries
-        ]
+        values = [value for (who, name), first, last in tries for value in (who, name, first, last)]
         async with self._database.transaction() as connection:
-            await connection.execute(_POST_TRY, rows)
+            for count, statement in _POST_TRIES.items():
+                names = [name for row in _TRY_NAMES[:count] for name in row]
+                if runs := list(zip(*[iter(values)] * len(names), strict=False)):
+                    await connection.execute(statement, [dict(zip(names, run, strict=True)) for run in runs])
+                values = values[len(runs) * len(names) :]
 
     async def post_stop(self, stop: UnrecordedStop) -> None:
         values = {"id": stop.entry.id, "stop": encoded(stop), "is_delivered": stop.delivery is not None}

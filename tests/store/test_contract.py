@@ -261,6 +261,16 @@ async def test_posted_tries_need_no_epoch_and_keep_their_earliest_time(take_over
     assert await active.posted_tries(4, 9) == await active.posted_tries(0, 1) == [Try(a, 2, 5)]
 
 
+@pytest.mark.parametrize("count", [39, 40, 83])
+async def test_many_tries_are_posted_at_once(store, count):
+    names = [Identity("planner", f"key:{number}") for number in range(count)]
+    await store.post_tries([Try(name, 1.25 + at, 1.25 + at) for at, name in enumerate(names)])
+    await store.post_tries([Try(name, 500 + at, 500.5 + at) for at, name in enumerate(names)])
+    assert await store.posted_tries(0, 99) == [
+        Try(name, 1.25 + at, 500.5 + at) for at, name in enumerate(names)
+    ]
+
+
 async def test_a_twins_spent_tries_are_gone_and_its_next_begin_afresh(store):
     [holder], twin = await written(store, opening(issue(), 1)), Identity("sdk", "twin:1")
     await store.write([Waiting(holder.id, Try(twin, 2, 3), blocked=True)])
