@@ -9,6 +9,7 @@ import threading
 import traceback
 from collections import deque
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,18 +19,23 @@ from structlog.typing import EventDict, WrappedLogger
 
 _PAUSE = 0.02
 _MOST_WAITING = 20_000
+_LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 
 
-def _describe_error(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
+def _render(_: WrappedLogger, level: str, event: EventDict) -> bytes:
+    """An event's line. One processor in place of a chain, since every call is logged."""
+    event["level"], event["time"] = level, datetime.now(UTC)
+    if (error := event.pop("exc_info", None)) is not None:
+        _describe(sys.exception() if error is True else error, event)
+    return orjson.dumps(event, repr, _LINE)
+
+
+def _describe(error: object, event: EventDict) -> None:
     """Give an exception's type and place but never its text, which may quote a body or a credential."""
-    error = event.pop("exc_info", None)
-    if error is True:
-        error = sys.exception()
     if isinstance(error, BaseException):
         event["error"] = type(error).__name__
         frames = traceback.extract_tb(error.__traceback__)
         event["stack"] = [f"{Path(frame.filename).name}:{frame.lineno} {frame.name}" for frame in frames]
-    return event
 
 
 class _Libraries(logging.Handler):
@@ -56,7 +62,7 @@ class _StandardError:
 
     def write(self, line: bytes) -> None:
         if len(self._waiting) < _MOST_WAITING:
-            self._waiting.append(line)
+            self._waiting.append(bytes(memoryview(line)))  # A copy: orjson's own bytes take 4 KiB each.
         else:
             self._lost += 1
 
@@ -85,12 +91,7 @@ class _Lines:
 def configure_logs(level: str = "info", stream: BinaryIO | None = None) -> None:
     lines = _Lines((stream or _StandardError()).write)
     structlog.configure(
-        processors=[
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso", key="time"),
-            _describe_error,
-            structlog.processors.JSONRenderer(orjson.dumps, option=orjson.OPT_APPEND_NEWLINE),
-        ],
+        processors=[_render],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=lambda *_: lines,
     )

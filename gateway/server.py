@@ -1,17 +1,19 @@
 """The HTTP server: the API and the console on one port, around a running gateway."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from gateway.api.inputs import MAX_BODY
 from gateway.api.listener import listening
 from gateway.api.middleware import Middleware
 from gateway.api.openapi.pages import page_routes
-from gateway.api.routes import redirect
+from gateway.api.routes import Route, redirect
 from gateway.api.table import NO_ROUTE, ROUTES, for_every_method
 from gateway.console.app import Console
 from gateway.console.visit import HOME
@@ -30,8 +32,7 @@ class Server:
     url: str
 
 
-def _application(gateway: Gateway, console: Console) -> web.Application:
-    app = web.Application(client_max_size=MAX_BODY)
+def _handlers(gateway: Gateway, console: Console) -> list[tuple[Route, Handler]]:
     middleware = Middleware(gateway)
     settings = gateway.settings
     pages = [*page_routes(ROUTES, settings), redirect("/", HOME)]
@@ -40,9 +41,28 @@ def _application(gateway: Gateway, console: Console) -> web.Application:
     if prefix := settings.public_path:
         routes += [replace(route, path=prefix + route.path) for route in routes]
         routes += for_every_method([redirect(prefix, HOME)])
-    for route in (*routes, NO_ROUTE):
-        app.router.add_route(route.method, route.path, middleware.handler(route))
-    return app
+    return [(route, middleware.handler(route)) for route in (*routes, NO_ROUTE)]
+
+
+async def _runner(handlers: list[tuple[Route, Handler]], shutdown_timeout: float) -> web.AppRunner:
+    """aiohttp's server. A plain POST to a fixed path skips its router, which is a twentieth of a query's cost."""
+    app = web.Application(client_max_size=MAX_BODY)
+    for route, handler in handlers:
+        app.router.add_route(route.method, route.path, handler)
+    runner = web.AppRunner(app, shutdown_timeout=shutdown_timeout)
+    await runner.setup()
+    assert runner.server is not None
+    routed = runner.server.request_handler
+    fixed = {
+        route.path: handler for route, handler in handlers if route.method == "POST" and "{" not in route.path
+    }
+
+    def dispatch(request: Any) -> Awaitable[web.StreamResponse]:
+        is_plain = request.method == "POST" and "Expect" not in request.headers
+        return (fixed.get(request.raw_path, routed) if is_plain else routed)(request)
+
+    runner.server.request_handler = dispatch
+    return runner
 
 
 @asynccontextmanager
@@ -56,8 +76,7 @@ async def serving(settings: Settings, plugins: Mapping[str, Plugin] | None = Non
         gateway.platform.most_stops = files.stops
         timing = settings.commands
         console = Console(gateway)
-        runner = web.AppRunner(_application(gateway, console), shutdown_timeout=timing.wait + 1)
-        await runner.setup()
+        runner = await _runner(_handlers(gateway, console), timing.wait + 1)
         assert runner.server is not None
         try:
             async with listening(runner.server, settings, files.callers, gateway.metrics) as port:

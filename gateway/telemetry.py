@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 
 import structlog
 from multidict import MultiMapping
@@ -123,7 +124,10 @@ class Metrics:
         )
 
     def counter(self, name: str, meaning: str, *labels: str) -> Counter:
-        return Counter(f"station_gateway_{name}", meaning, labels, registry=self.registry)
+        counter = Counter(f"station_gateway_{name}", meaning, labels, registry=self.registry)
+        # Finding a series costs several times as much as counting, and none is ever removed.
+        counter.labels = cache(counter.labels)  # type: ignore[method-assign]
+        return counter
 
     def gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
         return Gauge(f"station_gateway_{name}", meaning, labels, registry=self.registry)

@@ -29,6 +29,7 @@ def _flag(value: object) -> bool | None:
 
 def code_of(reply: dict[str, Any]) -> int | None:
     """Its `code`, if that is a number."""
-    value = reply.get("code")
+    if type(value := reply.get("code")) is int and 0 <= value < 1000:  # The usual one.
+        return value
     text = f"{value // 1:.0f}" if isinstance(value, float) else str(value).strip()
     return int(text) if _WHOLE_NUMBER.fullmatch(text) else None

@@ -75,6 +75,8 @@ def quantity(value: object) -> str:
 
 
 def _integer(value: object) -> int:
+    if type(value) is int and -(2**31) < value < 2**31:
+        return value
     number: int | Decimal = value if type(value) is int else _number(value)
     if number != int(number) or abs(int(number)) >= 2**31:
         raise ValueError("must be a whole number that fits in 32 bits")

@@ -31,7 +31,8 @@ class Invalid(Exception):
 
 
 def printable(name: object) -> str:
-    return str(name)[:80].encode(errors="replace").decode()
+    text = str(name)[:80]
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -71,7 +72,7 @@ def validate(model: type[Model], fields: dict[str, Any]) -> Model:
     given = {name: value for name, value in fields.items() if value is not None}
     if twice := [name for name, value in given.items() if value is _GIVEN_TWICE]:
         raise Invalid(Fault(twice[0], "is given twice, with different values"))
-    if len(given) > len(model.model_fields) + MAX_FAULTS:
+    if len(given) > MAX_FAULTS and len(given) > len(model.model_fields) + MAX_FAULTS:
         raise Invalid(Fault("body", f"has {len(given)} fields, far more than this call takes"))
     try:
         return model.model_validate(given)

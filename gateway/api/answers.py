@@ -5,7 +5,6 @@ import math
 import re
 import socket
 import struct
-import uuid
 
 import orjson
 from aiohttp import web
@@ -13,6 +12,7 @@ from aiohttp.http_exceptions import HttpProcessingError, InvalidURLError, LineTo
 from pydantic import BaseModel, Field
 
 from gateway.api import vendor_sdk
+from gateway.api.headers import new_request_id
 from gateway.api.routes import Exchange
 from policies.call import Answer, Call, Outcome
 from policies.entry import Entry
@@ -113,7 +113,7 @@ def unparsed_answer(error: HttpProcessingError) -> web.Response:
     else:
         fault = Fault("request", "is not valid HTTP/1.1; in a URL, a space must be percent-encoded")
     problem = Problem("INVALID_REQUEST", " ".join(fault), faults=[fault])
-    response = _problem_json(problem, request_id := str(uuid.uuid4()), "none")
+    response = _problem_json(problem, request_id := new_request_id(), "none")
     response.headers["X-Request-Id"] = request_id
     response.force_close()
     return response

@@ -1,6 +1,7 @@
 """The request headers that steer a call, under any name that plainly means one of them."""
 
 import math
+import random
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ MAX_STOP_AFTER = 3600
 
 _GUARDS = ("Idempotency-Key", "Not-After", "Repeat-Of", "Stop-After")
 """The headers whose sender is harmed if a call that changes something ignores them."""
+_REQUEST_IDS = ("X-Request-Id", "X-RequestId", "X_Request_Id", "RequestId", "Request-Id")
+_DICE = random.Random()
 
 
 def _letters(name: str) -> str:
@@ -56,9 +59,8 @@ def _resembles(name: str) -> str | None:
 
 def misread(request: web.Request, route: Route) -> Iterator[Fault]:
     """The headers that their sender counts on, and that this call would ignore."""
-    for name in request.headers:
-        if (ours := _resembles(name)) is None:
-            continue
+    for name in filter(_resembles, request.headers):
+        ours = _resembles(name)
         if ours in route.headers or (ours in _GUARDS and route.tag == "commands"):
             if not _read_as(name):
                 yield Fault(printable(name), f"is not a known header; the nearest known one is {ours}")
@@ -91,10 +93,16 @@ def _header(request: web.Request, name: str) -> str | None:
 
 def request_id(request: web.Request) -> str | None:
     """The first name that is given counts: tracing libraries add a `Request-Id` of their own."""
-    for name in ("X-Request-Id", "X-RequestId", "X_Request_Id", "RequestId", "Request-Id"):
-        if name in request.headers:
-            return _text(name, request.headers.getall(name))
+    given = request.headers
+    for name in filter(given.__contains__, _REQUEST_IDS):
+        return _text(name, given.getall(name))
     return None
+
+
+def new_request_id() -> str:
+    """A random UUID, at a quarter of the cost of `uuid.uuid4`. It is no secret."""
+    digits = _DICE.randbytes(16).hex()
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-8{digits[17:20]}-{digits[20:]}"
 
 
 def idempotency_key(request: web.Request) -> str | None:

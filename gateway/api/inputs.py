@@ -45,8 +45,8 @@ async def _bytes_of(exchange: Exchange) -> bytes:
     try:
         if (request.content_length or 0) > MAX_BODY:
             raise web.HTTPRequestEntityTooLarge(MAX_BODY, request.content_length or 0)
-        if request.content.is_eof():  # The usual case, which needs no timer.
-            return await request.read()
+        if request.content_length and request.content.is_eof():  # The usual case: all here, and not too long.
+            return request.content.read_nowait()
         async with asyncio.timeout(exchange.gateway.settings.limits.caller_timeout):
             return await request.read()
     except web.HTTPRequestEntityTooLarge:
@@ -59,8 +59,9 @@ async def _bytes_of(exchange: Exchange) -> bytes:
 def object_in(request: web.Request, raw: bytes) -> dict[str, Any]:
     if request.headers.get("Content-Encoding", "identity").lower() != "identity":
         raise Invalid(Fault("Content-Encoding", "is not supported: send the body uncompressed"))
+    declared = request.charset if ";" in request.headers.get("Content-Type", "") else None
     try:
-        text = raw.decode(request.charset or json.detect_encoding(raw))
+        text = raw.decode(declared or json.detect_encoding(raw))
     except (ValueError, LookupError):
         raise Invalid(
             Fault("body", "is not in UTF-8, or in the charset that Content-Type declares")

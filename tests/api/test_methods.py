@@ -76,3 +76,8 @@ async def test_what_prefer_can_change_varies_by_it_even_when_it_is_absent(site):
 async def test_the_root_and_docs_with_a_slash_lead_somewhere(site, path, shows):
     reply = await site.get(path, caller=None)
     assert reply.status == 200 and shows in reply.body
+
+
+async def test_a_post_that_waits_to_be_asked_for_its_body_is_asked(site):
+    reply = await asyncio.wait_for(site.post("/remoteApi/dogPage", {}, expect100=True), 1)
+    assert reply.data["records"]

@@ -24,7 +24,6 @@ class Request:
 
     charset = "utf-8"
     protocol = None
-    content = SimpleNamespace(is_eof=lambda: True)
 
     def __init__(self, this, caller, method, path, body):
         path, _, query = path.partition("?")
@@ -33,14 +32,12 @@ class Request:
         self.query_string = query
         self.query = MultiDict(parse_qsl(query) if query else ())
         self.headers = CIMultiDict({"X-Access-Token": caller, **this.headers})
-        self._body = orjson.dumps(body or {})
-        self.content_length = len(self._body)
+        raw = orjson.dumps(body or {})
+        self.content = SimpleNamespace(is_eof=lambda: True, read_nowait=lambda: raw)
+        self.content_length = len(raw)
         self.transport = SimpleNamespace(is_closing=lambda: False)
         self.this = this
         self.answer = asyncio.get_running_loop().create_future()
-
-    async def read(self):
-        return self._body
 
     def close(self, answer=None):
         """End the connection, with or without an answer."""
