@@ -13,10 +13,12 @@ from gateway.commands.ports import Lane
 from gateway.commands.service import CommandService
 from gateway.events.intake import Intake
 from gateway.events.reader import EventReader
+from gateway.events.watch import Watch
 from gateway.events.webhooks import Webhooks
 from gateway.inventory import Inventory
 from gateway.ledger_metrics import LedgerMetrics
 from gateway.masking import Mask
+from gateway.pacing import Pacer
 from gateway.platform.cameras import Cameras
 from gateway.platform.client import Platform
 from gateway.platform.monitor import Monitor
@@ -101,6 +103,8 @@ class Gateway:
             tracing=self.tracing,
         )
         exits.push_async_callback(self.commands.close)
+        state = self.commands.ledger.state
+        self.pacer = Pacer(self.clock.now, lambda: bool(state.uncommitted) or self.database.is_in_use)
         self.commands.ledger.listeners.append(self.queries.notice)
         self.ledger_metrics = LedgerMetrics(self.commands.ledger, self.entries, self.metrics, self.clock)
         self.instance.jobs.append(self.commands.run)
@@ -108,7 +112,10 @@ class Gateway:
         self.retention = Retention(self.database, self.writer, self.clock, kept_for)
         self.instance.jobs.append(self.retention.run)
 
-        self.events = EventReader(EventLog(self.database, settings.site))
+        self.events = EventReader(EventLog(self.database, settings.site), self.pacer)
+        exits.push_async_callback(self.events.close)
+        self.watch = Watch(self.closing)
+        exits.push_async_callback(self.watch.close)
         self.writer.on_events.append(self.events.notice)
         self.webhooks = Webhooks(
             self.database, self.writer, self.events, self.clock, settings.webhooks, self.metrics

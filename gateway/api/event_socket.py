@@ -1,7 +1,6 @@
 """One WebSocket of events, from its handshake to its close code."""
 
 import asyncio
-import contextlib
 import time
 
 from aiohttp import WSCloseCode, WSMsgType, web
@@ -16,10 +15,10 @@ from policies.events import Audience
 Ending = tuple[int, str]
 
 _PAGE = 100
-_TOKEN_CHECK = 0.5
 _TIME_TO_CLOSE = 1.0
 _LEFT: Ending = (WSCloseCode.OK, "closed by the caller")
 _REVOKED: Ending = (4401, "TOKEN_INVALID")
+_SHUTDOWN: Ending = (WSCloseCode.GOING_AWAY, "the gateway is shutting down")
 
 
 class EventSocket:
@@ -55,10 +54,12 @@ class EventSocket:
             while True:
                 page = await reader.page(self._cursor, self._audience, _PAGE, ping_at - time.monotonic())
                 for event in page.events:
-                    if self._is_revoked():
+                    if self._exchange.is_revoked():
                         return _REVOKED
                     await self.response.send_frame(event.json, WSMsgType.TEXT)
                 self._cursor = page.cursor
+                if len(page.events) == _PAGE:  # It is catching up, and would never sleep.
+                    await self._gateway.pacer.turn()
                 if time.monotonic() >= ping_at:
                     # The cursor lets a caller whose events are rare keep its place inside the log.
                     await self.response.ping(f"cursor={self._cursor}".encode())
@@ -84,11 +85,6 @@ class EventSocket:
             return _LEFT
 
     async def _guard(self) -> Ending:
-        while not self._is_revoked():
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._gateway.closing.wait(), _TOKEN_CHECK)
-                return WSCloseCode.GOING_AWAY, "the gateway is shutting down"
-        return _REVOKED
-
-    def _is_revoked(self) -> bool:
-        return self._gateway.tokens.by_id(self._exchange.caller.id) is None
+        with self._gateway.watch.until(self._exchange.is_revoked) as ended:
+            await ended
+        return _SHUTDOWN if self._gateway.closing.is_set() else _REVOKED

@@ -20,8 +20,6 @@ _GONE = (
     "Events after it have been removed, or it is from another ledger or from before a restore. Read what you "
     "need from /v1/ledger and /v1/results, then go on with after=now, or without `after` from the oldest event."
 )
-_LOOK_UP = 1.0
-"""Seconds between checks that a long poll's caller is still there."""
 
 
 class EventFilter(Request):
@@ -42,13 +40,13 @@ def _audience(exchange: Exchange, query: EventFilter) -> Audience:
 
 
 async def _poll(exchange: Exchange) -> web.Response:
-    gateway, query = exchange.gateway, inputs.query_of(exchange, EventQuery)
+    query = inputs.query_of(exchange, EventQuery)
     wait = headers.preferences(exchange.request).wait
     try:
         page = await _next_page(exchange, query, exchange.arrived_at + (wait or 0))
     except CursorGone:
         raise Problem("CURSOR_GONE", _GONE) from None
-    if not gateway.tokens.by_id(exchange.caller.id):
+    if exchange.is_revoked():
         raise Problem("TOKEN_INVALID", "The token has been revoked.")
     items = [orjson.Fragment(event.json) for event in page.events]
     body = orjson.dumps({"items": items, "nextCursor": str(page.cursor)})
@@ -58,16 +56,9 @@ async def _poll(exchange: Exchange) -> web.Response:
 
 async def _next_page(exchange: Exchange, query: EventQuery, deadline: float) -> Page:
     gateway, audience = exchange.gateway, _audience(exchange, query)
-    page = await gateway.events.page(await gateway.events.start(query.after), audience, query.limit)
-    while not page.events and (left := deadline - gateway.clock.now()) > 0:
-        if (
-            gateway.closing.is_set()
-            or not exchange.is_present()
-            or not gateway.tokens.by_id(exchange.caller.id)
-        ):
-            break
-        page = await gateway.events.page(page.cursor, audience, query.limit, min(left, _LOOK_UP))
-    return page
+    cursor, wait = await gateway.events.start(query.after), deadline - gateway.clock.now()
+    with gateway.watch.until(lambda: not exchange.is_present() or exchange.is_revoked()) as ended:
+        return await gateway.events.page(cursor, audience, query.limit, wait, ended)
 
 
 async def _stream(exchange: Exchange) -> web.StreamResponse:

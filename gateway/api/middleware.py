@@ -1,7 +1,6 @@
 """What every route has in common: request id, token, role, rate limit, problems, span, metric and log line."""
 
 import asyncio
-import uuid
 from collections.abc import Awaitable, Callable
 
 import structlog
@@ -61,16 +60,25 @@ class Middleware:
 
         async def handle(request: web.Request) -> web.StreamResponse:
             exchange = Exchange(gateway, request, operation, "", gateway.clock.now())
+            needs_turn = route.tag != "health"  # A probe that timed out would have the gateway restarted.
             with gateway.tracing.span(operation, SpanKind.SERVER, parent=request.headers) as span:
                 try:
-                    exchange.request_id = _request_id(exchange, route) or str(uuid.uuid4())
+                    exchange.request_id = _request_id(exchange, route) or headers.new_request_id()
                     if route.role:
                         await self._admit(exchange, route, route.role)
                         inputs.refuse_unread(exchange, route)
-                    response = await route.handler(exchange)
+                    if route.may_stop:
+                        response = await gateway.pacer.ahead(route.handler(exchange))
+                    else:
+                        if needs_turn:
+                            needs_turn = False
+                            await gateway.pacer.turn()
+                        response = await route.handler(exchange)
                 except Exception as error:
-                    exchange.request_id = exchange.request_id or str(uuid.uuid4())
+                    exchange.request_id = exchange.request_id or headers.new_request_id()
                     response = problem_answer(exchange, self._problem(error, exchange, route))
+                if needs_turn and "code" in exchange.logged and "ledgerId" not in exchange.logged:
+                    await gateway.pacer.turn()  # Refusals come in floods too.
                 if varies:  # RFC 7240, section 2: whether or not this request had the header.
                     response.headers["Vary"] = "Prefer"
                 await self._deliver(exchange, response)

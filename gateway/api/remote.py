@@ -52,7 +52,6 @@ async def _query(operation: Operation, exchange: Exchange) -> web.StreamResponse
     retries_itself = vendor_sdk.is_caller(request)
     retry = headers.may_retry(request) and not retries_itself
     fields = await _fields(operation, exchange)
-    await exchange.gateway.commands.stops.give_way()
     try:
         reading, age = await exchange.gateway.queries.answer(
             operation.path,

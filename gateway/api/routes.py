@@ -42,6 +42,9 @@ class Exchange:
         """One of the gateway's paths, as callers must ask for it."""
         return self.gateway.settings.public_path + path
 
+    def is_revoked(self) -> bool:
+        return self.gateway.tokens.by_id(self.caller.id) is None
+
     def is_present(self) -> bool:
         return is_connected(self.request)
 

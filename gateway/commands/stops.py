@@ -13,8 +13,6 @@ from policies.delivery import Delivery, on_opening, on_overdue, on_silence
 from policies.entry import Entry
 from policies.tries import MAX_POSTED
 
-_RIGHT_OF_WAY = 0.05
-"""The longest that a query stands back for stops."""
 _LEDGER_PATIENCE = 0.1
 """A stop that is not committed by then goes into the journal."""
 _JOURNAL_PATIENCE = 1.0
@@ -34,27 +32,13 @@ class StopService:
         self._store = store
         self._journal = journal
         self._clock = clock
-        self._under_way: set[asyncio.Future[None]] = set()
         self._noticed: dict[str, UnrecordedStop] = {}
         self._posted: dict[str, UnrecordedStop] = {}
         self._news = asyncio.Event()
         self._tasks = Tasks(LedgerUnavailable)
 
-    async def give_way(self) -> None:
-        """Wait a moment for the stops under way. A stop takes many turns of the loop, and a busy one is slow."""
-        if self._under_way:
-            await asyncio.wait(self._under_way, timeout=_RIGHT_OF_WAY)
-
     async def submit(self, call: Call) -> Outcome:
         """Nothing holds a stop back past `stops.go_at`. It is recorded when that is possible."""
-        self._under_way.add(passed := asyncio.get_running_loop().create_future())
-        try:
-            return await self._submit(call)
-        finally:
-            self._under_way.discard(passed)
-            passed.set_result(None)
-
-    async def _submit(self, call: Call) -> Outcome:
         clock, ledger, go_at = self._clock, self._ledger, stops.go_at(call)
         with ledger.pinned():
             if stops.lacks_direction(call.intent):

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import aiosqlite
 from sqlalchemy import Connection, event, make_url
@@ -21,7 +21,7 @@ from sqlalchemy.exc import (
     StatementError,
 )
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
-from sqlalchemy.pool import ConnectionPoolEntry
+from sqlalchemy.pool import ConnectionPoolEntry, QueuePool
 
 from gateway.commands.ports import Conflict, LedgerUnavailable
 from gateway.masking import Mask
@@ -133,6 +133,10 @@ class Database:
             "idle_in_transaction_session_timeout": f"{SESSION_LIFE}s",
         }
         return await self._sessions.open(settings)
+
+    @property
+    def is_in_use(self) -> bool:
+        return any(cast(QueuePool, engine.pool).checkedout() for engine in (self._reads, self._writes))
 
     def forget_connections(self) -> None:
         """After a failover, each pooled connection could hang for `PATIENCE` before it is found dead."""

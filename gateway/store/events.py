@@ -67,8 +67,8 @@ class EventLog:
         async with self._database.reading() as connection:
             return (await connection.execute(waiting)).scalar_one()
 
-    async def batch(self, after: int) -> list[StoredEvent]:
-        """The next events: at least one if there is any, and otherwise a bounded number and size."""
+    async def batch(self, after: int) -> tuple[list[StoredEvent], bool]:
+        """The next events, and whether more may follow: at least one if there is any, in a bounded number and size."""
         async with self._database.reading() as connection:
             sizes = (await connection.execute(_SIZES, {"after": after})).all()
             fitting = sum(total <= BATCH_BYTES for total in accumulate(size for _, size in sizes))
@@ -80,7 +80,8 @@ class EventLog:
             if not await connection.scalar(_IS_IN_LOG, {"after": after}):
                 raise CursorGone
         successes = {f"{EVENT_OF_ENTRY}{row['id']}": success_data(entry_of(row)) for row in named}
-        return [self._event(row, row.data or successes.get(row.id)) for row in rows]
+        found = [self._event(row, row.data or successes.get(row.id)) for row in rows]
+        return found, len(found) < len(sizes) or len(found) == BATCH_EVENTS
 
     def _event(self, row: Row[Any], data: str | None) -> StoredEvent:
         """Without `data`, retention has taken its entry first. It then has no type, so nobody gets it."""
@@ -88,4 +89,5 @@ class EventLog:
         json = orjson.dumps(
             event | {"site": self._site, "data": data and orjson.Fragment(data)}, option=orjson.OPT_UTC_Z
         )
-        return StoredEvent(row.cursor, row.id, row.type if data else "", row.caller, json)
+        kept = bytes(memoryview(json))  # A copy: orjson's own bytes take 4 KiB each.
+        return StoredEvent(row.cursor, row.id, row.type if data else "", row.caller, kept)

@@ -7,6 +7,7 @@ from unittest import mock
 from gateway.clock import Clock
 from gateway.commands.ports import Lane
 from gateway.commands.service import CommandService
+from gateway.pacing import Pacer
 from gateway.platform import client
 from gateway.platform.cameras import Cameras
 from gateway.platform.connections import GatedConnector
@@ -98,6 +99,7 @@ class Instance:
         )
         self.commands.ledger.listeners.append(self.queries.notice)
         self.instance.jobs.append(self.commands.run)
+        self.pacer = Pacer(self.clock.now, lambda: bool(self.commands.ledger.state.uncommitted))
         self.api = Api(self)
         self.process.spawn(self._run())
 
