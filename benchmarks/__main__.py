@@ -1,4 +1,7 @@
-"""`python -m benchmarks [PART...]`: every part by default. DBOS needs TEST_POSTGRES_URL."""
+"""`python -m benchmarks [PART...]`: every part by default.
+
+DBOS needs TEST_POSTGRES_URL. SOAK_SECONDS sets the length of the soak in `memory`.
+"""
 
 import asyncio
 import os
@@ -11,9 +14,11 @@ from benchmarks import (
     faults,
     large_bodies,
     latency,
+    listeners,
     memory,
     recovery,
     round_trips,
+    saturation,
     scale,
     startup,
     throughput,
@@ -25,6 +30,8 @@ PARTS = {
     "throughput": throughput,
     "viewers": viewers,
     "latency": latency,
+    "saturation": saturation,
+    "listeners": listeners,
     "round-trips": round_trips,
     "recovery": recovery,
     "faults": faults,

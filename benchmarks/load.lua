@@ -1,19 +1,24 @@
 -- wrk script. Arguments: "queries" or "commands", a token, and a prefix that makes keys unique.
-local kind, prefix, query
+local kind, prefix
+local queries = {}
 local headers = { ["Content-Type"] = "application/json" }
 local count = 0
 
 function init(arguments)
   kind, headers["X-Access-Token"], prefix = arguments[1], arguments[2], arguments[3]
-  query = wrk.format("POST", "/remoteApi/dogPage", headers, '{"pageNo":1,"pageSize":10,"deviceMode":"X30"}')
+  -- Far more than there are connections, so that no two that are under way can share a read.
+  for number = 1, 10000 do
+    local body = string.format('{"pageNo":1,"pageSize":10,"deviceMode":"X%d"}', number)
+    queries[number] = wrk.format("POST", "/remoteApi/dogPage", headers, body)
+  end
 end
 
 function request()
+  count = count + 1
   if kind == "queries" then
-    return query
+    return queries[count % #queries + 1]
   end
   -- Each run has its own 1,000 cameras: wrk hangs up on its last calls, whose twins would be refused.
-  count = count + 1
   headers["Idempotency-Key"] = string.format("%08x-%s-%d", math.random(2 ^ 31), prefix, count)
   local body = '{"cameraCode":"CAM-%s-%d","ctrlType":3,"command":1,"value":1}'
   return wrk.format("POST", "/remoteApi/cameraCtrl", headers, string.format(body, prefix, count % 1000))
@@ -21,6 +26,7 @@ end
 
 function done(summary, latency)
   local errors = summary.errors
-  local failed = errors.connect + errors.read + errors.write + errors.status + errors.timeout
-  io.write(string.format("\n%d %d %d %d\n", summary.requests, summary.duration, latency:percentile(50), failed))
+  local failed = errors.connect + errors.read + errors.write + errors.timeout
+  local median = latency:percentile(50)
+  io.write(string.format("\n%d %d %d %d %d\n", summary.requests, summary.duration, median, failed, errors.status))
 end

@@ -1,4 +1,4 @@
-"""Load from wrk: one thread, 64 connections."""
+"""Load from wrk: one thread, and no two requests alike."""
 
 import secrets
 import statistics
@@ -17,17 +17,28 @@ class Rate(NamedTuple):
     median_ms: float
 
 
-def start(server: Server, kind: Kind, seconds: int) -> subprocess.Popen[str]:
+def start(server: Server, kind: Kind, seconds: int, connections: int = 64) -> subprocess.Popen[str]:
     script = Path(__file__).with_name("load.lua")
-    wrk = ["wrk", "-t1", "-c64", f"-d{seconds}s", "--timeout", "20s", "-s", str(script), server.url]
+    wrk = [
+        "wrk",
+        "-t1",
+        f"-c{connections}",
+        f"-d{seconds}s",
+        "--timeout",
+        "20s",
+        "-s",
+        str(script),
+        server.url,
+    ]
     command = ["taskset", "-c", str(LOAD), *wrk, "--", kind, server.token, secrets.token_hex(4)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
 
-def finish(wrk: subprocess.Popen[str]) -> Rate:
+def finish(wrk: subprocess.Popen[str], *, may_be_refused: bool = False) -> Rate:
     """A run in which any request failed measures nothing."""
     report, _, figures = wrk.communicate()[0].strip().rpartition("\n")
-    requests, microseconds, median, failed = map(int, figures.split())
+    requests, microseconds, median, failed, refused = map(int, figures.split())
+    failed += 0 if may_be_refused else refused
     if failed or not requests:
         raise RuntimeError(f"{failed} of {requests} requests failed:\n{report}")
     return Rate(requests / microseconds * 1e6, median / 1000)

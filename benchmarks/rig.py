@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -31,7 +31,9 @@ class Server:
 
     def cpu_seconds(self) -> float:
         """What it has used so far, with the processes that it has running."""
-        return sum(sum(each.cpu_times()[:2]) for each in (self.process, *self.process.children()))
+        folders = (Path(f"/proc/{each.pid}/task") for each in (self.process, *self.process.children()))
+        threads = (thread for folder in folders for thread in folder.glob("*/schedstat"))
+        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9  # psutil counts in 10 ms.
 
 
 def _free_port() -> int:
@@ -122,16 +124,26 @@ class Rig(ExitStack):
         arguments = (str(port), platform.url, database, "retries" if step_retries else "once")
         return self._start(port, MEASURED, sys.executable, "-m", "benchmarks.peers.workflow", *arguments)
 
-    def gateway(self, platform: Server, ledger: Path | None = None, *, root: Path = ROOT) -> Server:
+    def gateway(
+        self, platform: Server, ledger: Path | None = None, *, root: Path = ROOT, rate: int = 0
+    ) -> Server:
         """With default settings, but for the rate limit."""
         port = _free_port()
         settings = f"""
             listen = "127.0.0.1:{port}"
             database = "sqlite:///{ledger or f"ledger-{port}.db"}"
             platform = {{ url = "{platform.url}", access_token = "{platform.token}" }}
-            limits = {{ rate = 0 }}"""
+            limits = {{ rate = {rate} }}"""
         config = ("--config", str(self._file(f"gateway-{port}.toml", settings)))
-        create = [*_GATEWAY, "token", "create", "benchmark", "--role", "operator", *config]
-        token = subprocess.run(create, check=True, capture_output=True, text=True, cwd=root).stdout.strip()
+        token = self._token(port, "benchmark", "operator", root)
         server = self._start(port, MEASURED, *_GATEWAY, "serve", *config, root=root)
         return Server(server.url, server.process, token)
+
+    def caller(self, gateway: Server, name: str) -> Server:
+        """The same gateway, with the token of another caller: a service."""
+        return replace(gateway, token=self._token(urlsplit(gateway.url).port or 0, name, "service"))
+
+    def _token(self, port: int, name: str, role: str, root: Path = ROOT) -> str:
+        config = self.folder / f"gateway-{port}.toml"
+        create = [*_GATEWAY, "token", "create", name, "--role", role, "--config", str(config)]
+        return subprocess.run(create, check=True, capture_output=True, text=True, cwd=root).stdout.strip()

@@ -1,4 +1,4 @@
-"""Queries and durable commands a second, against a platform that answers at once."""
+"""Distinct queries and durable commands a second, against a platform that answers at once."""
 
 from statistics import median
 
@@ -25,6 +25,6 @@ async def run(rig: Rig) -> None:
     rows = ((name, *(f"{pick(each):,.0f}" for pick in (median, min, max))) for name, each in rates.items())
     table(["Requests a second", "Median", "Lowest", "Highest"], rows)
     _, _, baseline, queries, commands, dbos = rates.values()
-    against("Queries to the baseline", load.median_ratio(queries, baseline), least=0.55)
-    against("Commands to the baseline", load.median_ratio(commands, baseline), least=0.2)
-    against("Commands to DBOS", load.median_ratio(commands, dbos), least=3)
+    against("Queries to the baseline", load.median_ratio(queries, baseline), least=0.7)
+    against("Commands to the baseline", load.median_ratio(commands, baseline), least=0.25)
+    against("Commands to DBOS", load.median_ratio(commands, dbos), least=4)
