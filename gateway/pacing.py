@@ -20,6 +20,8 @@ _SPACING = 10
 _LEAST_GAP, _LONGEST_GAP = 1 / 1500, 1 / 250
 _HEAD_START = 0.05
 """Seconds for which a new command counts as at work. After that it waits for the platform, or for the ledger."""
+_CLEAR_RUN = 0.015
+"""Seconds from a command's arrival in which other work gets no more room. They are a head start apart at least."""
 
 
 class Pacer:
@@ -34,14 +36,17 @@ class Pacer:
         """Those under way, oldest first, and when the head start of each ends."""
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._room: float = _PER_TURN
-        self._round_at = self._started_at = 0.0
+        self._round_at = self._started_at = self._clear_until = 0.0
         self._gap = _LEAST_GAP
         """Seconds for each start while a command is at work."""
         self._is_refilling = False
 
     async def ahead(self, command: Awaitable[T]) -> T:
         """Run a command or a stop, which never waits here."""
-        self._commands[command] = self._loop.time() + _HEAD_START
+        now = self._loop.time()
+        self._commands[command] = now + _HEAD_START
+        if now > self._clear_until + _HEAD_START:
+            self._clear_until = now + _CLEAR_RUN
         try:
             return await command
         finally:
@@ -71,7 +76,8 @@ class Pacer:
     def _begin_round(self) -> None:
         now = self._loop.time()
         if self._is_ledger_busy() or self._has_new_command(now):
-            self._room = min(self._room + (now - self._round_at) / self._gap, _PER_ROUND)
+            earned = max(0, now - max(self._round_at, self._clear_until)) / self._gap
+            self._room = min(self._room + earned, _PER_ROUND)
             self._loop.call_later(_REST, self._refill)
         else:
             self._room = _PER_TURN

@@ -58,9 +58,22 @@ async def test_light_work_does_not_wait_for_a_busy_ledger():
 async def test_a_command_that_hangs_slows_other_work_only_at_first():
     pacer = Pacer(time.monotonic, bool)
     command = asyncio.create_task(pacer.ahead(asyncio.Event().wait()))
-    assert len(await started_within(pacer, 0.04)) < 100
+    assert len(await started_within(pacer, 0.014)) == 8
+    assert 20 < len(await started_within(pacer, 0.03)) < 60
     assert len(await started_within(pacer, 0.04)) == 3000
     command.cancel()
+
+
+async def test_commands_that_never_pause_leave_other_work_its_share():
+    pacer = Pacer(time.monotonic, bool)
+
+    async def commands():
+        while True:
+            await pacer.ahead(asyncio.sleep(0.005))
+
+    flood = asyncio.create_task(commands())
+    assert 1000 < len(await started_within(pacer, 1)) < 1500
+    flood.cancel()
 
 
 @pytest.mark.parametrize(
