@@ -118,12 +118,19 @@ def discharge(
 
 def _has_gone(state: LedgerState, entry: Entry, owed: OwedStop) -> Discharge | None:
     for stop in tries_of(state, entry, owed):
-        is_waived = stop.state is State.MOOT and stop.changed_by != GATEWAY
-        done = has_worked(stop) or (is_waived and (entry.command.is_stop or entry.was_over(stop.changed_at)))
+        done = has_worked(stop) or _is_needless(stop, entry)
         own = stop.id == entry.id or (stop.key is not None and stop.key == owed.intent.key)
         if done and (own or _comes_in_time(stop, entry)):
             return Discharge(None if stop.id == entry.id else _SENT, stop.id)
     return None
+
+
+def _is_needless(stop: Entry, entry: Entry) -> bool:
+    """Whether a try's `moot` ends the pursuit. A person's speaks only of the entry that it was said of."""
+    if stop.state is not State.MOOT or stop.changed_by == GATEWAY:
+        return False
+    is_seen = stop.changed_by.startswith("confirmer:")
+    return stop.id == entry.id or (is_seen and (entry.command.is_stop or entry.was_over(stop.changed_at)))
 
 
 def _comes_in_time(stop: Entry, entry: Entry) -> bool:
