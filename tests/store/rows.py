@@ -1,8 +1,10 @@
 """Putting entries straight into a store, and seeing what it holds."""
 
+import itertools
+
 from sqlalchemy import select
 
-from gateway.clock import new_id
+from gateway.clock import first_id
 from gateway.commands.ports import Step
 from gateway.store import tables
 from gateway.store.entry_rows import rows_of
@@ -11,10 +13,19 @@ from policies.entry import Change, Entry
 from policies.states import UNRESOLVED, State
 from tests.site import ISSUE
 
+_NUMBERS = itertools.count()
+"""For ids. Random ones of the same microsecond would now and then be equal."""
+
 
 def entry(call=ISSUE, *, at=1_700_000_000.0, state="sending", **fields):
     times = dict.fromkeys(("created_at", "first_try_at", "tried_at", "changed_at"), at)
-    usual = {"id": new_id(at), "caller": "service", "key": None, "request_id": "r", "changed_by": "gateway"}
+    usual = {
+        "id": f"{first_id(at)}{next(_NUMBERS) % 2**20:05x}",
+        "caller": "service",
+        "key": None,
+        "request_id": "r",
+        "changed_by": "gateway",
+    }
     if state not in UNRESOLVED:
         times |= {"over_at": at, "quiet_at": at}
     return Entry(command=Command.of(*call), state=State(state), **(usual | times | fields))
