@@ -8,7 +8,8 @@ from urllib.parse import unquote
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
 
-from policies.moments import Moment, plain, read_moment, read_time
+from policies.moments import Moment, read_moment, read_time
+from policies.pasted import plain
 
 MAX_ITEMS = 1000
 """In a page of the gateway's own lists."""

@@ -4,9 +4,10 @@ Each reader raises `ValueError` with the cause. None guesses: text that can be r
 """
 
 import re
-import unicodedata
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from typing import NamedTuple
+
+from policies.pasted import plain
 
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
@@ -46,14 +47,6 @@ class Moment(NamedTuple):
     @property
     def start(self) -> datetime:
         return datetime.combine(self.day, self.clock or time.min, self.zone)
-
-
-def plain(typed: str) -> str:
-    """Text in lower case, without wide characters, doubled spaces, and the invisible marks that Windows copies."""
-    if not typed.isascii():
-        typed = unicodedata.normalize("NFKC", typed).replace("\u2212", "-")
-        typed = "".join(each for each in typed if unicodedata.category(each) != "Cf")
-    return " ".join(typed.lower().split())
 
 
 def read_moment(typed: str) -> Moment:

@@ -1,8 +1,7 @@
 """A token, an address or an id as it arrives from a clipboard, a file or a variable."""
 
 import re
-
-from policies.moments import plain
+import unicodedata
 
 ENTRY_ID = "[0-9a-f]{20}"
 _UNSEEN = r"[\s\u200b-\u200f\u202a-\u202e\u2060\ufeff]+"
@@ -17,6 +16,14 @@ def pasted(text: str) -> str:
     if line.endswith(("\\n", "\\r", "^M")):
         raise ValueError("must not end in a line end that is written out, as \\n or ^M; remove it")
     return line
+
+
+def plain(typed: str) -> str:
+    """Text in lower case, without wide characters, doubled spaces, and the invisible marks that Windows copies."""
+    if not typed.isascii():
+        typed = unicodedata.normalize("NFKC", typed).replace("\u2212", "-")
+        typed = "".join(each for each in typed if unicodedata.category(each) != "Cf")
+    return " ".join(typed.lower().split())
 
 
 def unquoted(text: str) -> str:

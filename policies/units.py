@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from policies.moments import plain
+from policies.pasted import plain
 
 _DAY = 86400
 _SECONDS = {
