@@ -5,6 +5,7 @@ from typing import Any
 
 from policies import follow_ups
 from policies.actions import JOURNEYS
+from policies.command import Command
 from policies.entry import GATEWAY, Alert, Change, Entry, say
 from policies.judgement import Finding, Judgement, NoLook
 from policies.ledger import LedgerState, PastLooks
@@ -123,7 +124,7 @@ def _in_doubt(state: LedgerState, entry: Entry, look: Look, now: float, suspende
     seen, lagging, timing = look.seen, _is_lagging(look), state.timing
     undecided = State.NEEDS_REVIEW if now - entry.created_at >= timing.review_after else entry.state
     later = (other for other in look.neighbours if other.id > entry.id and other.took_effect)
-    successor = next((other for other in later if other.command.replaces(entry.command)), None)
+    successor = next((other for other in later if _takes_over(other.command, entry.command)), None)
 
     if successor and yields_to(entry, successor) and (change := on_stop(entry, successor)):
         return change
@@ -167,6 +168,11 @@ def _in_doubt(state: LedgerState, entry: Entry, look: Look, now: float, suspende
             State.NEEDS_REVIEW, look, say("Two reads show no effect. Here only a person may clear it.")
         )
     return _step(State.NOT_APPLIED, look, watch_until=now + timing.watch_for)
+
+
+def _takes_over(later: Command, command: Command) -> bool:
+    """Whether `later` leaves it pointless, if only because a retry of it would now be superseded."""
+    return later.replaces(command) or later.supersedes(command)
 
 
 def _refused_again(state: LedgerState, stop: Entry) -> Entry | None:

@@ -145,9 +145,9 @@ def test_a_lost_try_of_an_owed_stop_needs_nobody_once_a_later_try_is_answered():
 
 
 @pytest.mark.parametrize(
-    ("lost", "later"), [(go_to(2000), _CHARGE), (_CHARGE, go_to(2000))], ids=["go-to", "charge"]
+    ("lost", "later"), [(go_to(2000), _CHARGE), (_CHARGE, go_to(2000)), (go_to(2000), _STEP)]
 )
-def test_a_lost_journey_needs_nobody_once_the_other_kind_has_followed(lost, later):
+def test_a_lost_journey_needs_nobody_once_the_robot_has_been_sent_elsewhere(lost, later):
     async def script(run):
         assert (await attempt(run, intend(run, go_to(300)))).success
         await asyncio.sleep(30)
