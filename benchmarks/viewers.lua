@@ -15,6 +15,7 @@ end
 
 function done(summary, latency)
   local errors = summary.errors
-  local failed = errors.connect + errors.read + errors.write + errors.status + errors.timeout
-  io.write(string.format("\n%d %d %d %d\n", summary.requests, summary.duration, latency:percentile(50), failed))
+  local failed = errors.connect + errors.read + errors.write + errors.timeout
+  local median = latency:percentile(50)
+  io.write(string.format("\n%d %d %d %d %d\n", summary.requests, summary.duration, median, failed, errors.status))
 end
