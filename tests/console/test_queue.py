@@ -30,7 +30,7 @@ async def test_a_lost_stop_is_on_top_of_a_full_queue_whose_count_is_true(site, c
 
 
 async def test_several_are_marked_moot_and_one_already_settled_names_who_did(site, console):
-    first, second, left = [await in_doubt(site, command) for command in (FORWARD, CHARGE, RESET)]
+    first, second, left = [await in_doubt(site, command) for command in (FORWARD, RESET, CHARGE)]
     await site.verdict(second, "applied")
 
     refused = await console.post("/moot", entry=[first], note=" ")

@@ -49,6 +49,11 @@ def onvif(sim):
     return {"CAM-001": {"onvif_url": url, "username": "operator", "password": "sim-camera-password"}}
 
 
+def wait_for_positions(site):
+    """Let a go-to wait for its baseline, as with a site's own plugin."""
+    site.gateway.commands.confirmation._plugins["go_to"].overlaps = False
+
+
 def activity(site):
     return site.sim.station.robots["DOG-001"].activity
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.rules.support import ASYNC, FAR, go_to, ledger_away, sent
+from tests.rules.support import ASYNC, FAR, go_to, ledger_away, sent, wait_for_positions
 from tests.site import FORWARD, HALT, ISSUE, eventually
 
 
@@ -27,8 +27,8 @@ async def while_connecting(site, monkeypatch, command, **options):
 
 
 async def during_baseline(site, command):
-    """Make a go-to wait 2.5 s for its baseline, as a site's own plugin may. Returns its task meanwhile."""
-    site.gateway.commands.confirmation._plugins["go_to"].overlaps = False
+    """Make a go-to wait 2.5 s for its baseline, and return its task once that is being read."""
+    wait_for_positions(site)
     site.fault("hold", "dogPos", seconds=2.5)
     call = asyncio.create_task(site.call(*command))
     await site.sim.arrived("dogPos")

@@ -6,7 +6,7 @@ import pytest
 
 from gateway.commands.ports import LedgerUnavailable
 from tests.databases import postgres_only
-from tests.rules.support import FAR, activity, ledger_away, not_sent, sent, standby_of
+from tests.rules.support import FAR, activity, ledger_away, not_sent, sent, standby_of, wait_for_positions
 from tests.site import FORWARD, HALT, ISSUE, eventually
 
 pytestmark = pytest.mark.real_polling
@@ -24,6 +24,7 @@ async def test_a_stop_through_a_standby_outranks_a_retry_and_is_recorded(site, m
 
 async def test_a_stop_through_a_standby_holds_back_a_command_that_is_about_to_go(site):
     async with standby_of(site) as standby:
+        wait_for_positions(site)
         site.fault("hold", "dogPos")
         trip = asyncio.create_task(site.call(*FAR))
         await site.sim.arrived("dogPos")
