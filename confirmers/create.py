@@ -38,7 +38,7 @@ class CreateConfirmer:
 
     async def judge(self, case: Case, site: Site) -> Judgement:
         if case.baseline is None:
-            return found(Finding.ASK_PERSON, _NO_BASELINE)
+            return await _only_namesake(case, site)
         before = Before.model_validate(case.baseline)
         rows = (await reads.templates(site)).whole()
         if case.result in rows:
@@ -76,6 +76,19 @@ class CreateConfirmer:
                 evidence,
             )
         return found(Finding.NOT_APPLIED, say("No new template has this name."), evidence)
+
+
+async def _only_namesake(case: Case, site: Site) -> Judgement:
+    """Without a baseline, an accepted create is still known by being the only one of its name."""
+    if not case.acknowledged:
+        return found(Finding.ASK_PERSON, _NO_BASELINE)
+    rows, taken = (await reads.templates(site)).whole(), {other.result for other in case.neighbours}
+    named = [code for code, row in rows.items() if code not in taken and _may_be_named(case.command, row)]
+    is_only = len(named) == 1 and _matches(case.command, rows[named[0]], datetime.min)
+    may_be_gone = any(other.later and not other.command.makes for other in case.neighbours)
+    if is_only and case.quiet and not may_be_gone:  # Its own must show by now.
+        return found(Finding.APPLIED, _MADE, result=named[0])
+    return found(unclear(case), _NO_BASELINE)
 
 
 def _may_be_named(command: Command, row: Template) -> bool:

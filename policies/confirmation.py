@@ -108,7 +108,10 @@ def _weigh(state: LedgerState, entry: Entry, look: Look, now: float) -> Change |
 def _is_surplus_of_several(state: LedgerState, entry: Entry, seen: Judgement) -> bool:
     """Whether a late run or template, known only by counting, could as well be another idle twin's."""
     is_counted = entry.command.makes and seen.finding is Finding.APPLIED and seen.result is None
-    idle = (e for e in state.twins(entry.command) if e.id != entry.id and e.is_presumed_idle)
+    twins = (e for e in state.on_targets(entry.command.targets) if e.command.is_twin_of(entry.command))
+    idle = (
+        e for e in twins if e.id != entry.id and (e.is_presumed_idle or (e.id > entry.id and e.is_refused))
+    )
     return is_counted and entry.is_presumed_idle and any(idle)
 
 

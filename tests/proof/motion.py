@@ -113,7 +113,9 @@ def has_newer_work(evidence, about, meant_at, until):
                 and not any(step.state == "unknown" and step.at < until for step in claim.steps)
             ):
                 continue
-            if not _was_stopped(evidence, newer, claim.row.created_at, until - _TO_NOTICE):
+            if not _was_stopped(
+                evidence, newer, arrival.left_at if arrival else claim.row.created_at, until - _TO_NOTICE
+            ):
                 return True
     return False
 

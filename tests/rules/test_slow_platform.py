@@ -46,6 +46,18 @@ async def test_a_template_whose_detail_is_refused_is_not_taken_to_be_gone(site):
     assert ((await site.call(*ISSUE)).outcome, len(patrols(site))) == ("needs_review", 1)
 
 
+@pytest.mark.parametrize(("namesakes", "state"), [(0, "applied"), (1, "needs_review")])
+async def test_a_create_without_a_code_or_a_baseline_is_known_only_if_its_name_is_unique(
+    start_site, namesakes, state
+):
+    site = await start_site(sim={"null_create_data": True})
+    for _ in range(namesakes):
+        site.sim.station.add_template("Survey", point_codes=["P-001-1"])
+    site.fault("refuse", "modelPage")
+    entry = await site.reaches((await site.call(*CREATE)).id, state, within=60)
+    assert entry["result"] == (None if namesakes else site.sim.arrivals(CREATE[0])[0].made)
+
+
 async def test_a_cleared_posture_is_sent_again(start_site):
     posture = {"key": "motionState", "lying": "lying", "standing": "standing"}
     site = await start_site(sim={"extra_state_keys": True}, confirm={"posture": posture})
