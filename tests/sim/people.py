@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 from unittest import mock
 
+from gateway import tasks
 from gateway.client import Client, GatewayError, ResultUnknown, TransportError, client
 from tests.proof.callers import Callers
 from tests.proof.person import Operator
@@ -24,9 +25,11 @@ _FLAWS = (
 
 
 @contextlib.contextmanager
-def client_on_virtual_time(loop, dice):
+def on_virtual_time(loop, dice):
+    """For the code that reads the machine's clock, and not the loop's or the ledger's."""
     with (
         mock.patch.object(client, "time", SimpleNamespace(monotonic=loop.time)),
+        mock.patch.object(tasks, "time", SimpleNamespace(monotonic=loop.time)),
         mock.patch.object(client, "random", dice),
     ):
         yield

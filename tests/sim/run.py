@@ -15,7 +15,7 @@ from tests.sim.disruptions import Disruptions
 from tests.sim.history import digest, round_of
 from tests.sim.loop import SimulationLoop
 from tests.sim.network import Network
-from tests.sim.people import SimulatedCallers, SimulatedOperator, client_on_virtual_time
+from tests.sim.people import SimulatedCallers, SimulatedOperator, on_virtual_time
 from tests.sim.stories import SimulatedStory
 from tests.sim.world import World
 
@@ -148,7 +148,7 @@ def simulate(plan, script=Run.load):
     loop.set_exception_handler(
         lambda _, event: crashes.append(_trace(event.get("exception"), event["message"]))
     )
-    with client_on_virtual_time(loop, random.Random(f"{plan.seed} client")), _crashes_logged_to(crashes):
+    with on_virtual_time(loop, random.Random(f"{plan.seed} client")), _crashes_logged_to(crashes):
         try:
             return loop.run_until_complete(main())
         finally:
