@@ -214,6 +214,7 @@ class CommandService:
         def objection() -> str | None:
             is_active = epoch == self.ledger.epoch and self._lease.is_held()
             at, connect_by = self._conditions(call), attempt.connect_by
+            call.first_try_at = repeats.first_known_try(self._state, call)
             return admission.objection(
                 self._state, call, entry, at, is_active=is_active, connect_by=connect_by
             )
@@ -234,6 +235,7 @@ class CommandService:
     async def _committed(self, call: Call, opened: asyncio.Future[None]) -> None:
         """Wait for a call's entry to be durable. If it is not, the caller counts as gone, so nothing is sent."""
         if await done_within(opened, self._patience(call)) and not opened.exception():
+            call.first_try_at = repeats.first_known_try(self._state, call)  # While its tries are still kept.
             self.ledger.end_tries(call, is_recorded=True)
             return
         call.is_present, call.own_entry = lambda: False, None

@@ -15,7 +15,8 @@ def still_after_a_stop(evidence):
         for start in (each for target in of_stop.targets for each in evidence.arrivals_on[target]):
             is_older = start.changed and start.left_at < stop.left_at
             if is_older and halts(of_stop, evidence.intent(start.request_id)) and _passed(stop, start):
-                if evidence.intent(start.request_id).tries[0].sent_at > (
+                first = evidence.intent(start.request_id).tries[0]
+                if (first.received_at or first.sent_at) > (
                     evidence.tries[stop.request_id].received_at or stop.left_at
                 ):
                     continue  # It is the newer of the two, and only connected sooner.

@@ -140,3 +140,21 @@ def test_a_waiting_retry_learns_of_its_first_try_from_a_stop_that_a_standby_pass
         await stop
 
     assert stories(play(script, machines=2)) == []
+
+
+def test_a_retry_that_is_being_committed_learns_of_its_first_try_from_a_stop_that_a_standby_passed():
+    async def script(run):
+        active = run.world.active.machine
+        [standby] = [machine for machine in run.world.machines if machine is not active]
+        run.world.database.commit_delay = 0.5
+        with mock.patch.object(run.network, "_choose", return_value=standby):
+            assert (await attempt(run, lens := intend(run, pan(ctrlType=4)))).code == "LEDGER_UNAVAILABLE"
+            stop = asyncio.create_task(attempt(run, intend(run, pan(ctrlType=4, value=0))))
+            await asyncio.sleep(0.4)
+        run.world.database.commit_delay = 2
+        with mock.patch.object(run.network, "_choose", return_value=active):
+            assert (await attempt(run, lens)).code == "SUPERSEDED"
+        run.world.database.commit_delay = 0
+        await stop
+
+    assert stories(play(script, machines=2)) == []
