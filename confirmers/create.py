@@ -8,7 +8,7 @@ from datetime import datetime
 from pydantic import BaseModel, JsonValue
 
 from confirmers import reads
-from confirmers.findings import found, has_rival, is_unexplained, listed, surplus, unclear
+from confirmers.findings import contested, found, has_rival, is_unexplained, listed, surplus, unclear
 from confirmers.protocol import Case, Site
 from policies.command import Command
 from policies.entry import say
@@ -59,8 +59,8 @@ class CreateConfirmer:
         if len(matching) == 1 and not has_rival(case):
             return found(Finding.APPLIED, _MADE, evidence, result=matching[0])
         if new:
-            return surplus(case, len(matching), evidence) or found(
-                unclear(case),
+            return surplus(case, len(matching), evidence) or contested(
+                case,
                 say("A new template has this name, but may be another's. Compare it with the request."),
                 evidence,
                 alert=is_unexplained(case, len(matching)),

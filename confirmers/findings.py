@@ -36,6 +36,12 @@ def listed(codes: Iterable[str]) -> JsonValue:
     return [*sorted(codes)[:_MAX_LISTED]]
 
 
+def contested(case: Case, summary: str, evidence: Evidence, *, alert: bool = False) -> Judgement:
+    """For a new run or template that may be another's. It is still a change, which speaks against a refusal."""
+    judgement = found(unclear(case), summary, evidence, alert=alert)
+    return judgement.model_copy(update={"under_way": True}) if case.refused else judgement
+
+
 def has_rival(case: Case) -> bool:
     """Whether the one new row may belong to another issue or create, whose code is not known."""
     removals = any(other.later and not other.command.makes for other in case.neighbours)

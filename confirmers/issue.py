@@ -5,7 +5,7 @@ import asyncio
 from pydantic import JsonValue
 
 from confirmers import reads
-from confirmers.findings import found, has_rival, is_unexplained, listed, surplus, unclear
+from confirmers.findings import contested, found, has_rival, is_unexplained, listed, surplus, unclear
 from confirmers.protocol import Case, Site
 from confirmers.reads import PAUSED, RUNNING, WAITING
 from confirmers.runs import IMMEDIATE, Baselines, Before
@@ -57,7 +57,7 @@ class IssueConfirmer:
         parts = before.joint and any("," not in (row.dog_code or "") for row in new.values())
         if parts and any(other.command.action == "issue" for other in case.neighbours):
             summary = say("There is a new run, but another issue of this template may own it.")
-            return found(unclear(case), summary, evidence)
+            return contested(case, summary, evidence)
         if new:
             return surplus(case, len(new), evidence) or _claim(case, new, evidence)
         if case.quiet and (doubt := await _doubt(case, before, set(runs), site)):
@@ -85,15 +85,15 @@ async def _unlisted(
 def _claim(case: Case, new: dict[str, Execution], evidence: Evidence) -> Judgement:
     too_many = is_unexplained(case, len(new))
     if len(new) > 1:
-        return found(
-            unclear(case),
+        return contested(
+            case,
             say("The template has several new runs. Check on the platform which, if any, is this one."),
             evidence,
             alert=too_many or any(row.send_status == DISPATCH_FAILED for row in new.values()),
         )
     if has_rival(case):
-        return found(
-            unclear(case),
+        return contested(
+            case,
             say("There is a new run, but another issue of this template may own it."),
             evidence,
             alert=too_many,

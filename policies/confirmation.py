@@ -65,7 +65,8 @@ def against_refusal(look: Look) -> Change | None:
         return _step(State.APPLIED, look, result=_result(entry, seen))
     was_stopped = any(other.command.is_stop and other.took_effect for other in look.neighbours[-1:])
     is_moving = bool(seen.under_way) and entry.command.moves_equipment and (is_fresh or was_stopped)
-    if is_moving or (entry.command.makes and seen.result and not _belongs_to_another(seen, look)):
+    is_new = seen.under_way or (seen.result and not _belongs_to_another(seen, look))
+    if is_moving or (entry.command.makes and is_new):
         return _step(
             State.UNKNOWN, look, say("The platform answered with a failure, but something has changed.")
         )

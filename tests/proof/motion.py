@@ -1,9 +1,11 @@
 """Whether a command keeps equipment moving for longer than the gateway needs to stop it."""
 
+import math
+
 from tests.proof.equipment import halts, has_read_out, is_at_work, takes_over
 from tests.proof.own_stops import is_own
 from tests.proof.record import Span
-from tests.proof.truth import ever_held
+from tests.proof.truth import POSITION_NOISE, ever_held
 
 _TO_NOTICE = 10
 """Seconds for a look or two to see motion, and for the stop to arrive."""
@@ -73,8 +75,25 @@ def is_excused(evidence, start, meant_at, due):
         or evidence.excuses(
             _is_covered_by_run(evidence, start, meant_at, due), "a run withheld a follow-up, or hid its cause"
         )
+        or evidence.excuses(
+            _only_creeps(evidence, start, due), "a robot crept within the noise of its reports"
+        )
         or evidence.excuses(gave_up, "an owed stop could not get through in `review_after`, with an alert")
     )
+
+
+def _only_creeps(evidence, start, due):
+    """Whether it was a journey of so few centimetres that the last two looks could not tell it from rest."""
+    intent, places = evidence.intent(start.request_id), []
+    if intent.action not in ("go_to", "charge"):
+        return False
+
+    def note_place(station, code):
+        places.append(station.robots[code].pose[:2])
+
+    question = (note_place, intent.targets[0], max(start.acted_at, due - _TO_NOTICE), due)
+    ever_held([question], evidence.round.arrivals, evidence.round.options)
+    return all(math.dist(places[0], place) <= 2 * POSITION_NOISE for place in places)
 
 
 def _is_covered_by_run(evidence, start, meant_at, due):

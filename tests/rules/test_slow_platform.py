@@ -58,6 +58,15 @@ async def test_a_create_without_a_code_or_a_baseline_is_known_only_if_its_name_i
     assert entry["result"] == (None if namesakes else site.sim.arrivals(CREATE[0])[0].made)
 
 
+async def test_a_refusal_is_doubted_beside_new_runs_that_may_be_anothers(site):
+    site.fault("fail_after", "issue", hold="before")
+    call = asyncio.create_task(site.call(*ISSUE))
+    await site.sim.arrived("issue")
+    site.sim.station.issue("TM-001")
+    site.sim.release()
+    assert ((await call).code, len(patrols(site))) == ("RESULT_UNKNOWN", 2)
+
+
 async def test_a_cleared_posture_is_sent_again(start_site):
     posture = {"key": "motionState", "lying": "lying", "standing": "standing"}
     site = await start_site(sim={"extra_state_keys": True}, confirm={"posture": posture})
