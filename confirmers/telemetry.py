@@ -33,8 +33,8 @@ class Pose(BaseModel):
     late: bool = False
     """That read was so slow that it may show the end of it."""
 
-    def newer_than(self, other: Self | None) -> bool:
-        return bool(other and other.time and self.time and self.time > other.time)
+    def newer_than(self, other: Self | None, *, by: float = 0) -> bool:
+        return bool(other and other.time and self.time and (self.time - other.time).total_seconds() > by)
 
     def same_place(self, other: Self, settings: ConfirmSettings) -> bool:
         turn = 0 if self.yaw is None or other.yaw is None else math.remainder(self.yaw - other.yaw, math.tau)
@@ -72,11 +72,14 @@ async def position(site: Site, robot: str) -> Pose | None:
 
 
 async def next_position(site: Site, robot: str, last: Pose | None) -> Pose | None:
-    """A report newer than `last`. None if none comes: the cache is frozen, or the robot is offline."""
+    """A report that is clearly newer than `last`. None if none comes: the cache is frozen, or the robot is offline.
+
+    Two reports from almost the same moment would make anything that moves seem at rest.
+    """
     for _ in range(_SAMPLES if last and last.time else 0):
         await asyncio.sleep(site.settings.sample_gap)
         pose = await position(site, robot)
-        if pose and pose.newer_than(last):
+        if pose and pose.newer_than(last, by=site.settings.sample_gap / 2):
             return pose
     return None
 

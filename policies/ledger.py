@@ -66,8 +66,8 @@ class LedgerState:
         """By scope, the calls that want it, in order of arrival."""
         self.on_wire: Index[str] = Index()
         """By target, the ids of the entries that the platform has been sent and has not answered."""
-        self.has_left: set[str] = set()
-        """The ids of those, and of the ones whose answer is not recorded yet."""
+        self.has_left: dict[str, float] = {}
+        """When each of those left, and each whose answer is not recorded yet."""
         self.platform = PlatformState()
         self.unrecorded = 0
         """How many outcomes are waiting for the store to return."""
@@ -228,6 +228,10 @@ class LedgerState:
     def unmakers(self, maker: Command) -> list[Entry]:
         """For an issue, the stops and cancels of any run; for a create, the deletes."""
         return self._find([("unmakes", maker.action)])
+
+    def left_at(self, entry: Entry) -> float | None:
+        """When its first byte left, if that is known. The entry itself says so only once it has an outcome."""
+        return entry.sent_at or self.has_left.get(entry.id)
 
     def last_stops(self, command: Command) -> list[Entry]:
         """The latest stop on each of its targets that has one."""

@@ -149,14 +149,14 @@ def newer_start(state: LedgerState, entry: Entry, owed: OwedStop, now: float) ->
             for e in own
             if _is_at_work(e, now) and _is_newer(e, entry, owed) and not _is_stuck(state, e, now)
         ]
-        if starts and not any(_has_halted(e, starts[-1]) for e in own):
+        if starts and not any(_has_halted(state, e, starts[-1]) for e in own):
             return starts[-1]
     return None
 
 
-def _has_halted(stop: Entry, start: Entry) -> bool:
+def _has_halted(state: LedgerState, stop: Entry, start: Entry) -> bool:
     """A stop that waited for a command on the wire can leave after a newer start."""
-    is_later = stop.id > start.id or (stop.sent_at or 0) > (start.sent_at or math.inf)
+    is_later = stop.id > start.id or (stop.sent_at or 0) > (state.left_at(start) or math.inf)
     return is_later and stop.took_effect and stop.command.halts(start.command)
 
 

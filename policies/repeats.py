@@ -1,6 +1,5 @@
 """Which entry a call retries, and which twins it could repeat by mistake."""
 
-import math
 from collections.abc import Iterable
 
 from policies.actions import ACTIONS, UNMAKES
@@ -145,14 +144,14 @@ def is_undone(state: LedgerState, entry: Entry) -> bool:
             return True
     # A stop may have worked though it was refused, or may not be recorded yet.
     stops = [*state.last_stops(command), *state.on_targets(command.targets)]
-    return any(stop.command.halts(command) and _went_after(stop, entry) for stop in stops)
+    return any(stop.command.halts(command) and _went_after(state, stop, entry) for stop in stops)
 
 
-def _went_after(stop: Entry, entry: Entry) -> bool:
+def _went_after(state: LedgerState, stop: Entry, entry: Entry) -> bool:
     """An older stop can be the later to leave, since it waits a moment for what is on the wire."""
     if stop.state is State.NOT_SENT:
         return False
-    went_at = stop.sent_at or (math.inf if stop.state is State.SENDING else stop.created_at)
+    went_at = state.left_at(stop) or stop.created_at
     return max(went_at, stop.first_try_at) > entry.created_at
 
 

@@ -104,7 +104,7 @@ class Sender:
         finally:
             overdue.cancel()
             del self._attempts[attempt.entry.id], attempt.objection  # That refers back to the attempt.
-            self._state.has_left.discard(attempt.entry.id)
+            self._state.has_left.pop(attempt.entry.id, None)
             for stage in (attempt.ended, attempt.heard, attempt.recorded):
                 _finish(stage)
 
@@ -117,7 +117,7 @@ class Sender:
                 raise HeldBack(reason)
             attempt.sent_at = self._clock.now()
             self._state.on_wire.add(entry.id, command.targets)
-            self._state.has_left.add(entry.id)
+            self._state.has_left[entry.id] = attempt.sent_at
             unpin()
 
         try:

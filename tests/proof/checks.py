@@ -191,7 +191,12 @@ def _soon_vanished(evidence, arrival):
     def has_vanished(station, code):
         return code in station.executions and station.executions[code].vanished
 
-    question = (has_vanished, arrival.made, arrival.acted_at, arrival.acted_at + 2.5 * evidence.timing.settle)
+    pause = 2.5 * evidence.timing.settle
+    until = arrival.acted_at + pause
+    for twin in evidence.arrivals_on[arrival.fields["taskCode"]] if arrival.path == "issue" else ():
+        if twin.path == "issue" and twin.left_at < until and not evidence.was_answered(twin):
+            until = max(until, evidence.quiet_at(twin))  # Until then the run may be that one's.
+    question = (has_vanished, arrival.made, arrival.acted_at, until)
     return ever_held([question], evidence.round.arrivals, evidence.round.options)[0]
 
 
