@@ -1,4 +1,5 @@
--- wrk script. Arguments: "queries" or "commands", a token, and a prefix that makes keys unique.
+-- wrk script. Arguments: "queries" or "commands", a token, and a prefix that makes keys unique;
+-- or "polls", a token, the number of robots, and a Cache-Control header if there is one.
 local kind, prefix
 local queries = {}
 local headers = { ["Content-Type"] = "application/json" }
@@ -6,6 +7,14 @@ local count = 0
 
 function init(arguments)
   kind, headers["X-Access-Token"], prefix = arguments[1], arguments[2], arguments[3]
+  if kind == "polls" then
+    headers["Cache-Control"] = arguments[4]
+    for robot = 1, tonumber(arguments[3]) do
+      local body = string.format('{"dogCode":"DOG-%d"}', robot)
+      queries[robot] = wrk.format("POST", "/remoteApi/getDogStateData", headers, body)
+    end
+    return
+  end
   -- Far more than there are connections, so that no two that are under way can share a read.
   for number = 1, 10000 do
     local body = string.format('{"pageNo":1,"pageSize":10,"deviceMode":"X%d"}', number)
@@ -15,7 +24,9 @@ end
 
 function request()
   count = count + 1
-  if kind == "queries" then
+  if kind == "polls" then
+    return queries[math.random(#queries)]
+  elseif kind == "queries" then
     return queries[count % #queries + 1]
   end
   -- Each run has its own 1,000 cameras: wrk hangs up on its last calls, whose twins would be refused.

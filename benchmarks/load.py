@@ -1,4 +1,4 @@
-"""Load from wrk: one thread, and no two requests alike."""
+"""Load from wrk: one thread, and but for polls no two requests alike."""
 
 import secrets
 import statistics
@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from benchmarks.rig import LOAD, Server
 
-Kind = Literal["queries", "commands"]
+Kind = Literal["queries", "commands", "polls"]
 
 
 class Rate(NamedTuple):
@@ -17,7 +17,10 @@ class Rate(NamedTuple):
     median_ms: float
 
 
-def start(server: Server, kind: Kind, seconds: int, connections: int = 64) -> subprocess.Popen[str]:
+def start(
+    server: Server, kind: Kind, seconds: int, connections: int = 64, *more: str
+) -> subprocess.Popen[str]:
+    """`more` are the script's arguments after the token."""
     script = Path(__file__).with_name("load.lua")
     wrk = [
         "wrk",
@@ -30,7 +33,7 @@ def start(server: Server, kind: Kind, seconds: int, connections: int = 64) -> su
         str(script),
         server.url,
     ]
-    command = ["taskset", "-c", str(LOAD), *wrk, "--", kind, server.token, secrets.token_hex(4)]
+    command = ["taskset", "-c", str(LOAD), *wrk, "--", kind, server.token, *(more or [secrets.token_hex(4)])]
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
 

@@ -12,7 +12,7 @@ from benchmarks.rig import Rig, Server
 
 _ENTRIES, _ROBOTS = 2000, 50
 _AT_ONCE = 8
-_LONGEST = 600
+_OUTAGE, _LONGEST = 20, 600
 _READS_OF_0_1_0 = 38_869
 """Release 0.1.0's count for as many entries."""
 
@@ -22,9 +22,11 @@ async def run(rig: Rig) -> None:
     gateway = rig.gateway(simulator)
     async with aiohttp.ClientSession(headers={"X-Access-Token": gateway.token}) as http:
         await _lose_issues(http, simulator, gateway)
-        await control(http, simulator, "faults", {"kind": "outage", "seconds": 20})
+        logged = len(await control(http, simulator, "log"))
         await control(http, simulator, "release", {})
-        logged, began = len(await control(http, simulator, "log")), time.monotonic() + 20
+        await control(http, simulator, "faults", {"kind": "outage", "seconds": _OUTAGE})
+        await asyncio.sleep(_OUTAGE)
+        began = time.monotonic()
         while await _count(http, gateway, "in_doubt", 1) and time.monotonic() < began + _LONGEST:  # noqa: ASYNC110
             await asyncio.sleep(1)
         seconds, reads = time.monotonic() - began, await control(http, simulator, f"log?after={logged}")

@@ -1,16 +1,14 @@
 """200 viewers poll 5 robots, on a platform with 8 workers and 100 ms a call."""
 
 import asyncio
-import subprocess
 import time
-from pathlib import Path
 from typing import NamedTuple
 
 import aiohttp
 
 from benchmarks import load
 from benchmarks.report import against, table
-from benchmarks.rig import LOAD, Rig, Server
+from benchmarks.rig import Rig, Server
 
 _VIEWERS, _ROBOTS, _SECONDS = 200, 5, 15
 
@@ -49,9 +47,6 @@ async def run(rig: Rig) -> None:
 async def _poll(server: Server, platform: Server, cache_control: str) -> Result:
     """wrk is all viewers but one for each robot. Those sample the staleness, at most 100 times a second."""
     headers = {"X-Access-Token": server.token} | ({"Cache-Control": cache_control} if cache_control else {})
-    script = Path(__file__).with_name("viewers.lua")
-    wrk = ["wrk", "-t1", f"-c{_VIEWERS - _ROBOTS}", f"-d{_SECONDS}s", "--timeout", "20s", "-s", str(script)]
-    command = ["taskset", "-c", str(LOAD), *wrk, server.url, "--", server.token, str(_ROBOTS)]
     staleness: list[float] = []
 
     async def sample(robot: int) -> None:
@@ -63,9 +58,9 @@ async def _poll(server: Server, platform: Server, cache_control: str) -> Result:
 
     async with aiohttp.ClientSession(raise_for_status=True) as http, asyncio.TaskGroup() as tasks:
         samplers = [tasks.create_task(sample(robot + 1)) for robot in range(_ROBOTS)]
-        arguments = [*command, *filter(None, [cache_control])]
+        more = filter(None, [str(_ROBOTS), cache_control])
         rate = await asyncio.to_thread(
-            lambda: load.finish(subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True))
+            load.finish, load.start(server, "polls", _SECONDS, _VIEWERS - _ROBOTS, *more)
         )
         for sampler in samplers:
             sampler.cancel()

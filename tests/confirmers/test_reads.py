@@ -1,8 +1,14 @@
 """Answers that the simulator never gives, but that the platform does not rule out."""
 
+import asyncio
+import itertools
+import json
+from types import SimpleNamespace
+
 import pytest
 from pydantic import ValidationError
 
+from confirmers import telemetry
 from confirmers.settings import ConfirmSettings
 from tests.confirmers.losses import NEVER_ARRIVED, OPEN, REPLY_LOST, last_look, outcome, told
 from tests.platform.script import Script
@@ -92,3 +98,16 @@ async def test_a_missing_charge_key_does_not_mean_not_charging(altered):
 def test_half_a_setting_is_refused(table, words):
     with pytest.raises(ValidationError, match=words):
         ConfirmSettings.model_validate(table)
+
+
+@pytest.mark.parametrize(("later", "moving"), [("08:00:00.012", None), ("08:00:01.000", False)])
+async def test_two_reports_from_almost_the_same_moment_do_not_show_rest(monkeypatch, later, moving):
+    """A cache that freezes just after the first report gives a newer one, in which nothing has had time to move."""
+    times = itertools.chain(["08:00:00.000"], itertools.repeat(later))
+
+    async def query(*_, **__):
+        return json.dumps({"x": "1", "y": "1", "time": f"2026-03-02 {next(times)}"})
+
+    monkeypatch.setattr(telemetry, "asyncio", SimpleNamespace(sleep=lambda _: asyncio.sleep(0)))
+    site = SimpleNamespace(query=query, settings=ConfirmSettings())
+    assert await telemetry.is_moving(site, "DOG-001", patient=False) is moving

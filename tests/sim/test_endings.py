@@ -185,22 +185,6 @@ def test_a_lost_stop_goes_to_a_person_while_the_robot_is_seen_to_walk_on():
     assert _states(play(script), "1.0") == ["sending", "unknown", "needs_review"]
 
 
-def test_a_camera_is_not_at_rest_by_two_reports_from_the_same_moment():
-    async def script(run):
-        assert (await attempt(run, intend(run, PAN))).success
-        await asyncio.sleep(40)
-        lost = asyncio.create_task(attempt(run, intend(run, pan(value=0)), "drop_before"))
-        records = run.world.platform.calls.log.records
-        while "getDogStateData" not in (read.path for read in records if read.time > now() - 1):  # noqa: ASYNC110
-            await asyncio.sleep(0.001)
-        await asyncio.sleep(0.005)
-        with (station := run.world.platform.calls._station).journal.recording(lagging=True):
-            station.robots["DOG-002"].return_to_charge()  # From here on, reads show the robot as it was.
-        assert not (await lost).success
-
-    play(script)
-
-
 def test_a_stop_that_left_before_a_pan_and_is_still_unanswered_has_not_undone_it():
     async def script(run):
         hanging = asyncio.create_task(attempt(run, intend(run, pan(value=0)), "slow_reply", seconds=5))
