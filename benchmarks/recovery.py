@@ -13,8 +13,6 @@ from benchmarks.rig import Rig, Server
 _ENTRIES, _ROBOTS = 2000, 50
 _AT_ONCE = 8
 _OUTAGE, _LONGEST = 20, 600
-_READS_OF_0_1_0 = 38_869
-"""Release 0.1.0's count for as many entries."""
 
 
 async def run(rig: Rig) -> None:
@@ -36,7 +34,7 @@ async def run(rig: Rig) -> None:
         ["Applied", "Not applied", "Seconds until all are settled", "Reads", "In the busiest second"],
         [(*settled, f"{seconds:.0f}", len(reads), busiest)],
     )
-    against("Reads, to those of release 0.1.0", len(reads) / _READS_OF_0_1_0, most=0.1)
+    against("Reads for each entry", len(reads) / _ENTRIES, most=1.94)
 
 
 async def _lose_issues(http: aiohttp.ClientSession, simulator: Server, gateway: Server) -> None:
