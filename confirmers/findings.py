@@ -54,9 +54,15 @@ def is_unexplained(case: Case, new: int) -> bool:
     """Whether, after a cleared command, more is new than later ones were told of or may yet be told of.
 
     Where replies have no code, a late one cannot be told from a repeat's. It can be counted.
+    An issue that a disable has followed explains nothing, since its run may have left the list.
     """
-    later = (other for other in case.neighbours if other.later and other.state is not State.MOOT)
-    return case.cleared and new > sum(other.command.makes and not other.result for other in later)
+    explained = 0
+    for other in (other for other in case.neighbours if other.later and other.state is not State.MOOT):
+        if other.command.action == "disable":
+            explained = 0
+        elif other.command.makes and not other.result:
+            explained += 1
+    return case.cleared and new > explained
 
 
 def surplus(case: Case, new: int, evidence: Evidence) -> Judgement | None:

@@ -32,14 +32,16 @@ async def run_since(site: Site, robot: str, since: float, starts: Sequence[Entry
     is_resumed = any(command.codes[0] in own for command in unseen)
     coming = [row.task_code for row in templates if row and telemetry.may_name(row.dog_code, robot)]
     awaited = sum(command.codes[0] in coming for command in unseen if command.makes)
-    is_issued = awaited > 0 and awaited > await _ended_since(site, robot, coming, then)
+    is_issued = awaited > 0 and awaited > await _ended_since(site, robot, coming, then, started)
     return Run.ABOUT_TO_BEGIN if is_resumed or is_issued else Run.NONE
 
 
-async def _ended_since(site: Site, robot: str, templates: list[str | None], then: datetime) -> int:
-    """How many of the robot's runs of these templates have both begun and ended since then."""
+async def _ended_since(
+    site: Site, robot: str, templates: list[str | None], then: datetime, own: set[str | None]
+) -> int:
+    """How many of the robot's runs of these templates have ended: those begun since then, and any of `own`."""
     ended = await reads.executions(
         site, statusArr=f"{FINISHED},{TERMINATED}", dogCode=robot, **reads.planned(then.date())
     )
-    began = (reads.moment(row.start_time) for row in ended.seen.values() if row.task_code in templates)
-    return sum(at is not None and at >= then for at in began)
+    runs = ((code, row) for code, row in ended.seen.items() if row.task_code in templates)
+    return sum(code in own or (reads.moment(row.start_time) or datetime.min) >= then for code, row in runs)

@@ -73,9 +73,6 @@ def is_excused(evidence, start, meant_at, due):
             has_newer_work(evidence, start, meant_at, due), "an owed stop was withheld for newer work"
         )
         or evidence.excuses(
-            _awaits_dispatch(evidence, start, meant_at, due), "an owed stop was withheld for newer work"
-        )
-        or evidence.excuses(
             _is_covered_by_run(evidence, start, meant_at, due), "a run withheld a follow-up, or hid its cause"
         )
         or evidence.excuses(
@@ -83,22 +80,6 @@ def is_excused(evidence, start, meant_at, due):
         )
         or evidence.excuses(gave_up, "an owed stop could not get through in `review_after`, with an alert")
     )
-
-
-def _awaits_dispatch(evidence, start, meant_at, due):
-    """Whether an issue that is newer than the stop, and not yet quiet, has made a run that waits for this robot."""
-    robot = evidence.intent(start.request_id).targets[0]
-
-    def is_waiting(station, code):
-        return station.executions[code].status == "5" and robot in station.executions[code].robots
-
-    questions = [
-        (is_waiting, issue.made, due, due)
-        for issue in evidence.round.arrivals
-        if issue.path == "issue" and issue.made and meant_at < issue.left_at
-        if issue.acted_at < due < evidence.quiet_at(issue)
-    ]
-    return any(ever_held(questions, evidence.round.arrivals, evidence.round.options))
 
 
 def _only_creeps(evidence, start, due):

@@ -36,6 +36,10 @@ def go_to(x):
     )
 
 
+def switch(action, flag):
+    return action, "switchTaskModelStatus", {"taskCode": "TM-001", "isEnable": flag}, ["TM-001"]
+
+
 def play(script, *, machines=1, **options):
     """The round of `await script(run)`, on a site with one yard and no faults of its own."""
     plan = replace(

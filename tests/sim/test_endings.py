@@ -7,7 +7,7 @@ import pytest
 
 from tests.proof.evidence import Evidence
 from tests.sim.loop import now
-from tests.sim.scripts import HALT, ISSUE, PAN, attempt, go_to, intend, pan, play, stories
+from tests.sim.scripts import HALT, ISSUE, PAN, attempt, go_to, intend, pan, play, stories, switch
 
 _LIE, _STAND = (
     (action, "controlDog", HALT[2] | {"command": command}, HALT[3])
@@ -69,9 +69,8 @@ def test_a_try_that_a_standby_remembers_ends_with_the_active_instances_refusal()
         first = await call(active.machine, ISSUE)
         assert (await call(standby, ISSUE, key=None)).code == "LEDGER_UNAVAILABLE"
         assert (await call(active.machine, ISSUE, key=None)).code == "ALREADY_APPLIED"
-        for action, flag in (("disable", 0), ("enable", 1)):
-            switch = (action, "switchTaskModelStatus", {"taskCode": "TM-001", "isEnable": flag}, ["TM-001"])
-            assert (await call(active.machine, switch)).success
+        for command in (switch("disable", 0), switch("enable", 1)):
+            assert (await call(active.machine, command)).success
         stop = ("stop", "taskCtrl", {"taskExecuteCode": first.data, "command": "4"}, [first.data])
         assert (await call(active.machine, stop)).success
         await asyncio.sleep(5)
@@ -197,3 +196,34 @@ def test_a_stop_that_left_before_a_pan_and_is_still_unanswered_has_not_undone_it
         await hanging
 
     assert stories(play(script)) == []
+
+
+def test_a_run_that_was_removed_before_it_began_withholds_no_follow_up():
+    async def script(run):
+        trip = (
+            "go_to",
+            "setPosToDog",
+            go_to(2000)[2] | {"dogCode": "DOG-001", "edgeCode": "EDGE-001-1"},
+            ["DOG-001"],
+        )
+        await attempt(run, intend(run, trip), "act_late", seconds=25)
+        assert (
+            await attempt(run, intend(run, (*HALT[:2], HALT[2] | {"dogCode": "DOG-001"}, ["DOG-001"])))
+        ).success
+        assert (await attempt(run, intend(run, ISSUE), "dispatch_fails")).success
+        assert (await attempt(run, intend(run, switch("disable", 0)))).success
+
+    assert stories(play(script, walk_speed=10)) == []
+
+
+def test_a_late_run_is_reported_though_a_run_that_vanished_could_make_the_count_add_up():
+    async def script(run):
+        await attempt(run, intend(run, ISSUE), "act_late", seconds=140)
+        await asyncio.sleep(100)
+        await run.network.order(kind="lagging_reads", path="issue", seconds=20, reply="answer")
+        await run.network.order(kind="dispatch_fails", path="issue")
+        for command in (ISSUE, ISSUE, switch("disable", 0), switch("enable", 1)):
+            assert (await attempt(run, intend(run, command))).success
+
+    round_ = play(script, null_issue_data=True, cancelled_rows="vanish", patrol_seconds=600)
+    assert Evidence(round_).claim["0.0"].alerts

@@ -8,17 +8,13 @@ import pytest
 from confirmers.robot import GoToConfirmer
 from tests.sim.instance import Instance
 from tests.sim.loop import now
-from tests.sim.scripts import HALT, ISSUE, PAN, attempt, go_to, intend, pan, play, stories
+from tests.sim.scripts import HALT, ISSUE, PAN, attempt, go_to, intend, pan, play, stories, switch
 
 
 @pytest.fixture(autouse=True)
 def _go_tos_wait_for_their_baseline(monkeypatch):
     """As with a site's own plugin. Several stories need a call that has arrived and has no entry yet."""
     monkeypatch.setattr(GoToConfirmer, "baseline_overlaps", False)
-
-
-def _switch(action, flag):
-    return action, "switchTaskModelStatus", {"taskCode": "TM-001", "isEnable": flag}, ["TM-001"]
 
 
 def test_a_stop_outranks_a_try_that_was_still_under_way_at_a_crash():
@@ -49,8 +45,8 @@ def test_a_stop_outranks_a_key_whose_definite_refusal_was_lost():
         await asyncio.sleep(2)
         refused = await lose(issue := intend(run, ISSUE), ("lose_reply", 0))
         assert refused.answered == "409 ALREADY_APPLIED"
-        for switch in (_switch("disable", 0), _switch("enable", 1)):
-            assert (await attempt(run, intend(run, switch))).success
+        for command in (switch("disable", 0), switch("enable", 1)):
+            assert (await attempt(run, intend(run, command))).success
         await asyncio.sleep(run.timing.repeat_window)
         assert (await attempt(run, issue)).code == "SUPERSEDED"
 
