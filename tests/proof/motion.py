@@ -73,6 +73,9 @@ def is_excused(evidence, start, meant_at, due):
             has_newer_work(evidence, start, meant_at, due), "an owed stop was withheld for newer work"
         )
         or evidence.excuses(
+            _has_lost_issue(evidence, start, meant_at, due), "an owed stop was withheld for newer work"
+        )
+        or evidence.excuses(
             _is_covered_by_run(evidence, start, meant_at, due), "a run withheld a follow-up, or hid its cause"
         )
         or evidence.excuses(
@@ -80,6 +83,22 @@ def is_excused(evidence, start, meant_at, due):
         )
         or evidence.excuses(gave_up, "an owed stop could not get through in `review_after`, with an alert")
     )
+
+
+def _has_lost_issue(evidence, start, meant_at, due):
+    """Whether a newer issue for this robot was lost and is not yet quiet, so that its run may be about to begin."""
+    robot = evidence.intent(start.request_id).targets[0]
+
+    def is_for_robot(station, code):
+        return code in station.templates and robot in station.templates.get(code).robots
+
+    questions = [
+        (is_for_robot, issue.fields["taskCode"], issue.left_at, issue.left_at)
+        for issue in evidence.round.arrivals
+        if issue.path == "issue" and meant_at < issue.left_at < due < evidence.quiet_at(issue)
+        if not evidence.was_answered(issue, before=due) and not (issue.made and issue.acted_at < due)
+    ]
+    return any(ever_held(questions, evidence.round.arrivals, evidence.round.options))
 
 
 def _only_creeps(evidence, start, due):
