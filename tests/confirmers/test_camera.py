@@ -122,6 +122,8 @@ async def test_a_turn_long_afterwards_is_not_taken_for_a_late_effect(start_camer
     site = await start_camera()
     entry = await outcome(site, NEVER_ARRIVED, *PAN)
     await asyncio.sleep(300)
+    await site.post("/v1/ledger/confirm")  # So that its watch's next look is far off, and sees no jump.
+    await asyncio.sleep(5)
     site.sim.station.move_camera(CAM, 0.5, 0.2, 0.4)
     assert (await judged(site, entry["id"]))["state"] == "not_applied"
     site.sim.station.start_camera(CAM, 4)
