@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from gateway.client import BusinessError, Client
+from policies.tries import FirstTries
 from tests.events.support import closed_port
 from tests.rules.support import (
     CHARGE,
@@ -145,7 +146,12 @@ async def test_a_try_that_met_an_expired_credential_is_remembered_through_a_rest
 
 
 @pytest.mark.parametrize("interruption", ["restart", "outage of the ledger"])
-async def test_tries_without_a_key_that_were_answered_do_not_age_the_next_twin(site, interruption):
+async def test_tries_without_a_key_that_were_answered_do_not_age_the_next_twin(
+    site, interruption, monkeypatch
+):
+    monkeypatch.setattr(
+        FirstTries, "answered", lambda *_: None
+    )  # That note is posted later, and can be lost.
     await site.lose("drop_before", *control(2, value="0.3"))
     assert (await site.call(*FORWARD)).code == "BLOCKED"
     await site.call(*HALT)

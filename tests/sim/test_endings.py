@@ -227,3 +227,15 @@ def test_a_late_run_is_reported_though_a_run_that_vanished_could_make_the_count_
 
     round_ = play(script, null_issue_data=True, cancelled_rows="vanish", patrol_seconds=600)
     assert Evidence(round_).claim["0.0"].alerts
+
+
+def test_a_twin_gets_no_success_after_a_disable_that_worked_despite_its_refusal():
+    async def script(run):
+        enable = intend(run, switch("enable", 1), key=None)
+        await run.network.order(kind="slow_reply", match={"isEnable": 1}, seconds=1)
+        await run.callers.send(enable, enable.new_try(now()), {}, run.world.dice("script"), patience=0.5)
+        await asyncio.sleep(2)
+        assert not (await attempt(run, intend(run, switch("disable", 0)), "fail_after")).success
+        assert (await attempt(run, enable)).code == "SUPERSEDED"
+
+    assert stories(play(script)) == []

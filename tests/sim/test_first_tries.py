@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 
 from confirmers.robot import GoToConfirmer
+from policies.tries import FirstTries
 from tests.sim.instance import Instance
 from tests.sim.loop import now
 from tests.sim.scripts import HALT, ISSUE, PAN, attempt, go_to, intend, pan, play, stories, switch
@@ -101,7 +102,11 @@ def test_a_step_outranks_an_older_go_to_while_its_reply_is_still_being_recorded(
     assert stories(play(script)) == []
 
 
-def test_a_stop_through_a_standby_does_not_revive_a_retry_that_has_had_its_answer():
+def test_a_stop_through_a_standby_does_not_revive_a_retry_that_has_had_its_answer(monkeypatch):
+    monkeypatch.setattr(
+        FirstTries, "answered", lambda *_: None
+    )  # That note is posted later, and can be lost.
+
     async def script(run):
         active = run.world.active.machine
         [standby] = [machine for machine in run.world.machines if machine is not active]
