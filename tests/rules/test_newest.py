@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from gateway.client import BusinessError, Client
-from policies.tries import FirstTries
 from tests.events.support import closed_port
+from policies.tries import FirstTries
 from tests.rules.support import (
     CHARGE,
     FAR,
@@ -146,12 +146,7 @@ async def test_a_try_that_met_an_expired_credential_is_remembered_through_a_rest
 
 
 @pytest.mark.parametrize("interruption", ["restart", "outage of the ledger"])
-async def test_tries_without_a_key_that_were_answered_do_not_age_the_next_twin(
-    site, interruption, monkeypatch
-):
-    monkeypatch.setattr(
-        FirstTries, "answered", lambda *_: None
-    )  # That note is posted later, and can be lost.
+async def test_tries_without_a_key_that_were_answered_do_not_age_the_next_twin(site, interruption):
     await site.lose("drop_before", *control(2, value="0.3"))
     assert (await site.call(*FORWARD)).code == "BLOCKED"
     await site.call(*HALT)
@@ -166,7 +161,9 @@ async def test_tries_without_a_key_that_were_answered_do_not_age_the_next_twin(
     assert (await site.call(*FORWARD)).outcome == "succeeded"
 
 
-async def test_tries_without_a_key_that_ended_without_an_entry_do_not_age_the_next_twin(site):
+async def test_tries_without_a_key_that_ended_without_an_entry_do_not_age_the_next_twin(site, monkeypatch):
+    # Even if the note of that answer, which is posted later, is lost.
+    monkeypatch.setattr(FirstTries, "answered", lambda *_: None)
     await site.lose("drop_before", *control(2, value="0.3"))
     assert (await site.call(*FORWARD)).code == "BLOCKED"
     assert (await site.call(*FORWARD, headers={"Not-After": "2020-01-01T00:00:00Z"})).code == "EXPIRED"

@@ -103,9 +103,8 @@ def test_a_step_outranks_an_older_go_to_while_its_reply_is_still_being_recorded(
 
 
 def test_a_stop_through_a_standby_does_not_revive_a_retry_that_has_had_its_answer(monkeypatch):
-    monkeypatch.setattr(
-        FirstTries, "answered", lambda *_: None
-    )  # That note is posted later, and can be lost.
+    # Even if the note of that answer, which is posted later, is lost.
+    monkeypatch.setattr(FirstTries, "answered", lambda *_: None)
 
     async def script(run):
         active = run.world.active.machine
