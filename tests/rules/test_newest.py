@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from gateway.client import BusinessError, Client
-from tests.events.support import closed_port
 from policies.tries import FirstTries
+from tests.events.support import closed_port
 from tests.rules.support import (
     CHARGE,
     FAR,
