@@ -36,7 +36,7 @@ public class Drive {
         var commands = new CommandsApi(client);
         var ledger = new LedgerApi(client);
 
-        List<Robot> robots = queries.pageDogs(null, null, new RobotFilter().pageSize(2)).getData().getRecords();
+        List<Robot> robots = queries.pageDogs(null, null, null, new RobotFilter().pageSize(2)).getData().getRecords();
         File file = queries.downloadResource(new Download().filePath("map/DOG-001.bin").type(1), null, null);
         byte[] digest = MessageDigest.getInstance("SHA-256").digest(Files.readAllBytes(file.toPath()));
         var patrol = commands.issueTaskWithHttpInfo(new ByTemplate().taskCode("TM-001"), "round", null, null, null, null, null);
