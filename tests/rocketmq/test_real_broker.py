@@ -97,6 +97,8 @@ async def test_a_damaged_record_costs_only_itself(cluster, group):
     topic = cluster.create_topic()
     bodies = [b"first", f"{group} body".encode(), b"third", f"{group} frame".encode(), b"last"]
     cluster.publish(topic, [Outgoing(body) for body in bodies])
+    async with consuming(cluster.name_server, f"{group}-whole", topic) as whole:
+        await whole.count(len(bodies))  # The broker indexes its log a moment later, and halts at damage.
     cluster.overwrite(bodies[1], b"?")
     cluster.overwrite(bodies[3], b"\x7f", shift=-4)  # The size of the body.
     try:
