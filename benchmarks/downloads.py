@@ -18,7 +18,7 @@ async def run(rig: Rig) -> None:
         platform = rig.file_platform({"result/resource": file}, chunked=chunked)
         servers = {
             "nginx": rig.nginx(platform),
-            "Bare aiohttp": rig.passthrough(platform, "relay"),
+            "Bare aiohttp": rig.passthrough(platform, "stream"),
             "Release 0.1.0": rig.gateway(platform, root=rig.release),
             "Gateway": rig.gateway(platform),
         }

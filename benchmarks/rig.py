@@ -111,10 +111,18 @@ class Rig(ExitStack):
         file = self._file(f"haproxy-{port}.cfg", proxies.haproxy(port, upstream.netloc, upstream.path))
         return self._start(port, MEASURED, "haproxy", "-db", "-f", file)
 
-    def passthrough(self, platform: Server, peer: str = "passthrough") -> Server:
+    def passthrough(self, platform: Server, mode: str = "whole") -> Server:
+        """With the mode "stream" it passes a file on as it arrives."""
         port = _free_port()
         return self._start(
-            port, MEASURED, sys.executable, "-m", f"benchmarks.peers.{peer}", str(port), platform.url
+            port,
+            MEASURED,
+            sys.executable,
+            "-m",
+            "benchmarks.peers.passthrough",
+            str(port),
+            platform.url,
+            mode,
         )
 
     def dbos(self, platform: Server, *, step_retries: bool = False) -> Server:
