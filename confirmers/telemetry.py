@@ -12,6 +12,7 @@ from confirmers import reads
 from confirmers.protocol import NoEvidence, Site
 from confirmers.settings import ConfirmSettings
 from policies.records import Position, RobotState
+from policies.robots import split_codes
 
 CHARGE_KEY = "batteryData.chargeState.title"
 _YAW_NOISE = 0.03
@@ -98,7 +99,7 @@ async def on_patrol(site: Site, robot: str) -> bool:
 
 
 def may_name(dog_codes: str | None, robot: str) -> bool:
-    return not dog_codes or robot in (piece.strip() for piece in dog_codes.split(","))
+    return not dog_codes or robot in split_codes(dog_codes)
 
 
 async def is_moving(site: Site, robot: str, *, patient: bool) -> bool | None:

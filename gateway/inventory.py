@@ -16,6 +16,7 @@ from gateway.store.tables import entries
 from gateway.tasks import Tasks, done_within
 from policies.command import Command
 from policies.records import Dock, Edge, Page, Robot, Stream, Task
+from policies.robots import split_codes
 
 _FRESH = 300.0
 _JUST_NOW = 10.0
@@ -162,10 +163,6 @@ class Inventory:
 
 def _task(code: str, task: Task) -> Thing:
     return Thing(task.task_name or code, split_codes(task.dog_code))
-
-
-def split_codes(codes: str | None) -> tuple[str, ...]:
-    return tuple(filter(None, map(str.strip, (codes or "").split(","))))
 
 
 def _plain(text: str) -> str:

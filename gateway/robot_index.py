@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, exists, select
 
-from confirmers import NoEvidence, Site, reads
+from confirmers import NoEvidence, Site
+from confirmers.owners import owners
 from gateway.commands.ports import Conflict, LedgerUnavailable
-from gateway.inventory import Inventory, split_codes
+from gateway.inventory import Inventory
 from gateway.store.database import Database
 from gateway.store.entry_rows import ADD_ROBOT, read_entries
 from gateway.store.tables import UNKNOWN_ROBOT, entries, robots, targets
@@ -22,7 +23,7 @@ from gateway.store.writer import Row, Writer
 from gateway.tasks import Tasks, done_within
 from policies.entry import Entry
 from policies.fields import MAX_CODES
-from policies.records import Page, Stream
+from policies.robots import split_codes
 
 _PAUSE = 60.0
 _PATIENCE = 3.0
@@ -95,25 +96,11 @@ class RobotIndex:
                 if kind not in lists:
                     lists[kind] = None
                     with suppress(NoEvidence):
-                        lists[kind] = await self._list(
-                            kind, {name.partition(":")[2] for name in names if name not in known}
+                        lists[kind] = await owners(
+                            self._site, kind, {name.partition(":")[2] for name in names if name not in known}
                         )
             await self._writer.write([row for entry in page for row in _rows(entry, lists, known)])
             after = page[-1].id
-
-    async def _list(self, kind: str, sought: set[str]) -> dict[str, str | None]:
-        """The robots of every camera or template, or of the runs `sought`, as the platform has them now."""
-        if kind == "camera":
-            cameras = await reads.scan(self._site, "streamPage", Page[Stream], lambda row: row.code)
-            return {code: row.bind_device_code for code, row in cameras.seen.items()}
-        if kind == "execution":
-            runs = await reads.find_executions(self._site, sought, whole=False) if sought else {}
-            return {code: row.dog_code for code, row in runs.items()}
-        templates = (await reads.templates(self._site)).seen
-        return {
-            code if kind == "template" else row.task_name or "": row.dog_code
-            for code, row in templates.items()
-        }
 
     async def _recorded(self, subjects: set[str]) -> dict[str, Collection[str]]:
         """What other entries tell of things that the platform may no longer list."""
