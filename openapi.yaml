@@ -23,6 +23,10 @@ tags:
   description: The platform's commands. Each is recorded in the ledger, and sent once.
 - name: ledger
   description: What became of each command.
+- name: lockouts
+  description: Holding a robot, or the site, while people work beside it.
+- name: drives
+  description: Steering a robot with a joystick.
 - name: events
   description: Changes in the ledger and the platform's messages, as one ordered log.
 - name: webhooks
@@ -1076,7 +1080,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-DRIVE_ENDED-or-EXPIRED-or-IN_USE-or-LOCKED_OUT-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1167,7 +1171,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-DRIVE_ENDED-or-EXPIRED-or-IN_USE-or-LOCKED_OUT-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1258,7 +1262,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-DRIVE_ENDED-or-EXPIRED-or-IN_USE-or-LOCKED_OUT-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1364,7 +1368,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-DRIVE_ENDED-or-EXPIRED-or-IN_USE-or-LOCKED_OUT-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1455,7 +1459,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-DRIVE_ENDED-or-EXPIRED-or-IN_USE-or-LOCKED_OUT-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1546,7 +1550,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-DRIVE_ENDED-or-EXPIRED-or-IN_USE-or-LOCKED_OUT-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1637,7 +1641,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-DRIVE_ENDED-or-EXPIRED-or-IN_USE-or-LOCKED_OUT-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1668,6 +1672,8 @@ paths:
       - $ref: '#/components/parameters/Not-After'
       - $ref: '#/components/parameters/Repeat-Of'
       - $ref: '#/components/parameters/First-Try-Age'
+      - $ref: '#/components/parameters/Drive-Id'
+      - $ref: '#/components/parameters/Drive-Sequence'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -1744,7 +1750,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-DRIVE_ENDED-or-EXPIRED-or-IN_USE-or-LOCKED_OUT-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1837,7 +1843,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-DRIVE_ENDED-or-EXPIRED-or-IN_USE-or-LOCKED_OUT-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -1931,7 +1937,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-DRIVE_ENDED-or-EXPIRED-or-IN_USE-or-LOCKED_OUT-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -2021,7 +2027,7 @@ paths:
         '403':
           $ref: '#/components/responses/FORBIDDEN'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-DRIVE_ENDED-or-EXPIRED-or-IN_USE-or-LOCKED_OUT-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED'
         '413':
           $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '422':
@@ -2522,7 +2528,7 @@ paths:
         '404':
           $ref: '#/components/responses/NOT_FOUND'
         '409':
-          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED-or-VERDICT_REFUSED'
+          $ref: '#/components/responses/ALREADY_APPLIED-or-BLOCKED-or-DRIVE_ENDED-or-EXPIRED-or-IN_USE-or-LOCKED_OUT-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED-or-VERDICT_REFUSED'
         '422':
           $ref: '#/components/responses/IDEMPOTENCY_KEY_EXPIRED-or-IDEMPOTENCY_KEY_REUSED'
         '429':
@@ -2555,6 +2561,311 @@ paths:
           $ref: '#/components/responses/TOKEN_INVALID'
         '403':
           $ref: '#/components/responses/FORBIDDEN'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE'
+  /v1/lockouts:
+    post:
+      operationId: placeLockout
+      tags:
+      - lockouts
+      summary: Refuse every command but a stop, for one robot or the whole site
+      description: It is no physical lockout. The same caller, robot and reason give the same lockout again. Needs the role
+        `service`.
+      x-role: service
+      parameters:
+      - $ref: '#/components/parameters/X-Request-Id'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/LockoutBody'
+            example:
+              robot: DOG-001
+              reason: Replacing the insulators in bay 3
+              stop: true
+      responses:
+        '201':
+          description: Created
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Location:
+              $ref: '#/components/headers/Location'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/LockoutDetail'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
+        '413':
+          $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE'
+    get:
+      operationId: listLockouts
+      tags:
+      - lockouts
+      summary: The lockouts in force
+      description: Needs the role `reader`.
+      x-role: reader
+      parameters:
+      - name: released
+        in: query
+        description: Also the latest 1000 that have been released
+        required: false
+        schema:
+          default: false
+          type: boolean
+      - $ref: '#/components/parameters/X-Request-Id'
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/LockoutList'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE'
+  /v1/lockouts/{id}:
+    get:
+      operationId: getLockout
+      tags:
+      - lockouts
+      summary: One lockout, and what it cannot hold just now
+      description: Needs the role `reader`.
+      x-role: reader
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+      - $ref: '#/components/parameters/X-Request-Id'
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/LockoutDetail'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '404':
+          $ref: '#/components/responses/NOT_FOUND'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE'
+    delete:
+      operationId: releaseLockout
+      tags:
+      - lockouts
+      summary: Release your own lockout, or as an operator anyone's
+      description: A command that was first tried before the release is never sent. Needs the role `service`.
+      x-role: service
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+      - $ref: '#/components/parameters/X-Request-Id'
+      responses:
+        '204':
+          description: No Content
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
+        '404':
+          $ref: '#/components/responses/NOT_FOUND'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE'
+  /v1/drives:
+    post:
+      operationId: beginDrive
+      tags:
+      - drives
+      summary: Take a robot's manual motion
+      description: Steps are `controlDog` calls with `Drive-Id` and `Drive-Sequence`. It replaces your own earlier drive of
+        that robot. Needs the role `service`.
+      x-role: service
+      parameters:
+      - $ref: '#/components/parameters/X-Request-Id'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DriveBody'
+            example:
+              robot: DOG-003
+      responses:
+        '201':
+          description: Created
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Location:
+              $ref: '#/components/headers/Location'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DriveView'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
+        '409':
+          $ref: '#/components/responses/IN_USE-or-LOCKED_OUT'
+        '413':
+          $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE'
+    get:
+      operationId: listDrives
+      tags:
+      - drives
+      summary: The drives under way
+      description: Needs the role `reader`.
+      x-role: reader
+      parameters:
+      - $ref: '#/components/parameters/X-Request-Id'
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DriveList'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE'
+  /v1/drives/{id}:
+    get:
+      operationId: getDrive
+      tags:
+      - drives
+      summary: One drive, and why it has ended
+      description: Needs the role `reader`.
+      x-role: reader
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+      - $ref: '#/components/parameters/X-Request-Id'
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DriveView'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '404':
+          $ref: '#/components/responses/NOT_FOUND'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE'
+    delete:
+      operationId: endDrive
+      tags:
+      - drives
+      summary: End your own drive, or as an operator anyone's
+      description: Needs the role `service`.
+      x-role: service
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+      - $ref: '#/components/parameters/X-Request-Id'
+      responses:
+        '204':
+          description: No Content
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
+        '404':
+          $ref: '#/components/responses/NOT_FOUND'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -3272,6 +3583,19 @@ components:
       schema:
         type: string
         pattern: ^[0-9]+(\.[0-9]+)?$
+    Drive-Id:
+      name: Drive-Id
+      in: header
+      description: Your drive of this robot, from `POST /v1/drives`. It needs `Drive-Sequence`.
+      schema:
+        type: string
+    Drive-Sequence:
+      name: Drive-Sequence
+      in: header
+      description: A number that rises with each call of the drive. The two stand in for `Idempotency-Key`.
+      schema:
+        type: string
+        pattern: ^[0-9]{1,19}$
     Stop-After:
       name: Stop-After
       in: header
@@ -3347,18 +3671,24 @@ components:
       schema:
         type: string
   responses:
-    ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED:
-      description: |-
+    ? ALREADY_APPLIED-or-BLOCKED-or-DRIVE_ENDED-or-EXPIRED-or-IN_USE-or-LOCKED_OUT-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED
+    : description: |-
         - `ALREADY_APPLIED`: The same command already took effect.
         - `BLOCKED`: An earlier command is unresolved.
+        - `DRIVE_ENDED`: The drive has ended.
         - `EXPIRED`: The command's Not-After time has passed.
+        - `IN_USE`: Another caller is driving the robot.
+        - `LOCKED_OUT`: The robot is locked out.
         - `PARTLY_APPLIED`: Part of the batch took effect.
         - `PLATFORM_REFUSED`: The platform refuses the command.
         - `SUPERSEDED`: The command no longer applies.
       x-problem-codes:
       - ALREADY_APPLIED
       - BLOCKED
+      - DRIVE_ENDED
       - EXPIRED
+      - IN_USE
+      - LOCKED_OUT
       - PARTLY_APPLIED
       - PLATFORM_REFUSED
       - SUPERSEDED
@@ -3391,11 +3721,14 @@ components:
             requestId: night-round
             operation: issue
             resultUnknown: false
-    ALREADY_APPLIED-or-BLOCKED-or-EXPIRED-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED-or-VERDICT_REFUSED:
-      description: |-
+    ? ALREADY_APPLIED-or-BLOCKED-or-DRIVE_ENDED-or-EXPIRED-or-IN_USE-or-LOCKED_OUT-or-PARTLY_APPLIED-or-PLATFORM_REFUSED-or-SUPERSEDED-or-VERDICT_REFUSED
+    : description: |-
         - `ALREADY_APPLIED`: The same command already took effect.
         - `BLOCKED`: An earlier command is unresolved.
+        - `DRIVE_ENDED`: The drive has ended.
         - `EXPIRED`: The command's Not-After time has passed.
+        - `IN_USE`: Another caller is driving the robot.
+        - `LOCKED_OUT`: The robot is locked out.
         - `PARTLY_APPLIED`: Part of the batch took effect.
         - `PLATFORM_REFUSED`: The platform refuses the command.
         - `SUPERSEDED`: The command no longer applies.
@@ -3403,7 +3736,10 @@ components:
       x-problem-codes:
       - ALREADY_APPLIED
       - BLOCKED
+      - DRIVE_ENDED
       - EXPIRED
+      - IN_USE
+      - LOCKED_OUT
       - PARTLY_APPLIED
       - PLATFORM_REFUSED
       - SUPERSEDED
@@ -3562,6 +3898,42 @@ components:
             detail: The cause, and what to do.
             success: false
             code: INVALID_REQUEST
+            requestId: night-round
+            operation: issue
+            resultUnknown: false
+    IN_USE-or-LOCKED_OUT:
+      description: |-
+        - `IN_USE`: Another caller is driving the robot.
+        - `LOCKED_OUT`: The robot is locked out.
+      x-problem-codes:
+      - IN_USE
+      - LOCKED_OUT
+      headers:
+        X-Request-Id:
+          $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
+        X-Ledger-Id:
+          $ref: '#/components/headers/X-Ledger-Id'
+        X-Outcome:
+          $ref: '#/components/headers/X-Outcome'
+        Location:
+          $ref: '#/components/headers/Location'
+        Preference-Applied:
+          $ref: '#/components/headers/Preference-Applied'
+        Retry-After:
+          $ref: '#/components/headers/Retry-After'
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/ProblemDetails'
+          example:
+            type: urn:station-gateway:problem:in-use
+            title: Another caller is driving the robot
+            status: 409
+            detail: The cause, and what to do.
+            success: false
+            code: IN_USE
             requestId: night-round
             operation: issue
             resultUnknown: false
@@ -4181,6 +4553,11 @@ components:
           type:
           - string
           - 'null'
+        drive:
+          description: The id of the drive that it is a step or a stop of
+          type:
+          - string
+          - 'null'
         alert:
           $ref: '#/components/schemas/Alert'
         reason:
@@ -4244,6 +4621,106 @@ components:
       - type
       - data
       title: AlertEvent
+      type: object
+    Breach:
+      description: The `data` of a `lockout.breached` event.
+      properties:
+        id:
+          type: string
+        robot:
+          description: Null covers the whole site
+          type:
+          - string
+          - 'null'
+        reason:
+          type: string
+        placedBy:
+          type: string
+        placedAt:
+          format: date-time
+          type: string
+        stop:
+          type: boolean
+        releasedBy:
+          type:
+          - string
+          - 'null'
+        releasedAt:
+          format: date-time
+          type:
+          - string
+          - 'null'
+        breaches:
+          description: The runs that the robot has begun in spite of it
+          items:
+            type: string
+          type: array
+        run:
+          type: string
+      required:
+      - id
+      - robot
+      - reason
+      - placedBy
+      - placedAt
+      - stop
+      - releasedBy
+      - releasedAt
+      - breaches
+      - run
+      title: Breach
+      type: object
+    BreachEvent:
+      description: 'An alert: a locked robot has begun a run.'
+      properties:
+        id:
+          description: The same in every delivery of this event
+          type: string
+        cursor:
+          description: Opaque. Give it as `after` to go on from here
+          type: string
+        timestamp:
+          description: When the gateway recorded it
+          format: date-time
+          type: string
+        site:
+          description: The gateway's setting `site`
+          type:
+          - string
+          - 'null'
+        type:
+          const: lockout.breached
+          type: string
+        data:
+          $ref: '#/components/schemas/Breach'
+      required:
+      - id
+      - cursor
+      - timestamp
+      - type
+      - data
+      title: BreachEvent
+      type: object
+    BriefEntry:
+      description: As much of a ledger entry as any caller may know.
+      properties:
+        id:
+          type: string
+        state:
+          $ref: '#/components/schemas/State'
+        operation:
+          type: string
+        action:
+          type: string
+        target:
+          type: string
+      required:
+      - id
+      - state
+      - operation
+      - action
+      - target
+      title: BriefEntry
       type: object
     ByCamera:
       additionalProperties: false
@@ -4601,6 +5078,102 @@ components:
       - type
       title: Download
       type: object
+    DriveBody:
+      additionalProperties: false
+      properties:
+        robot:
+          description: Its code or name
+          maxLength: 255
+          minLength: 1
+          type: string
+      required:
+      - robot
+      title: DriveBody
+      type: object
+    DriveEvent:
+      properties:
+        id:
+          description: The same in every delivery of this event
+          type: string
+        cursor:
+          description: Opaque. Give it as `after` to go on from here
+          type: string
+        timestamp:
+          description: When the gateway recorded it
+          format: date-time
+          type: string
+        site:
+          description: The gateway's setting `site`
+          type:
+          - string
+          - 'null'
+        type:
+          enum:
+          - drive.began
+          - drive.ended
+          type: string
+        data:
+          $ref: '#/components/schemas/DriveView'
+      required:
+      - id
+      - cursor
+      - timestamp
+      - type
+      - data
+      title: DriveEvent
+      type: object
+    DriveList:
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/DriveView'
+          type: array
+      required:
+      - items
+      title: DriveList
+      type: object
+    DriveView:
+      properties:
+        id:
+          type: string
+        robot:
+          type: string
+        driver:
+          type: string
+        beganAt:
+          format: date-time
+          type: string
+        endedAt:
+          format: date-time
+          type:
+          - string
+          - 'null'
+        endedBy:
+          type:
+          - string
+          - 'null'
+        ending:
+          anyOf:
+          - enum:
+            - ended
+            - replaced
+            - silence
+            - lockout
+            - stop
+            - restart
+            type: string
+          - type: 'null'
+          description: Why it ended
+      required:
+      - id
+      - robot
+      - driver
+      - beganAt
+      - endedAt
+      - endedBy
+      - ending
+      title: DriveView
+      type: object
     Edge:
       properties:
         edgeCode:
@@ -4738,6 +5311,11 @@ components:
           type:
           - string
           - 'null'
+        drive:
+          description: The id of the drive that it is a step or a stop of
+          type:
+          - string
+          - 'null'
         history:
           items:
             $ref: '#/components/schemas/Step'
@@ -4866,6 +5444,11 @@ components:
           type:
           - string
           - 'null'
+        drive:
+          description: The id of the drive that it is a step or a stop of
+          type:
+          - string
+          - 'null'
       required:
       - id
       - state
@@ -4911,6 +5494,8 @@ components:
       description: An item of a page, a WebSocket's message, and a webhook's body.
       discriminator:
         mapping:
+          drive.began: '#/components/schemas/DriveEvent'
+          drive.ended: '#/components/schemas/DriveEvent'
           ledger.alert: '#/components/schemas/AlertEvent'
           ledger.applied: '#/components/schemas/LedgerEvent'
           ledger.moot: '#/components/schemas/LedgerEvent'
@@ -4921,6 +5506,9 @@ components:
           ledger.rejected: '#/components/schemas/LedgerEvent'
           ledger.succeeded: '#/components/schemas/LedgerEvent'
           ledger.unknown: '#/components/schemas/LedgerEvent'
+          lockout.breached: '#/components/schemas/BreachEvent'
+          lockout.placed: '#/components/schemas/LockoutEvent'
+          lockout.released: '#/components/schemas/LockoutEvent'
           robot.alarm: '#/components/schemas/RobotAlarmEvent'
           status.changed: '#/components/schemas/StatusEvent'
           task.result: '#/components/schemas/TaskResultEvent'
@@ -4930,6 +5518,9 @@ components:
       oneOf:
       - $ref: '#/components/schemas/LedgerEvent'
       - $ref: '#/components/schemas/AlertEvent'
+      - $ref: '#/components/schemas/LockoutEvent'
+      - $ref: '#/components/schemas/BreachEvent'
+      - $ref: '#/components/schemas/DriveEvent'
       - $ref: '#/components/schemas/StatusEvent'
       - $ref: '#/components/schemas/TaskStatusEvent'
       - $ref: '#/components/schemas/TaskResultEvent'
@@ -5330,6 +5921,176 @@ components:
       - data
       title: LedgerEvent
       type: object
+    LockoutBody:
+      additionalProperties: false
+      properties:
+        robot:
+          description: Its code or name. Without it, the whole site
+          maxLength: 255
+          minLength: 1
+          type:
+          - string
+          - 'null'
+        reason:
+          description: Whoever is refused is told this
+          maxLength: 255
+          minLength: 1
+          type: string
+        stop:
+          default: false
+          description: Also pause the run under way, and cancel motion
+          type: boolean
+      required:
+      - reason
+      title: LockoutBody
+      type: object
+    LockoutDetail:
+      properties:
+        id:
+          type: string
+        robot:
+          description: Null covers the whole site
+          type:
+          - string
+          - 'null'
+        reason:
+          type: string
+        placedBy:
+          type: string
+        placedAt:
+          format: date-time
+          type: string
+        stop:
+          type: boolean
+        releasedBy:
+          type:
+          - string
+          - 'null'
+        releasedAt:
+          format: date-time
+          type:
+          - string
+          - 'null'
+        breaches:
+          description: The runs that the robot has begun in spite of it
+          items:
+            type: string
+          type: array
+        notHeld:
+          anyOf:
+          - $ref: '#/components/schemas/NotHeldView'
+          - type: 'null'
+          description: Null once it is released
+        stops:
+          description: 'When it is placed with `stop`: those sent so far'
+          items:
+            $ref: '#/components/schemas/BriefEntry'
+          type: array
+        warnings:
+          items:
+            type: string
+          type: array
+      required:
+      - id
+      - robot
+      - reason
+      - placedBy
+      - placedAt
+      - stop
+      - releasedBy
+      - releasedAt
+      - breaches
+      - notHeld
+      - stops
+      - warnings
+      title: LockoutDetail
+      type: object
+    LockoutEvent:
+      properties:
+        id:
+          description: The same in every delivery of this event
+          type: string
+        cursor:
+          description: Opaque. Give it as `after` to go on from here
+          type: string
+        timestamp:
+          description: When the gateway recorded it
+          format: date-time
+          type: string
+        site:
+          description: The gateway's setting `site`
+          type:
+          - string
+          - 'null'
+        type:
+          enum:
+          - lockout.placed
+          - lockout.released
+          type: string
+        data:
+          $ref: '#/components/schemas/LockoutView'
+      required:
+      - id
+      - cursor
+      - timestamp
+      - type
+      - data
+      title: LockoutEvent
+      type: object
+    LockoutList:
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/LockoutView'
+          type: array
+      required:
+      - items
+      title: LockoutList
+      type: object
+    LockoutView:
+      properties:
+        id:
+          type: string
+        robot:
+          description: Null covers the whole site
+          type:
+          - string
+          - 'null'
+        reason:
+          type: string
+        placedBy:
+          type: string
+        placedAt:
+          format: date-time
+          type: string
+        stop:
+          type: boolean
+        releasedBy:
+          type:
+          - string
+          - 'null'
+        releasedAt:
+          format: date-time
+          type:
+          - string
+          - 'null'
+        breaches:
+          description: The runs that the robot has begun in spite of it
+          items:
+            type: string
+          type: array
+      required:
+      - id
+      - robot
+      - reason
+      - placedBy
+      - placedAt
+      - stop
+      - releasedBy
+      - releasedAt
+      - breaches
+      title: LockoutView
+      type: object
     MaintenanceArea:
       properties:
         maintainAreaCode:
@@ -5689,6 +6450,87 @@ components:
           - 'null'
       title: NodeListEnvelope
       type: object
+    NotHeldView:
+      description: What can still move the robot.
+      properties:
+        commands:
+          description: On the wire, or with a result that is not known
+          items:
+            $ref: '#/components/schemas/BriefEntry'
+          type: array
+        runs:
+          description: Under way, or queued for the next two days
+          items:
+            $ref: '#/components/schemas/OpenRun'
+          type: array
+        plans:
+          description: Templates that the platform starts by itself
+          items:
+            $ref: '#/components/schemas/Plan'
+          type: array
+        incomplete:
+          description: The platform could not be asked for its runs and plans
+          type: boolean
+      required:
+      - commands
+      - runs
+      - plans
+      - incomplete
+      title: NotHeldView
+      type: object
+    OpenRun:
+      properties:
+        code:
+          type: string
+        name:
+          type:
+          - string
+          - 'null'
+        robots:
+          items:
+            type: string
+          type:
+          - array
+          - 'null'
+        status:
+          enum:
+          - queued
+          - running
+          - paused
+          type: string
+      required:
+      - code
+      - name
+      - robots
+      - status
+      title: OpenRun
+      type: object
+    Plan:
+      properties:
+        code:
+          type:
+          - string
+          - 'null'
+        name:
+          type:
+          - string
+          - 'null'
+        robots:
+          items:
+            type: string
+          type: array
+        schedule:
+          description: In the platform's words
+          type:
+          - string
+          - 'null'
+      required:
+      - code
+      - name
+      - robots
+      - schedule
+      title: Plan
+      type: object
     Point:
       properties:
         areaCode:
@@ -6022,6 +6864,9 @@ components:
           - METHOD_NOT_ALLOWED
           - BLOCKED
           - ALREADY_APPLIED
+          - LOCKED_OUT
+          - IN_USE
+          - DRIVE_ENDED
           - SUPERSEDED
           - PARTLY_APPLIED
           - PLATFORM_REFUSED

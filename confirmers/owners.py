@@ -12,20 +12,24 @@ from policies.robots import Robots, split_codes
 
 
 async def robots_of(site: Site, command: Command) -> Robots:
-    """Every robot that a command bears on. None if a read fails, or if any of its targets names no robot."""
+    """As `read_robots`, and None too if a read fails."""
+    try:
+        return await read_robots(site, command)
+    except NoEvidence:
+        return None
+
+
+async def read_robots(site: Site, command: Command) -> Robots:
+    """Every robot that a command bears on. None if the platform names none for one of its targets."""
     if named := robots.named_by(command):
         return named
     kind, codes = ACTIONS[command.action].target, command.codes
     if command.action == "create":
         kind, codes = "point", split_codes(command.fields["pointCodes"])
-    try:
-        if kind == "template" and len(codes) == 1:
-            row = await reads.template(site, codes[0])
-            listed = {codes[0]: row.dog_code if row else None}
-        else:
-            listed = await owners(site, kind, codes)
-    except NoEvidence:
-        return None
+    if kind == "template" and len(codes) == 1 and (row := await reads.template(site, codes[0])):
+        listed = {codes[0]: row.dog_code}
+    else:
+        listed = await owners(site, kind, codes)
     each = [split_codes(listed.get(code)) for code in codes]
     return tuple(dict.fromkeys(robot for own in each for robot in own)) if each and all(each) else None
 

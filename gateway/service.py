@@ -7,6 +7,7 @@ from functools import partial
 
 import orjson
 
+from gateway.access import Access
 from gateway.clock import Clock
 from gateway.clock_check import ClockCheck
 from gateway.commands.ports import Lane
@@ -103,6 +104,7 @@ class Gateway:
             tracing=self.tracing,
         )
         exits.push_async_callback(self.commands.close)
+        self.access = Access(self.commands, self.inventory, self.database)
         state = self.commands.ledger.state
         self.pacer = Pacer(self.clock.now, lambda: bool(state.uncommitted) or self.database.is_in_use)
         self.commands.ledger.listeners.append(self.queries.notice)

@@ -5,15 +5,16 @@ Each rule is a row of a table under "Retries" in docs/commands.md. The first tha
 
 from typing import Any, NamedTuple
 
-from policies import refusals, repeats
+from policies import access, refusals, repeats
 from policies.actions import ACTIONS, JOURNEYS
-from policies.call import AskPlatform, Call, Decision, Send, Supersede, Wait, outcome_of
+from policies.call import AskPlatform, Call, Decision, Send, Supersede, Wait, Withhold, outcome_of
 from policies.command import Command
+from policies.delivery import state_of_unsent
 from policies.entry import Entry
 from policies.ledger import LedgerState
 from policies.problems import platform_refuses
 from policies.states import UNRESOLVED, State
-from policies.timing import JOYSTICK_BASELINE, JOYSTICK_TURN, MIN_TIME_TO_SEND
+from policies.timing import JOYSTICK_BASELINE, JOYSTICK_TURN, MIN_TIME_TO_SEND, STEP_LIFE
 
 
 class Conditions(NamedTuple):
@@ -77,6 +78,10 @@ def undone_since(s: Situation, prior: Entry) -> Decision | None:
     return refusals.undone_since(prior)
 
 
+def step_spent(s: Situation, prior: Entry) -> Decision | None:
+    return refusals.step_not_repeated(prior) if prior.is_step and repeats.may_go_again(prior) else None
+
+
 def replay(s: Situation, prior: Entry) -> Decision | None:
     insists = (prior.is_refused or prior.is_forbidden) and s.call.intent.repeat_of == prior.id
     return None if insists or repeats.may_go_again(prior) else outcome_of(s.call, prior, replayed=True)
@@ -84,6 +89,17 @@ def replay(s: Situation, prior: Entry) -> Decision | None:
 
 def key_expired(s: Situation) -> Decision | None:
     return refusals.key_expired() if s.call.key_expired else None
+
+
+def locked_out(s: Situation) -> Decision | None:
+    return access.locked_out(s.state, s.call, s.prior)
+
+
+def driven(s: Situation) -> Decision | None:
+    state, call, now = s.state, s.call, s.at.now
+    if refusal := access.in_use(state, call, now) or access.outside_drive(state, call, now):
+        return refusal
+    return Withhold(s.prior, "SUPERSEDED") if access.overtaken(state, call) else None
 
 
 def stopped(s: Situation) -> Decision | None:
@@ -114,6 +130,8 @@ def blocked(s: Situation) -> Decision | None:
 def await_turn(s: Situation) -> Decision | None:
     """Commands leave in their order of arrival. A late step of a joystick is worse than none."""
     call, command = s.call, s.call.intent.command
+    if call.intent.is_step and (drive := s.state.drives.own(call.intent)):
+        return access.step_turn(s.state, call, drive, s.at.now)
     holders = _in_the_way(s.state, command)
     if not holders and s.state.queues.is_first(call, command.scopes):
         return None
@@ -188,10 +206,10 @@ def too_late(s: Situation) -> Decision | None:
     return refusals.out_of_time() if s.at.now >= s.call.send_by or not s.at.caller_present else None
 
 
-RETRY_RULES = (key_reused, await_commit, await_outcome, undone_since, replay)
+RETRY_RULES = (key_reused, await_commit, await_outcome, undone_since, step_spent, replay)
 SENDING_RULES = (
-    *(key_expired, stopped, expired, all_refused, blocked, await_turn, replaced, refused_twin),
-    *(unheard_twin, already_made, redone, held_after_restore, too_late),
+    *(key_expired, locked_out, driven, stopped, expired, all_refused, blocked, await_turn, replaced),
+    *(refused_twin, unheard_twin, already_made, redone, held_after_restore, too_late),
 )
 
 
@@ -206,6 +224,7 @@ def baseline_time(call: Call, now: float) -> float:
 def inherited(call: Call, prior: Entry | None, now: float) -> dict[str, Any]:
     """The fields that a new entry takes from its call, or else from the entry that it repeats."""
     stop_after = call.intent.stop_after or (prior.stop_after if prior else None)
+    stop_after = STEP_LIFE if call.intent.is_step else stop_after
     stop_due = stop_after and now + stop_after
     errors = prior.client_errors + prior.met_client_error if prior else 0
     return {
@@ -216,9 +235,9 @@ def inherited(call: Call, prior: Entry | None, now: float) -> dict[str, Any]:
     }
 
 
-def never_sent(now: float) -> dict[str, Any]:
-    """The fields of the entry that a superseded call gets."""
-    return {"state": State.MOOT, "code": "SUPERSEDED", "ended_at": now, "over_at": now}
+def never_sent(code: str, now: float) -> dict[str, Any]:
+    """The fields of the entry that a superseded or withheld call gets."""
+    return {"state": state_of_unsent(code), "code": code, "ended_at": now, "over_at": now}
 
 
 def objection(
@@ -228,9 +247,12 @@ def objection(
 
     It is asked for the last time after the connection stands, and before the first byte.
     """
+    if reason := access.objection(state, call, at.now):
+        return reason
     if _newer_stop(state, call) or _newer_rival(state, call):
         return "SUPERSEDED"
-    if not is_active or any(_could_halt(stop, entry.command) for stop in state.open_on(entry.command)):
+    stops = () if entry.is_step else state.open_on(entry.command)
+    if not is_active or any(_could_halt(stop, entry.command) for stop in stops):
         return "LEDGER_UNAVAILABLE"
     if _has_passed(entry.not_after, at):
         return "EXPIRED"

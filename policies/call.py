@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from policies.command import Command
 from policies.entry import GATEWAY, Entry
 from policies.problems import Problem, problem_of
+from policies.robots import Robots
 from policies.states import UNRESOLVED
 from policies.timing import MIN_TIME_TO_SEND
 from policies.tries import Identity, Try
@@ -24,6 +25,13 @@ class Intent(NamedTuple):
     stop_after: float | None = None
     dropped: tuple[str, ...] = ()
     """For a stop: the names of the fields and headers that were not valid, and that it goes without."""
+    drive: str | None = None
+    sequence: int = 0
+    """Its place in that drive."""
+
+    @property
+    def is_step(self) -> bool:
+        return self.drive is not None and self.command.action == "move"
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -47,6 +55,10 @@ class Call:
     traceparent: str | None = None
     asked_platform: bool = False
     """It has asked whether the platform refuses every call."""
+    robots: Robots = None
+    """Those of its camera, template or run. The platform is asked only where a lockout or drive needs them."""
+    platform_answered: bool | None = None
+    """Whether that question was answered; None until it is asked."""
     key_expired: bool = False
     """Its key belongs to an entry that retention has removed."""
     first_try_at: float = field(init=False)
@@ -109,6 +121,7 @@ class Call:
             changed_by=GATEWAY if self.is_owed else by,
             repeat_of=prior.id if prior else intent.repeat_of,
             traceparent=self.traceparent,
+            drive=intent.drive,
             **more,
         )
 
@@ -147,11 +160,24 @@ class Supersede(NamedTuple):
     by: Entry
 
 
+class Withhold(NamedTuple):
+    """The same for a lockout or a drive's rule. `code` is a key of `NOT_SENT_REASONS`."""
+
+    prior: Entry | None
+    code: str
+    detail: str | None = None
+
+
+class FindRobots:
+    """The decision to find out first which robots a command is for."""
+
+
 class AskPlatform:
     """The decision to find out first whether the platform refuses every call."""
 
 
-Decision = Send | Wait | Supersede | AskPlatform | Outcome
+Preview = Send | Wait | Supersede | AskPlatform | Outcome
+Decision = Preview | Withhold | FindRobots
 
 
 def outcome_of(call: Call, entry: Entry, *, replayed: bool = False) -> Outcome:

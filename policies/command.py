@@ -56,6 +56,10 @@ class Command:
         twinship = fingerprint, likeness, rewritten
         return cls(operation, fields, action, codes, targets, tuple(scopes), *twinship, kind.stop, kind.makes)
 
+    @classmethod
+    def cancel_motion(cls, robot: str) -> Self:
+        return cls.of("controlDog", {"dogCode": robot, "type": 2, "command": 0, "value": "0"})
+
     @property
     def is_joystick(self) -> bool:
         return ACTIONS[self.action].joystick
@@ -75,7 +79,9 @@ class Command:
         return int(self.fields.get("ctrlType", _HEAD))
 
     def matching_stop(self) -> Self:
-        """The stop for a camera's start."""
+        """The stop for a robot's step or a camera's start."""
+        if self.action == "move":
+            return self.cancel_motion(self.codes[0])
         return self.of(self.operation, {**self.fields, "value": 0})
 
     def only_for(self, codes: Iterable[str]) -> Self:

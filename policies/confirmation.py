@@ -132,6 +132,8 @@ def _in_doubt(state: LedgerState, entry: Entry, look: Look, now: float, suspende
 
     if successor and yields_to(entry, successor) and (change := on_stop(entry, successor)):
         return change
+    if entry.drive and entry.command.is_stop and look.quiet and (step := _later_step(look)):
+        return Change(State.MOOT, GATEWAY, say("A later command replaced it."), step.id)
     if isinstance(seen, Judgement) and seen.finding is Finding.APPLIED and (seen.current or not lagging):
         return _applied(entry, look, seen, successor, now, timing)
     if successor and look.quiet and (not lagging or entry.was_over(successor.created_at)):
@@ -172,6 +174,11 @@ def _in_doubt(state: LedgerState, entry: Entry, look: Look, now: float, suspende
             State.NEEDS_REVIEW, look, say("Two reads show no effect. Here only a person may clear it.")
         )
     return _step(State.NOT_APPLIED, look, watch_until=now + timing.watch_for)
+
+
+def _later_step(look: Look) -> Entry | None:
+    """A drive that has gone on owes a stop of its own, so nobody need ask whether an earlier one arrived."""
+    return next((e for e in look.neighbours if e.is_step and e.id > look.entry.id and e.took_effect), None)
 
 
 def _takes_over(later: Command, command: Command) -> bool:

@@ -1,5 +1,6 @@
 """What came of a command's one attempt, and what that makes of its entry."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -15,6 +16,11 @@ NOT_SENT_REASONS = {
     "EXPIRED": say("Its Not-After time had passed, so nothing was sent."),
     "LEDGER_UNAVAILABLE": say("The gateway had lost its ledger, so nothing was sent."),
     "SUPERSEDED": say("A stop or a newer command came after its first try, so it was never sent."),
+    "LOCKED_OUT": say("Its robot was locked out, so it was never sent."),
+    "IN_USE": say("Another caller was driving its robot, so nothing was sent."),
+    "ROBOT_UNCHECKED": say("A lockout or a drive began that may be for its robot, so nothing was sent."),
+    "DRIVE_ENDED": say("Its drive had ended, so it was never sent."),
+    "TOO_LATE": say("The step could not leave in time, so it was never sent."),
 }
 LOST_REASONS = {
     "CONNECTION_LOST": say("The connection broke before the platform's reply arrived."),
@@ -22,6 +28,7 @@ LOST_REASONS = {
     "PLATFORM_ERROR": say("The answer was an HTTP error that does not show whether the command ran."),
     "UNREADABLE_REPLY": say("The platform's reply could not be read."),
 }
+_REPLACED = say("The step got no answer. It is never repeated: a stop replaces it.")
 _MAX_DROPPED = 20
 
 
@@ -65,7 +72,7 @@ def usual_opening(caller: str) -> Change:
 def needs_check(entry: Entry, delivery: Delivery) -> bool:
     """Whether it is a failure envelope that could have followed the work, as after a timeout in the platform."""
     refused = delivery.envelope is not None and not delivery.envelope["success"]
-    return refused and not entry.command.is_stop
+    return refused and not (entry.command.is_stop or entry.is_step)
 
 
 def is_client_error(delivery: Delivery) -> bool:
@@ -112,7 +119,10 @@ def on_delivery(entry: Entry, delivery: Delivery, timing: Timing) -> Change:
     if delivery.envelope or delivery.code in NOT_SENT_REASONS:
         updates |= {"over_at": ended_at, "quiet_at": ended_at + timing.settle, "held": False}
     if state is State.UNKNOWN:
-        return replace(change, state=state if entry.state is State.SENDING else entry.state, updates=updates)
+        change = replace(
+            change, state=state if entry.state is State.SENDING else entry.state, updates=updates
+        )
+        return _unless_step(entry, change, ended_at)
 
     updates |= _consequences(entry, state, updates.get("result"), ended_at, timing)
     differs = (
@@ -157,10 +167,12 @@ def _read(entry: Entry, delivery: Delivery) -> Change:
         return _refusal(entry, delivery)
     assert code is not None
     if code in NOT_SENT_REASONS:
-        return _coded(
-            State.MOOT if code == "SUPERSEDED" else State.NOT_SENT, GATEWAY, NOT_SENT_REASONS[code], code
-        )
+        return _coded(state_of_unsent(code), GATEWAY, NOT_SENT_REASONS[code], code)
     return _coded(State.UNKNOWN, GATEWAY, LOST_REASONS[code], code)
+
+
+def state_of_unsent(code: str) -> State:
+    return State.MOOT if code == "SUPERSEDED" else State.NOT_SENT
 
 
 def _refusal(entry: Entry, delivery: Delivery) -> Change:
@@ -190,7 +202,15 @@ def on_overdue(entry: Entry) -> Change | None:
     if entry.state is not State.SENDING:
         return None
     reason = say("The platform has not replied in time. The gateway is still listening.")
-    return _coded(State.UNKNOWN, GATEWAY, reason, "REPLY_OVERDUE")
+    return _unless_step(entry, _coded(State.UNKNOWN, GATEWAY, reason, "REPLY_OVERDUE"), math.inf)
+
+
+def _unless_step(entry: Entry, lost: Change, at: float) -> Change:
+    """A drive's step is never in doubt: it holds nothing, and the stop that it owes is due by `at`."""
+    if not entry.is_step or lost.state is not State.UNKNOWN:
+        return lost
+    updates = {**lost.updates, "stop_due": entry.stop_due and min(entry.stop_due, at)}
+    return replace(lost, state=State.MOOT, reason=_REPLACED, updates=updates)
 
 
 def restarted(entry: Entry, now: float, timing: Timing) -> Entry:
@@ -211,9 +231,10 @@ def on_takeover(entry: Entry, now: float, timing: Timing) -> Change | None:
     """The step for an entry whose sender is gone. Its request may be on the way for as long as any could be."""
     if entry.ended_at is not None or not (entry.is_unresolved or entry.is_pending):
         return None
-    return Change(
+    lost = Change(
         State.UNKNOWN if entry.state is State.SENDING else entry.state,
         GATEWAY,
         say("The gateway restarted or lost its ledger before the platform's reply was recorded."),
         updates={"code": "GATEWAY_RESTARTED", "ended_at": now + timing.reply_timeout},
     )
+    return _unless_step(entry, lost, now)

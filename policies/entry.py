@@ -81,7 +81,7 @@ class Entry(NamedTuple):
     repeated_by: str | None = None
     not_after: float | None = None
     stop_after: float | None = None
-    """Seconds after which the caller wants this camera start stopped."""
+    """Seconds after which the caller wants this camera start, or a drive's step, stopped."""
     stop_due: float | None = None
     """When the stop that it owes is to go out; None if it owes none."""
     owed_key: str | None = None
@@ -95,6 +95,13 @@ class Entry(NamedTuple):
     suspends_clearing: bool = False
     """Its confirmer missed its accepted effect, so that confirmer may not say `not_applied`."""
     traceparent: str | None = None
+    drive: str | None = None
+    """The id of the drive that it is a step or a stop of."""
+
+    @property
+    def is_step(self) -> bool:
+        """Whether it is a drive's move, which is never repeated and never left in doubt."""
+        return self.drive is not None and self.command.action == "move"
 
     @property
     def acknowledged(self) -> bool:

@@ -9,6 +9,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import AfterValidator, Field, RootModel
 
 from policies import fields as f
+from policies.access_views import Breach, DriveView, LockoutView
 from policies.messages import RobotAlarm, TaskResult, TaskRoute, TaskStatus
 from policies.views import AlertData, EntrySummary, View
 
@@ -48,6 +49,23 @@ class AlertEvent(_Event):
     data: AlertData
 
 
+class LockoutEvent(_Event):
+    type: Literal["lockout.placed", "lockout.released"]
+    data: LockoutView
+
+
+class BreachEvent(_Event):
+    """An alert: a locked robot has begun a run."""
+
+    type: Literal["lockout.breached"]
+    data: Breach
+
+
+class DriveEvent(_Event):
+    type: Literal["drive.began", "drive.ended"]
+    data: DriveView
+
+
 class StatusEvent(_Event):
     type: Literal["status.changed"]
     data: StatusChange
@@ -78,6 +96,9 @@ class RobotAlarmEvent(_Event):
 _Kind = (
     LedgerEvent
     | AlertEvent
+    | LockoutEvent
+    | BreachEvent
+    | DriveEvent
     | StatusEvent
     | TaskStatusEvent
     | TaskResultEvent
@@ -102,7 +123,7 @@ class EventPage(View):
 
 def _known(pattern: str) -> str:
     pattern = pattern.lower()
-    if pattern not in (*TYPES, "ledger.*", "task.*", "robot.*", "status.*", "*"):
+    if pattern not in (*TYPES, *(f"{name.partition('.')[0]}.*" for name in TYPES), "*"):
         raise ValueError(f"must be a family such as ledger.*, or one of {', '.join(TYPES)}")
     return pattern
 

@@ -35,3 +35,6 @@ class Index(Generic[T]):
 
     def is_first(self, thing: T, names: Iterable[Hashable]) -> bool:
         return all(next(iter(self._filed.get(name, ())), thing) == thing for name in names)
+
+    def names(self) -> list[Hashable]:
+        return [*self._filed]

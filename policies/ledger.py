@@ -8,9 +8,12 @@ from itertools import product
 from policies.actions import ACTIONS, UNMAKES
 from policies.call import Call
 from policies.command import Command
+from policies.drives import Drives
 from policies.entry import Entry
 from policies.index import Index
 from policies.judgement import Judgement
+from policies.lockouts import Lockouts
+from policies.robots import named_by
 from policies.states import TOOK_EFFECT, State
 from policies.timing import MAX_WAIT, Timing
 from policies.tries import FirstTries
@@ -53,7 +56,7 @@ class PlatformState:
 
 
 class LedgerState:
-    """The entries, holds, queues, first tries and stops that decisions need.
+    """The entries, holds, queues, first tries, stops, lockouts and drives that decisions need.
 
     It is exact, since only the active instance writes, and so a decision is one uninterrupted step. Old
     entries are dropped, and recalled from the store by the call or look that needs them.
@@ -69,6 +72,7 @@ class LedgerState:
         self.has_left: dict[str, float] = {}
         """When each of those left, and each whose answer is not recorded yet."""
         self.platform = PlatformState()
+        self.drives = Drives()
         self.unrecorded = 0
         """How many outcomes are waiting for the store to return."""
         self._stops: dict[tuple[str, int], tuple[Entry, float]] = {}
@@ -80,6 +84,7 @@ class LedgerState:
     def clear(self) -> None:
         """Forget what came from the store. What only this process knows stays."""
         self.looks: dict[str, PastLooks] = {}
+        self.lockouts = Lockouts()
         self.uncommitted: set[str] = set()
         """The ids of the entries whose first or next step is being committed."""
         self._entries: dict[str, Entry] = {}
@@ -110,6 +115,7 @@ class LedgerState:
                 self.put(known or entry, now)
 
     def note_stop(self, stop: Entry, now: float) -> None:
+        self.drives.note_stop(stop, named_by(stop.command), now)
         for target in stop.command.targets:
             known, _ = self._stops.get(name := (target, stop.command.unit), (stop, now))
             self._stops[name] = known if known.first_try_at > stop.first_try_at else stop, now
@@ -161,7 +167,7 @@ class LedgerState:
 
     @property
     def is_empty(self) -> bool:
-        return not (self._entries or self._stops or len(self.tries))
+        return not (self._entries or self._stops or len(self.tries) or self.drives.by_id)
 
     def __iter__(self) -> Iterator[Entry]:
         return iter(list(self._entries.values()))

@@ -1,7 +1,7 @@
 """The stops that nobody will retry, and that the gateway therefore pursues.
 
-An entry owes one while it has `stop_due`: a camera start with `Stop-After`, a stop that was answered with
-a 202, or a command that acted after a stop. Each try is a new entry with one attempt.
+An entry owes one while it has `stop_due`: a camera start with `Stop-After`, a drive's step, a stop that was answered
+with a 202, or a command that acted after a stop. Each try is a new entry with one attempt.
 """
 
 import math
@@ -18,7 +18,7 @@ from policies.ledger import LedgerState
 from policies.repeats import is_unmade
 from policies.states import State
 from policies.stops import has_worked
-from policies.timing import STOP_PATIENCE
+from policies.timing import STEP_LIFE, STOP_PATIENCE
 
 _FIRST_PAUSE, _PAUSE_WHILE_PENDING, _LONGEST_PAUSE = 0.5, 5.0, 15.0
 _TO_LEARN_OF_TAKEOVER = 0.75
@@ -62,15 +62,15 @@ def owed_by(state: LedgerState, entry: Entry) -> OwedStop | None:
     """The stop that an entry owes. None for a follow-up whose first stop the platform has not answered."""
     command = entry.command
     if command.is_stop:
-        return OwedStop(Intent(command, entry.caller, entry.key), entry.first_try_at)
+        return OwedStop(Intent(command, entry.caller, entry.key, drive=entry.drive), entry.first_try_at)
     if entry.owed_key is None:  # It is as old as its start, and just enough newer to supersede that.
-        intent = Intent(command.matching_stop(), entry.caller, f"stop-after:{entry.id}")
+        intent = Intent(command.matching_stop(), entry.caller, f"stop-after:{entry.id}", drive=entry.drive)
         return OwedStop(intent, entry.first_try_at + 1e-6)
     if (stop := stop_to_repeat(state, entry)) is None:
         return None
     is_camera = command.action == "camera_start"  # A stop for another direction is not known to work.
     again = command.matching_stop() if is_camera else stop.command.only_for(command.codes)
-    return OwedStop(Intent(again, stop.caller, entry.owed_key), stop.first_try_at)
+    return OwedStop(Intent(again, stop.caller, entry.owed_key, drive=entry.drive), stop.first_try_at)
 
 
 def outstanding(
@@ -112,6 +112,8 @@ def discharge(
     if owed.intent.command.codes[0] in ended:
         return ALREADY_SO
     start = newer_start(state, entry, owed, now)
+    if start and start.is_step and entry.is_step and not entry.owed_key and start.sent_at:
+        return Discharge(None)  # That step owes the same stop, a little later.
     goes_on = start is not None and start.took_effect and start.command.action != "camera_reset"
     return Discharge(_WITHHELD, start.id) if start and goes_on else None
 
@@ -189,6 +191,12 @@ def newer_runs(state: LedgerState, owed: OwedStop) -> list[Entry]:
         if owed.is_for_robot
         else []
     )
+
+
+def asks_about_runs(entry: Entry, owed: OwedStop, now: float) -> bool:
+    """Whether the platform is asked first. The stop after a drive's step cannot wait for that, unless it is late."""
+    is_prompt = entry.is_step and not entry.owed_key and now < entry.created_at + 2 * STEP_LIFE
+    return owed.is_for_robot and not is_prompt
 
 
 def refusal_to_check(state: LedgerState, entry: Entry, owed: OwedStop, *, is_overdue: bool) -> Entry | None:

@@ -17,6 +17,9 @@ PROBLEMS = {
     "METHOD_NOT_ALLOWED": (405, "The path does not take that method"),
     "BLOCKED": (409, "An earlier command is unresolved"),
     "ALREADY_APPLIED": (409, "The same command already took effect"),
+    "LOCKED_OUT": (409, "The robot is locked out"),
+    "IN_USE": (409, "Another caller is driving the robot"),
+    "DRIVE_ENDED": (409, "The drive has ended"),
     "SUPERSEDED": (409, "The command no longer applies"),
     "PARTLY_APPLIED": (409, "Part of the batch took effect"),
     "PLATFORM_REFUSED": (409, "The platform refuses the command"),
@@ -43,6 +46,7 @@ _WITHOUT_HEADERS = {
     "Retry, with the same key if any": "Retry the same call",
     "Use a new key to start again": "Send it again if you mean to",
     ", with a new key": "",
+    " and with a new key": "",
     r"on purpose, send Repeat-Of: \w+": "on purpose, send it after the gateway's repeat_window has passed.",
     r"Then send Repeat-Of: \w+": "Then send it again.",
     "Send a gateway token as X-Access-Token or Authorization: Bearer": (
@@ -115,6 +119,9 @@ def problem_of(entry: Entry) -> Problem | None:
         )
     if state is State.MOOT and not entry.may_have_acted:
         return Problem("SUPERSEDED", f"{NOT_SENT_REASONS['SUPERSEDED']} Use a new key to start again.", entry)
+    if state is State.MOOT and entry.is_step:
+        detail = "The step may have moved the robot, and a stop replaces it. Go on with the next."
+        return Problem("SUPERSEDED", detail, entry)
     if state is State.MOOT:
         detail = (
             "It may have taken effect, but no longer matters. Check the equipment before sending it anew."
@@ -132,8 +139,8 @@ def problem_of(entry: Entry) -> Problem | None:
         return Problem("PLATFORM_REFUSED", detail, entry, platform_status=entry.platform_status)
     if state is State.NOT_APPLIED:
         return Problem("NOT_SENT", f"The command was found to have had no effect. {RETRY}", entry)
-    if entry.code == "EXPIRED":
-        return Problem("EXPIRED", NOT_SENT_REASONS["EXPIRED"], entry)
     reason = NOT_SENT_REASONS[entry.code or "CALLER_LEFT"]
+    if entry.code in ("EXPIRED", "LOCKED_OUT", "IN_USE", "DRIVE_ENDED", "TOO_LATE"):
+        return Problem("SUPERSEDED" if entry.code == "TOO_LATE" else entry.code, reason, entry)
     code = "LEDGER_UNAVAILABLE" if entry.code == "LEDGER_UNAVAILABLE" else "NOT_SENT"
     return Problem(code, f"{reason} {RETRY}", entry, retry_after=1)

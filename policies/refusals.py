@@ -1,10 +1,24 @@
 """What a caller is told when its command is not sent."""
 
+from collections.abc import Sequence
+
 from policies.command import Command
 from policies.delivery import NOT_SENT_REASONS
+from policies.drives import Drive
 from policies.entry import Entry
+from policies.lockouts import Lockout
 from policies.problems import RETRY, Problem
 from policies.validation import Fault
+
+_MAX_NAMED = 5
+_ENDINGS = {
+    "ended": "{by} ended it",
+    "replaced": "you began another",
+    "silence": "it was silent for too long",
+    "lockout": "{by} placed a lockout",
+    "stop": "{by} sent a stop",
+    "restart": "the gateway restarted or lost its ledger",
+}
 
 
 def key_reused(prior: Entry) -> Problem:
@@ -69,6 +83,43 @@ def held_after_restore() -> Problem:
         f"The ledger was restored from a backup. Commands wait until an operator acknowledges that. {RETRY}"
     )
     return Problem("LEDGER_UNAVAILABLE", detail, retry_after=5)
+
+
+def locked_out(lockouts: Sequence[Lockout], entry: Entry | None, *, is_sure: bool = True) -> Problem:
+    named = "; ".join(
+        f"{each.placed_by} {'has' if each.released_at is None else 'had'} locked out"
+        f" {each.robot or 'the site'} ({each.reason})"
+        for each in lockouts[:_MAX_NAMED]
+    )
+    more = f"; and {len(lockouts) - _MAX_NAMED} more" if len(lockouts) > _MAX_NAMED else ""
+    doubt = "" if is_sure else " The platform did not tell which robot this command is for."
+    advice = "Ask again after the release and with a new key."
+    return Problem("LOCKED_OUT", f"Nothing was sent: {named}{more}.{doubt} {advice}", entry)
+
+
+def robots_unread() -> Problem:
+    detail = f"Nothing was sent: the platform could not be asked which robot this is for. {RETRY}"
+    return Problem("NOT_SENT", detail, retry_after=1)
+
+
+def in_use(drive: Drive, entry: Entry | None = None) -> Problem:
+    return Problem("IN_USE", f"Nothing was sent: {drive.driver} is driving {drive.robot}.", entry)
+
+
+def drive_ended(drive: Drive | None) -> Problem:
+    why = (
+        f": {_ENDINGS[drive.ending or 'silence'].format(by=drive.ended_by)}" if drive else ", or is not yours"
+    )
+    return Problem("DRIVE_ENDED", f"Nothing was sent. That drive has ended{why}. Begin another.")
+
+
+def another_robots_drive(drive: Drive) -> Problem:
+    fault = Fault("Drive-Id", f"names your drive of {drive.robot}, and this call is for another robot")
+    return Problem("INVALID_REQUEST", " ".join(fault), faults=[fault])
+
+
+def step_not_repeated(step: Entry) -> Problem:
+    return Problem("SUPERSEDED", "That step had no effect, and is never repeated. Go on with the next.", step)
 
 
 def bad_repeat_of() -> Problem:

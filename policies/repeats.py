@@ -15,7 +15,8 @@ from policies.tries import Try
 
 def may_go_again(entry: Entry) -> bool:
     """Whether it had no effect, and its key has no final answer."""
-    return entry.state in NO_EFFECT and not entry.is_refused and not entry.is_forbidden
+    is_final = entry.is_refused or entry.is_forbidden or entry.code == "LOCKED_OUT"
+    return entry.state in NO_EFFECT and not is_final
 
 
 def retried_chain(state: LedgerState, call: Call) -> list[Entry]:

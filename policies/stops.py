@@ -5,7 +5,7 @@ from policies.call import Answer, Call, Intent, Outcome, Send, Wait
 from policies.entry import GATEWAY, Alert, Change, Entry, say
 from policies.ledger import LedgerState
 from policies.states import State
-from policies.timing import STOP_PATIENCE
+from policies.timing import STEP_LIFE, STOP_PATIENCE
 
 _TIME_TO_RECORD = 0.05
 """Kept back from a stop's patience while it waits for an earlier try."""
@@ -14,6 +14,11 @@ _TIME_TO_RECORD = 0.05
 def go_at(stop: Call) -> float:
     """When a stop goes, whatever it is waiting for."""
     return stop.arrived_at + STOP_PATIENCE
+
+
+def waits_for(on_wire: Entry, now: float) -> bool:
+    """Whether a stop gives this command a moment to be answered, so as not to pass it. A lost step gets none."""
+    return not on_wire.command.is_stop and not (on_wire.is_step and now >= on_wire.created_at + STEP_LIFE)
 
 
 def decide(stop: Call, prior: Entry | None, now: float) -> Send | Wait | Answer:

@@ -14,6 +14,12 @@ LOST_STOP_PATIENCE = 1.5
 """The most that the caller of a stop whose reply was lost waits for a look."""
 STOP_PATIENCE = 0.25
 """The most that a stop waits, in all, for the ledger and for commands already on the wire."""
+STEP_LIFE = 1.0
+"""A drive's step is lost if it is unanswered for so long, and is stopped if no other follows it."""
+STEP_DELAY = 0.05
+"""What a drive's step may wait in the gateway, besides one round trip of the platform."""
+DRIVE_SILENCE = 30.0
+"""A drive ends when its driver has sent nothing for so long."""
 
 
 class Timing(BaseModel):

@@ -50,6 +50,7 @@ class EntrySummary(View):
     answered: bool = Field(description="Its caller has had a definite answer")
     repeat_of: str | None
     repeated_by: str | None
+    drive: str | None = Field(None, description="The id of the drive that it is a step or a stop of")
 
     @classmethod
     def of(cls, entry: Entry, **more: object) -> Self:

@@ -18,8 +18,9 @@ from policies.units import read_seconds
 from policies.validation import Fault, Invalid, printable
 
 MAX_STOP_AFTER = 3600
+_MAX_ID = 64
 
-_GUARDS = ("Idempotency-Key", "Not-After", "Repeat-Of", "Stop-After")
+_GUARDS = ("Idempotency-Key", "Not-After", "Repeat-Of", "Stop-After", "Drive-Id", "Drive-Sequence")
 """The headers whose sender is harmed if a call that changes something ignores them."""
 _REQUEST_IDS = ("X-Request-Id", "X-RequestId", "X_Request_Id", "RequestId", "Request-Id")
 _DICE = random.Random()
@@ -35,6 +36,8 @@ _HINTS = {
     "stopafter": "Stop-After",
     "repeatof": "Repeat-Of",
     "^(?!.*(ssl|tls|cert|client)).*not(valid)?after": "Not-After",  # A proxy may tell of a certificate's end.
+    "^drive$": "Drive-Id",
+    "^drive(seq|step|n)": "Drive-Sequence",
     "^firsttry": "First-Try-Age",
     "^noretry$": "X-Retry-Policy",
     "^(prefer)?(wait|respondasync)$": "Prefer",
@@ -120,6 +123,22 @@ def idempotency_key(request: web.Request) -> str | None:
 def repeat_of(request: web.Request) -> str | None:
     entry_id = _header(request, "Repeat-Of")
     return entry_id and entry_id.strip('"').lower()
+
+
+def drive(request: web.Request) -> tuple[str, int] | None:
+    """`Drive-Id` and `Drive-Sequence`. A blank one is most likely an unset variable."""
+    if not (_values(request, "Drive-Id") or _values(request, "Drive-Sequence")):
+        return None
+    drive_id, sequence = (
+        (_header(request, name) or "").strip('"') for name in ("Drive-Id", "Drive-Sequence")
+    )
+    if not drive_id.isalnum() or len(drive_id) > _MAX_ID:
+        raise Invalid(Fault("Drive-Id", "must be the id that POST /v1/drives gave, beside Drive-Sequence"))
+    if not re.fullmatch(r"[0-9]{1,19}", sequence):
+        raise Invalid(
+            Fault("Drive-Sequence", "must be a whole number that rises with each step of the drive")
+        )
+    return drive_id.lower(), int(sequence)
 
 
 def may_retry(request: web.Request) -> bool:

@@ -20,6 +20,7 @@ from policies.call import Call, Intent
 from policies.catalogue import ATTEMPTS, OPERATIONS, Kind, Operation
 from policies.classification import Fields
 from policies.command import Command
+from policies.drives import key_of
 from policies.flawed_stops import recognise
 from policies.validation import Fault, Invalid, read_object, validate
 from policies.views import EntrySummary
@@ -107,6 +108,10 @@ async def _command(operation: Operation, exchange: Exchange) -> web.Response:
     command, dropped = await inputs.read_body(exchange, partial(_command_in, operation, request))
     _read(exchange, headers.may_retry)
     key, repeat_of = _read(exchange, headers.idempotency_key), _read(exchange, headers.repeat_of)
+    drive = _read(exchange, headers.drive)
+    if drive and operation.path != "controlDog":
+        exchange.flaws.append(Fault("Drive-Id", "applies only to controlDog"))
+        drive = None
     dropped += [flaw.field for flaw in exchange.flaws]
     not_after, stop_after, age = None, None, 0.0
     if not command.is_stop:  # A stop ignores these.
@@ -117,6 +122,9 @@ async def _command(operation: Operation, exchange: Exchange) -> web.Response:
             )
         age = headers.first_try_age(request)
     intent = Intent(command, exchange.caller.caller, key, repeat_of, not_after, stop_after, tuple(dropped))
+    if drive:
+        key = key if command.is_stop else key_of(*drive)
+        intent = intent._replace(key=key, repeat_of=None, drive=drive[0], sequence=drive[1])
     call = Call(intent=intent, request_id=exchange.request_id, arrived_at=exchange.arrived_at, wait=0)
     if age:
         call.first_try_at = max(0, call.arrived_at - exchange.gateway.clock.elapsed(age))
@@ -178,7 +186,9 @@ async def submit(exchange: Exchange, call: Call) -> web.Response:
 COMMAND_PROBLEMS = (
     *("BLOCKED", "ALREADY_APPLIED", "SUPERSEDED", "PARTLY_APPLIED", "EXPIRED", "IDEMPOTENCY_KEY_REUSED"),
     *("IDEMPOTENCY_KEY_EXPIRED", "PLATFORM_REFUSED", "NOT_SENT", "LEDGER_UNAVAILABLE", "RESULT_UNKNOWN"),
+    *("LOCKED_OUT", "IN_USE", "DRIVE_ENDED"),
 )
+_OWN_HEADERS = {"cameraCtrl": ["Stop-After"], "controlDog": ["Drive-Id", "Drive-Sequence"]}
 _READ_PROBLEMS = ("PLATFORM_ERROR", "PLATFORM_UNREACHABLE", "PLATFORM_TIMEOUT", "OVERLOADED")
 _POLICY = {
     Kind.QUERY: "Two attempts: the second only after a connection failure or a timeout. "
@@ -198,7 +208,7 @@ def _route(operation: Operation) -> Route:
     if is_command:
         answers[202] = EntrySummary
         honoured = ["Idempotency-Key", "Prefer", "Not-After", "Repeat-Of", "First-Try-Age"]
-        honoured += ["Stop-After"] if operation.path == "cameraCtrl" else []
+        honoured += _OWN_HEADERS.get(operation.path, [])
     return Route(
         method="POST",
         path=f"/remoteApi/{operation.path}",

@@ -38,6 +38,11 @@ class Exchange:
         assert self.token is not None, "this route takes no token"
         return self.token
 
+    @property
+    def path_id(self) -> str:
+        """The `{id}` of its path, as it is stored."""
+        return self.request.match_info["id"].strip().lower()
+
     def link(self, path: str) -> str:
         """One of the gateway's paths, as callers must ask for it."""
         return self.gateway.settings.public_path + path

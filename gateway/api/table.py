@@ -7,12 +7,16 @@ from functools import partial
 
 from aiohttp import web
 
-from gateway.api import events, health, ledger, remote, results, webhooks
+from gateway.api import drives, events, health, ledger, lockouts, remote, results, webhooks
 from gateway.api.answers import problem_answer
 from gateway.api.routes import Exchange, Route
 from policies.problems import Problem
 
-ROUTES = [*remote.ROUTES, *ledger.ROUTES, *events.ROUTES, *results.ROUTES, *webhooks.ROUTES, *health.ROUTES]
+ROUTES = [
+    route
+    for part in (remote, ledger, lockouts, drives, events, results, webhooks, health)
+    for route in part.ROUTES
+]
 """Every route of the OpenAPI document."""
 
 Refuse = Callable[[Exchange, str], Awaitable[web.StreamResponse]]

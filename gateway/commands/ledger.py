@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
 
 from gateway.commands.ports import (
     Clock,
     Conflict,
     LedgerUnavailable,
+    LockoutStep,
     Note,
     Record,
     Removed,
@@ -21,6 +22,7 @@ from policies import looks, repeats
 from policies.call import Call
 from policies.command import Command
 from policies.delivery import on_refused_opening, on_takeover, restarted
+from policies.drives import Drive
 from policies.entry import Change, Entry
 from policies.index import Index
 from policies.ledger import LedgerState
@@ -57,10 +59,11 @@ class Ledger:
         self.on_change: list[Callable[[Entry], None]] = []
         """Hear of every new version of an entry, also of one that is only assumed."""
 
-    async def recover(self) -> None:
-        """Rebuild the state from the store, and open the ledger."""
+    async def recover(self) -> list[Drive]:
+        """Rebuild the state from the store, and open the ledger. Returns the drives that were left unended."""
         state, store, timing = self.state, self._store, self.state.timing
-        self._clock.catch_up(await store.last_change())
+        last_change, lockouts, drives = await store.standing()
+        self._clock.catch_up(max([last_change, *(each.released_at or each.placed_at for each in lockouts)]))
         now = self._clock.now()
         entries = await store.live(now - max(timing.repeat_window, timing.watch_for))
         for entry in [e for e in entries if e.stop_due is not None or (e.is_pending and not e.is_unresolved)]:
@@ -68,6 +71,8 @@ class Ledger:
         for tried in await store.tries(now - KEYED_LIFE, MAX_TRIES):
             state.tries.add(tried)
         state.clear()
+        for lockout in lockouts:
+            state.lockouts.put(lockout)
         self._is_reopening = True
         now = state.platform.watched_since = self._clock.now()
         state.platform.answering.clear()
@@ -79,6 +84,7 @@ class Ledger:
             self.note(*note)
         self._is_reopening, self.closed_at = False, None
         self.is_open.set()
+        return drives
 
     def close(self, why: str) -> None:
         self._why_closed, self._is_reopening = why, False
@@ -197,10 +203,7 @@ class Ledger:
         ]
         if not self.is_open.is_set():
             state.note_stop(entry, now) if self._is_reopening else self._put(entry)
-            refused: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-            refused.set_exception(LedgerUnavailable(self._why_closed))
-            refused.exception()  # A stop does not ask.
-            return refused
+            return self._refused()
         if prior:
             records.append(Note(prior.id, "repeated_by", entry.id))
 
@@ -221,6 +224,32 @@ class Ledger:
         for listener in self.listeners:
             listener(None, entry, first)
         return committed
+
+    def record(self, record: LockoutStep | Drive, committed: Callable[[], object]) -> asyncio.Future[None]:
+        """Write a lockout or a drive. `committed` is called if that succeeds while the ledger is still ours."""
+        if not self.is_open.is_set():
+            return self._refused()
+        epoch, written = self.epoch, self._store.write([record])
+
+        def done(_: object) -> None:
+            if isinstance(written.exception(), Conflict):
+                self._store.end_epoch("the ledger refused a lockout or a drive, so it differs from memory")
+            elif not written.exception() and epoch == self.epoch:
+                committed()
+
+        written.add_done_callback(done)
+        return written
+
+    async def await_commit(self, written: asyncio.Future[None]) -> None:
+        if not await done_within(written, self.state.timing.wait):
+            raise LedgerUnavailable("the database does not answer")
+        written.result()
+
+    def _refused(self) -> asyncio.Future[None]:
+        refused: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        refused.set_exception(LedgerUnavailable(self._why_closed))
+        refused.exception()  # A stop does not ask.
+        return refused
 
     def _put(self, entry: Entry) -> None:
         self.state.put(entry, self._clock.now())
@@ -324,7 +353,11 @@ class Ledger:
     def is_awaited(self, entry_id: str) -> bool:
         return bool(self._waiting.under([entry_id]))
 
-    def wake(self, names: Iterable[str]) -> None:
+    def wake_all(self) -> None:
+        """Have every waiting call decide again."""
+        self.wake(self._waiting.names())
+
+    def wake(self, names: Iterable[Hashable]) -> None:
         for woken in self._waiting.under(names):
             if not woken.done():
                 woken.set_result(None)

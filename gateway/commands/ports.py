@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from enum import Enum, auto
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from policies.command import Command
 from policies.delivery import Delivery
+from policies.drives import Drive
 from policies.entry import Change, Entry
+from policies.lockouts import Lockout
 from policies.tries import Try
 
 MAX_RECALLED = 500
@@ -76,7 +78,27 @@ class Spent(NamedTuple):
     tried: Try
 
 
-Record = Step | Note | Waiting | Spent
+class LockoutStep(NamedTuple):
+    """A lockout's next version. One that has been released stays so, whatever is written later."""
+
+    lockout: Lockout
+    event: Literal["placed", "released", "breached"] | None
+    runs: tuple[str, ...] = ()
+    """For `breached`: those that have just been seen to begin, if any."""
+
+
+Record = Step | Note | Waiting | Spent | LockoutStep | Drive
+
+
+class Standing(NamedTuple):
+    """What an instance that takes over reads first."""
+
+    last_change: float
+    """When an entry last entered a state; 0 in an empty ledger."""
+    lockouts: list[Lockout]
+    """Those in force, and each robot's last to be released."""
+    drives: list[Drive]
+    """Those whose end is not recorded."""
 
 
 class Removed:
@@ -136,8 +158,7 @@ class Store(Protocol):
         issue, a create or a resume.
         """
 
-    async def last_change(self) -> float:
-        """When an entry last entered a state; 0 in an empty ledger."""
+    async def standing(self) -> Standing: ...
 
     async def tries(self, since: float, limit: int) -> list[Try]:
         """The `limit` newest tries that were posted or written as `Waiting`, and last made since then, oldest first."""

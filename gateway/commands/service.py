@@ -1,14 +1,18 @@
 """A call from its arrival to its answer, and all else that callers and operators can ask of commands."""
 
 import asyncio
+import contextlib
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from confirmers import Site
+from confirmers import NoEvidence, Site, owners
 from gateway.commands.confirmation import Confirmation
+from gateway.commands.drives import DriveService
 from gateway.commands.health import PlatformHealth
 from gateway.commands.ledger import Ledger
+from gateway.commands.lockouts import LockoutService
 from gateway.commands.ports import (
     Clock,
     Conflict,
@@ -26,25 +30,28 @@ from gateway.plugins import Plugin
 from gateway.status import Status
 from gateway.tasks import done_within
 from gateway.telemetry import Tracing
-from policies import admission, refusals, repeats, verdicts
+from policies import access, admission, refusals, repeats, verdicts
 from policies.admission import Conditions
 from policies.call import (
     Answer,
     AskPlatform,
     Call,
     Decision,
+    FindRobots,
     Intent,
     Outcome,
+    Preview,
     Send,
     Supersede,
     Wait,
+    Withhold,
     outcome_of,
 )
 from policies.delivery import on_opening
 from policies.entry import Change, Entry, say
 from policies.problems import Problem
 from policies.states import State
-from policies.timing import MIN_TIME_TO_SEND, Timing
+from policies.timing import MIN_TIME_TO_SEND, STEP_LIFE, Timing
 from policies.tries import Try
 from policies.verdicts import VerdictRefused
 
@@ -81,7 +88,9 @@ class CommandService:
         self._sender = Sender(self.ledger, transport, self.confirmation, clock)
         self._journal = journal
         self.stops = StopService(self.ledger, self._sender, store, journal, clock)
-        site = sites[Lane.BASELINE]
+        site = self._site = sites[Lane.BASELINE]
+        self.lockouts = LockoutService(self.ledger, self.stops.submit, site, clock)
+        self.drives = DriveService(self.ledger, self.health, site, clock)
         self._stop_timers = StopTimers(self.ledger, self.stops.submit, self.confirmation, site, lease, clock)
         self._is_draining = False
 
@@ -103,6 +112,8 @@ class CommandService:
 
     async def submit(self, call: Call, refusal: Problem | None = None) -> Outcome:
         """Answer a call. `refusal`, such as the rate limit's, turns away all but a stop, and counts as a try."""
+        if call.intent.drive:
+            self.drives.hear(call)
         if call.intent.command.is_stop:
             return await self.stops.submit(call)
         tries = call.tried, self._state.tries.get(call.identity)
@@ -121,7 +132,7 @@ class CommandService:
         else:
             if self._state.tries.turned_away(call.identity):
                 self.stops.look_for_news()
-        return repeats.with_open_question(self._state, call, outcome)
+        return repeats.with_open_question(self._state, call, access.explained(self._state, call, outcome))
 
     async def _command(self, call: Call, own: Try, earlier: Try | None) -> Outcome:
         if self._is_draining:
@@ -160,17 +171,34 @@ class CommandService:
                 case AskPlatform():
                     call.asked_platform = True
                     await self.health.refusal(admission.baseline_time(call, clock.now()))
+                case FindRobots():
+                    await self._find_robots(call)
                 case Supersede(prior):
-                    now = clock.now()
-                    moot = call.open(clock.new_id(now), now, prior, **admission.never_sent(now))
-                    await self._committed(call, self.ledger.open(moot, prior, on_opening(moot)))
-                    return outcome_of(call, moot)
+                    return await self._withhold(call, Withhold(prior, "SUPERSEDED"))
+                case Withhold() as decision:
+                    return await self._withhold(call, decision)
+                case Send(prior) if call.intent.is_step:  # No verdict will rest on a baseline.
+                    return self._start(call, prior, None)
                 case Send(prior) if prepared:
                     return self._start(call, prior, prepared.baseline)
                 case Send(prior):
                     prepared = await self._prepare(call, prior)
                 case Answer() | Problem() as outcome:
                     return outcome
+
+    async def _find_robots(self, call: Call) -> None:
+        call.platform_answered = False
+        with contextlib.suppress(NoEvidence, TimeoutError):
+            async with asyncio.timeout((call.send_by - self._clock.now()) * 2 / 3):
+                call.robots = await owners.read_robots(self._site, call.intent.command)
+            call.platform_answered = True
+
+    async def _withhold(self, call: Call, decision: Withhold) -> Outcome:
+        """Give a command that is never sent an entry that says so."""
+        (prior, code, detail), now = decision, self._clock.now()
+        entry = call.open(self._clock.new_id(now), now, prior, **admission.never_sent(code, now))
+        await self._committed(call, self.ledger.open(entry, prior, replace(on_opening(entry), detail=detail)))
+        return outcome_of(call, entry)
 
     async def _prepare(self, call: Call, prior: Entry | None) -> _Prepared | None:
         """Read the baseline, and take any last look meanwhile. None if that look has changed the twin."""
@@ -208,6 +236,9 @@ class CommandService:
     def _start(self, call: Call, prior: Entry | None, baseline: Any) -> Attempt:
         now, epoch = self._clock.now(), self.ledger.epoch
         limits = admission.inherited(call, prior, now)
+        if call.intent.is_step:  # Its caller waits until it is lost, which is when its wait ends.
+            call.accepts_early = False
+            call.allow(now + STEP_LIFE - call.arrived_at)
         entry = call.open(self._clock.new_id(now), now, prior, baseline=baseline, **limits)
         attempt = Attempt(entry, self.ledger.open(entry, prior, on_opening(entry)), call.send_by)
 
@@ -229,7 +260,8 @@ class CommandService:
         if call.accepts_early:
             attempt.opened.add_done_callback(detach)
         self._sender.start(call, attempt)
-        self.confirmation.read_while_sending(entry, admission.baseline_time(call, now))
+        if not entry.is_step:
+            self.confirmation.read_while_sending(entry, admission.baseline_time(call, now))
         return attempt
 
     async def _committed(self, call: Call, opened: asyncio.Future[None]) -> None:
@@ -307,13 +339,15 @@ class CommandService:
         self.confirmation.look_at_all()
         return len(suspending)
 
-    async def preview(self, call: Call) -> Decision:
+    async def preview(self, call: Call) -> Preview:
         """What `submit` would decide first. It changes nothing, and does not count as a try."""
         if call.intent.command.is_stop:
             return Send(None)
         with self.ledger.pinned():
             await self._recall(call)
-            return self._decide(call)
+            while isinstance(decision := self._decide(call), FindRobots):
+                await self._find_robots(call)
+        return access.refusal_of(self._state, call) if isinstance(decision, Withhold) else decision
 
     def notice_platform(self, status: Status) -> None:
         """Hear that the platform's status has changed."""
@@ -323,7 +357,8 @@ class CommandService:
 
     async def recover(self) -> None:
         """Become the active instance."""
-        await self.ledger.recover()
+        self.drives.take_over(await self.ledger.recover())
+        self.lockouts.watch()
         self.stops.notice_local()
         self.stops.look_for_news()
         self._stop_timers.resume()
@@ -345,5 +380,6 @@ class CommandService:
         await self.stops.drain()
 
     async def close(self) -> None:
-        for part in (self._stop_timers, self.confirmation, self.health, self.stops, self._sender):
+        parts = self.lockouts, self.drives, self._stop_timers, self.confirmation, self.health, self.stops
+        for part in (*parts, self._sender):
             await part.close()

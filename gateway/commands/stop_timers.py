@@ -70,21 +70,21 @@ class StopTimers:
             is_overdue = owed_stops.is_overdue(state, began_at, now)
             began_at, is_over = began_at or now, is_overdue or self._is_draining
             if Run.UNDER_WAY in await asyncio.gather(
-                *(self._try(entry, owed, ended, is_overdue) for owed in left)
+                *(self._try(entry, owed, ended, is_overdue, now) for owed in left)
             ):
                 return owed_stops.ON_A_RUN
             tries, next_at = tries + 1, clock.now() + owed_stops.pause_after(entry, tries, now)
         return None
 
-    async def _try(self, entry: Entry, owed: OwedStop, ended: set[str], is_overdue: bool) -> Run:
+    async def _try(self, entry: Entry, owed: OwedStop, ended: set[str], is_overdue: bool, at: float) -> Run:
         """One try, unless it is withheld or needless. Returns what was seen of the robot's runs."""
         state, codes = self._state, owed.intent.command.codes
         refused = owed_stops.refusal_to_check(state, entry, owed, is_overdue=is_overdue)
         if refused and not self._is_draining and await self._confirmation.goal_holds(refused):
             ended.update(codes)
             return Run.NONE
-        run, told = Run.NONE, owed_stops.newer_runs(state, owed)
-        if owed.is_for_robot:
+        run, told = Run.UNKNOWN, owed_stops.newer_runs(state, owed)
+        if owed_stops.asks_about_runs(entry, owed, at):
             try:
                 async with asyncio.timeout(state.timing.wait / 2):
                     run = await patrols.run_since(

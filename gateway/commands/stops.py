@@ -62,11 +62,8 @@ class StopService:
         attempt = Attempt(
             entry, ledger.open(entry, decision.prior, on_opening(entry, stop.dropped)), float("inf")
         )
-        ahead = [
-            each.ended
-            for each in self._sender.on_wire(entry.command.targets)
-            if not each.entry.command.is_stop
-        ]
+        on_wire = self._sender.on_wire(entry.command.targets)
+        ahead = [each.ended for each in on_wire if stops.waits_for(each.entry, now)]
         if not await _succeeds(attempt.opened, min(_LEDGER_PATIENCE, go_at - clock.now())):
             ahead.append(self._tasks.spawn(self._keep(stop)))
         if ahead:

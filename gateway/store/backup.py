@@ -14,7 +14,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from gateway.commands.ports import LedgerUnavailable
 from gateway.store.bindings import add_binding, bindings_in
-from gateway.store.carry_over import carry_over, salvage_keys
+from gateway.store.carry_over import carry_over, salvage
 from gateway.store.database import Database
 from gateway.store.files import sync_folder
 from gateway.store.high_water import high_water_in, hold_commands
@@ -153,7 +153,7 @@ async def _carry_over(kept: Path, file: Path, draft: Database) -> str | None:
                 )
             return "the ledger that it replaced is another site's"
     except LedgerUnavailable as error:
-        await asyncio.to_thread(salvage_keys, kept, file)
+        await asyncio.to_thread(salvage, kept, file)
         return str(error)
     await asyncio.to_thread(carry_over, newer_file, file)
     return (

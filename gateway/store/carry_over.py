@@ -17,7 +17,11 @@ _ENTRIES = (
     tables.holds,
     tables.waiters,
 )
-_BESIDES = (tables.spent_keys, tables.posted_stops, tables.posted_tries, tables.clock_readings)
+_BESIDES = (
+    *(tables.spent_keys, tables.posted_stops, tables.posted_tries, tables.clock_readings),
+    *(tables.lockouts, tables.drives),
+)
+_LOCKOUT = ", ".join(tables.lockouts.columns.keys())
 
 
 def carry_over(newer: Path, draft: Path) -> None:
@@ -41,6 +45,9 @@ def carry_over(newer: Path, draft: Path) -> None:
                 "DELETE FROM entries WHERE key IS NOT NULL AND state NOT IN ('succeeded', 'applied')"
                 " AND digest_of(caller, key) IN newer.spent_keys"
             )
+            connection.execute(
+                "DELETE FROM newer.lockouts WHERE id IN (SELECT id FROM main.lockouts WHERE released_at IS NOT NULL)"
+            )
             connection.execute("DELETE FROM bindings WHERE EXISTS (SELECT 1 FROM newer.bindings)")
             for table in (*_ENTRIES, *_BESIDES, tables.bindings):
                 columns = ", ".join(f'"{name}"' for name in table.columns.keys())  # noqa: SIM118
@@ -49,10 +56,14 @@ def carry_over(newer: Path, draft: Path) -> None:
                 )
 
 
-def salvage_keys(newer: Path, draft: Path) -> None:
-    """Refuse the keys that can still be read in a ledger that is damaged, or of a later release."""
+def salvage(newer: Path, draft: Path) -> None:
+    """Keep the keys and lockouts that can still be read in a ledger that is damaged, or of a later release."""
     with closing(sqlite3.connect(draft)) as connection, connection:
         connection.executemany("INSERT OR IGNORE INTO spent_keys VALUES (?)", _readable_digests(newer))
+        marks = ", ".join("?" * len(tables.lockouts.columns))
+        with closing(sqlite3.connect(newer)) as source, suppress(sqlite3.Error):
+            lockouts = source.execute(f"SELECT {_LOCKOUT} FROM lockouts")
+            connection.executemany(f"INSERT OR IGNORE INTO lockouts ({_LOCKOUT}) VALUES ({marks})", lockouts)
 
 
 def _readable_digests(file: Path) -> Iterator[tuple[int]]:

@@ -18,7 +18,8 @@ from sqlalchemy import (
 )
 
 from gateway.clock import first_id
-from gateway.commands.ports import MAX_RECALLED, Record, Removed, Step, UnrecordedStop
+from gateway.commands.ports import MAX_RECALLED, LockoutStep, Record, Removed, Standing, Step, UnrecordedStop
+from gateway.store import access
 from gateway.store.database import Database
 from gateway.store.entry_rows import entry_of, events_of, read_entries, rows_of
 from gateway.store.spent_keys import digest_of
@@ -37,6 +38,7 @@ from gateway.store.tables import (
 from gateway.store.writer import NewEvent, Row, Writer
 from gateway.tasks import Tasks, let_batch_fill
 from policies.actions import UNMAKES
+from policies.drives import Drive
 from policies.entry import Entry
 from policies.states import IN_DOUBT, NO_EFFECT, UNRESOLVED
 from policies.tries import Identity, Try
@@ -117,6 +119,10 @@ class SqlStore:
         rows: list[Row] = []
         events: list[NewEvent] = []
         for record in records:
+            if isinstance(record, LockoutStep | Drive):
+                rows.append(access.row_of(record))
+                events += access.events_of(record)
+                continue
             rows += rows_of(record)
             if isinstance(record, Step):
                 events += events_of(record)
@@ -188,9 +194,10 @@ class SqlStore:
             found += await read_entries(self._database, select(entries).where(condition))
         return sorted({entry.id: entry for entry in found}.values(), key=lambda entry: entry.id)
 
-    async def last_change(self) -> float:
+    async def standing(self) -> Standing:
         async with self._database.reading() as connection:
-            return float(await connection.scalar(select(func.max(entries.c.changed_at))) or 0)
+            last_change = await connection.scalar(select(func.max(entries.c.changed_at)))
+            return Standing(float(last_change or 0), *await access.read_standing(connection))
 
     async def tries(self, since: float, limit: int) -> list[Try]:
         found = await self._tries(waiters, since, limit) + await self.posted_tries(since, limit)

@@ -84,6 +84,7 @@ class Retention:
         steps = [
             partial(_remove_events, now, cutoff),
             partial(_remove_rows, tables.posted_tries, day_ago, at="last_at"),
+            partial(_remove_rows, tables.drives, cutoff - _EVENTS_FIRST, at="ended_at"),
             partial(_remove_message_ids, min(cutoff, week_ago)),
             partial(_remove_rows, clock_readings, unused),
         ]

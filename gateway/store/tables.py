@@ -260,6 +260,35 @@ class PostedStopRow(SQLModel, table=True):
     stop: str
 
 
+class LockoutRow(SQLModel, table=True):
+    """Retention keeps these: the last release still bears on a retry, however old."""
+
+    __tablename__ = "lockouts"
+
+    id: str = Field(sa_column=SqlColumn(Id, primary_key=True))
+    robot: str | None
+    reason: str
+    placed_by: str
+    placed_at: float = seconds()
+    stop: bool
+    released_by: str | None
+    released_at: float | None = seconds(index=True)
+    runs: str
+    breaches: str
+
+
+class DriveRow(SQLModel, table=True):
+    __tablename__ = "drives"
+
+    id: str = Field(sa_column=SqlColumn(Id, primary_key=True))
+    robot: str
+    driver: str
+    began_at: float = seconds()
+    ended_at: float | None = seconds(index=True)
+    ended_by: str | None
+    ending: str | None
+
+
 class EventRow(SQLModel, table=True):
     __tablename__ = "events"
 
@@ -360,6 +389,8 @@ holds = table(HoldRow)
 waiters = table(WaiterRow)
 posted_tries = table(PostedTryRow)
 posted_stops = table(PostedStopRow)
+lockouts = table(LockoutRow)
+drives = table(DriveRow)
 events = table(EventRow)
 webhooks = table(WebhookRow)
 message_ids = table(MessageIdRow)

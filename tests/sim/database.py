@@ -1,6 +1,7 @@
 """A ledger database in memory, with the constraints, delays and failures of a real one."""
 
-from gateway.commands.ports import Conflict, LedgerUnavailable, Note, Spent, Step, Waiting
+from gateway.commands.ports import Conflict, LedgerUnavailable, LockoutStep, Note, Spent, Step, Waiting
+from policies.drives import Drive
 from policies.tries import Try
 from tests.sim.loop import resolve
 
@@ -16,6 +17,8 @@ class Tables:
         self.tries = {}
         self.posted_tries = {}
         self.posted_stops = {}
+        self.lockouts = {}
+        self.drives = {}
         self.removed = set()
         """The ids of the entries that retention has taken. The oracles still read them."""
         self.naming = {}
@@ -28,6 +31,7 @@ class Tables:
         """Apply all of these, or raise `Conflict` and apply none."""
         undo = []
         kinds = {Step: self._step, Note: self._note, Waiting: self._waiting, Spent: self._spent}
+        kinds |= {LockoutStep: self._lockout, Drive: lambda drive, put: put(self.drives, drive.id, drive)}
 
         def put(table, key, value):
             undo.append((table, key, table.get(key)))
@@ -80,6 +84,10 @@ class Tables:
             raise Conflict("there is no such entry")
         key, tried = (waiting.entry_id, waiting.tried.identity), waiting.tried
         put(self.tries, key, Try(tried.identity, self.tries.get(key, tried).first_at, tried.last_at))
+
+    def _lockout(self, step, put):
+        if (stored := self.lockouts.get(step.lockout.id)) is None or stored.released_at is None:
+            put(self.lockouts, step.lockout.id, step.lockout)
 
     def _spent(self, spent, put):
         identity, first_at, last_at = spent.tried

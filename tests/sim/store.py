@@ -1,9 +1,10 @@
 """The engine's `Store` on a `MemoryDatabase`. It passes the same contract tests as SQLite and PostgreSQL."""
 
 import asyncio
+from dataclasses import replace
 
 from gateway.clock import first_id
-from gateway.commands.ports import MAX_RECALLED, LedgerUnavailable, Removed
+from gateway.commands.ports import MAX_RECALLED, LedgerUnavailable, Removed, Standing
 from policies.actions import UNMAKES
 from policies.states import IN_DOUBT, NO_EFFECT
 from tests.sim.loop import outside, resolve
@@ -135,9 +136,20 @@ class MemoryStore:
 
         return await self._select(is_live)
 
-    async def last_change(self):
-        entries = self._tables.entries.values()
-        return await self.read(lambda: max((entry.changed_at for entry in entries), default=0))
+    async def standing(self):
+        def query():
+            tables = self._tables
+            last_change = max((entry.changed_at for entry in tables.entries.values()), default=0)
+            released = sorted(
+                (e for e in tables.lockouts.values() if e.released_at), key=lambda e: e.released_at
+            )
+            last = {lockout.robot: lockout for lockout in released}.values()
+            lockouts = [e for _, e in sorted(tables.lockouts.items()) if not e.released_at or e in last]
+            return Standing(
+                last_change, lockouts, [replace(e) for e in tables.drives.values() if not e.ended_at]
+            )
+
+        return await self.read(query)
 
     async def tries(self, since, limit):
         return await self._tries([self._tables.tries, self._tables.posted_tries], since, limit)

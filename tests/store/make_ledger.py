@@ -48,6 +48,11 @@ async def fill(site):
     await site.reaches(await site.lose("drop_before", *unlisted, key="复核"), "needs_review")
     await site.call(*unlisted, caller="other")
 
+    lockout = await site.post("/v1/lockouts", {"robot": "DOG-003", "reason": "检修"})
+    await site.request("DELETE", lockout.headers["Location"])
+    await site.post("/v1/drives", {"robot": "DOG-003"})
+    await site.post("/v1/lockouts", {"robot": "DOG-003", "reason": "Work in bay 3"})
+
     site.fault("outage")
     await eventually(lambda: is_unreachable(site))
     await site.call("issue", {"taskCode": "TM-PERIODIC"}, key="not_sent")

@@ -159,7 +159,7 @@ async def test_the_end_of_an_epoch_fails_the_writes_that_wait(store):
     for write in (waiting, store.write([])):
         with pytest.raises(LedgerUnavailable, match="it is over"):
             await write
-    assert await store.last_change() == 0
+    assert await store.standing() == (0, [], [])
 
 
 async def test_a_key_leads_to_its_callers_newest_entry(store):
@@ -210,7 +210,7 @@ async def test_history_gives_the_reasons_of_doubt_and_the_last_change(store):
         following(settled, State.MOOT),
     )
     assert await store.reasons_in_doubt(first.new.id) == ["Lost.", "Asked."]
-    assert await store.last_change() == settled.at
+    assert (await store.standing()).last_change == settled.at
 
 
 async def test_a_new_instance_is_given_what_still_matters(store):

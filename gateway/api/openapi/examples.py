@@ -36,6 +36,8 @@ REQUESTS: dict[str, Json] = {
     "controlCamera": {"cameraCode": "CAM-001", "ctrlType": 3, "command": 4, "value": 1},
     "resetPtz": {"cameraCode": "CAM-001"},
     "giveVerdict": {"verdict": "applied", "note": "The yard camera shows the robot one step further on."},
+    "placeLockout": {"robot": "DOG-001", "reason": "Replacing the insulators in bay 3", "stop": True},
+    "beginDrive": {"robot": "DOG-003"},
     "createWebhook": {
         "url": "https://alerts.example.com/station",
         "types": ["ledger.needs_review", "robot.*"],

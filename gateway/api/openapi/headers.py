@@ -44,6 +44,11 @@ REQUEST_HEADERS = {
         "A stop or a newer command since then supersedes the retry.",
         pattern=r"^[0-9]+(\.[0-9]+)?$",
     ),
+    "Drive-Id": _header("Your drive of this robot, from `POST /v1/drives`. It needs `Drive-Sequence`."),
+    "Drive-Sequence": _header(
+        "A number that rises with each call of the drive. The two stand in for `Idempotency-Key`.",
+        pattern="^[0-9]{1,19}$",
+    ),
     "Stop-After": _header(
         f"For a camera start: the gateway sends the stop after this many seconds (at most {MAX_STOP_AFTER}).",
         pattern=r"^[0-9]+(\.[0-9]+)?$",

@@ -8,7 +8,7 @@ from gateway.commands.ports import LedgerUnavailable
 from gateway.console.visit import Visit, go_to, path_of
 from gateway.store.search import Filter
 from policies import refusals
-from policies.call import Answer, AskPlatform, Call, Decision, Send, Supersede, Wait
+from policies.call import Answer, AskPlatform, Call, Preview, Send, Supersede, Wait
 from policies.entry import Entry, say
 from policies.problems import Problem
 from policies.verdicts import VerdictRefused
@@ -21,6 +21,10 @@ _APPLIED = say("Nothing was sent: a last look found that it took effect after al
 _REFUSALS = {
     "BLOCKED": _HELD,
     "EXPIRED": say("Its caller set a Not-After time, which has passed."),
+    "LOCKED_OUT": say(
+        "Nothing was sent: the robot is locked out, or was after this command was first tried."
+    ),
+    "IN_USE": say("Nothing was sent: someone is driving the robot."),
     "SUPERSEDED": say("Nothing was sent: a stop came after it, or it no longer applies."),
     "ALREADY_APPLIED": say("The same command has taken effect since."),
     "PARTLY_APPLIED": say("Nothing was sent: part of it has taken effect after all."),
@@ -54,7 +58,7 @@ async def _repeat_call(visit: Visit, entry: Entry) -> Call:
     return await commands.repeat_call(entry.id, operator=visit.operator, request_id=request_id)
 
 
-def _in_words(visit: Visit, decision: Decision) -> Obstacle | None:
+def _in_words(visit: Visit, decision: Preview) -> Obstacle | None:
     language = visit.language
     match decision:
         case Send() | Wait() | AskPlatform():

@@ -1,5 +1,5 @@
 """An entry stores its action and scopes, and when the platform had done with it. Standbys post their stops.
-The ledger records its site, the clock's readings, spent keys, robots and the ids of retries.
+The ledger records its site, the clock's readings, spent keys, robots, the ids of retries, lockouts and drives.
 A webhook names its secrets.
 
 Entries of format 0001 get what the release that wrote them decided. That classification is frozen here,
@@ -96,6 +96,7 @@ def upgrade() -> None:
     op.drop_index("entries_by_stop_due", "entries")
 
     _add_tables()
+    _add_lockouts_and_drives()
     _shrink()
 
     _classify()
@@ -139,6 +140,30 @@ def _add_tables() -> None:
         )
         op.create_table(table, *key, sqlite_with_rowid=False)
         op.create_index(index, table, [column, "entry_id"])
+
+
+def _add_lockouts_and_drives() -> None:
+    op.add_column("entries", sa.Column("drive", sa.String()))
+    op.create_table(
+        "lockouts",
+        sa.Column("id", ID, primary_key=True),
+        *(sa.Column(name, sa.String()) for name in ("robot", "released_by")),
+        *(
+            sa.Column(name, sa.String(), nullable=False)
+            for name in ("reason", "placed_by", "runs", "breaches")
+        ),
+        sa.Column("placed_at", sa.Double(), nullable=False),
+        sa.Column("released_at", sa.Double(), index=True),
+        sa.Column("stop", sa.Boolean(), nullable=False),
+    )
+    op.create_table(
+        "drives",
+        sa.Column("id", ID, primary_key=True),
+        *(sa.Column(name, sa.String(), nullable=False) for name in ("robot", "driver")),
+        sa.Column("began_at", sa.Double(), nullable=False),
+        sa.Column("ended_at", sa.Double(), index=True),
+        *(sa.Column(name, sa.String()) for name in ("ended_by", "ending")),
+    )
 
 
 def _shrink() -> None:

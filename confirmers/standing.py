@@ -1,0 +1,55 @@
+"""What the platform will do by itself, whatever the gateway refuses: its runs and its plans."""
+
+import asyncio
+from datetime import datetime
+
+from confirmers import reads
+from confirmers.protocol import Site
+from confirmers.reads import FINISHED, PAUSED, RUNNING, TERMINATED, WAITING
+from policies.lockouts import SeenRun
+from policies.records import Execution, Page, Robot, Template
+from policies.robots import split_codes
+
+_STATUSES = {WAITING: "queued", RUNNING: "running", PAUSED: "paused"}
+_IMMEDIATE, _TIMED = 1, 2
+_DAY = 24 * 3600
+
+
+async def runs(
+    site: Site, now: float, *, queued: bool = False, ended_since: float | None = None
+) -> list[SeenRun]:
+    """The runs under way, and on request those that wait or have ended. `now` is the ledger's time."""
+    active, platform_now = await asyncio.gather(
+        reads.executions(site, statusArr=f"{RUNNING},{PAUSED}"), reads.platform_time(site)
+    )
+    rows: dict[str, Execution] = {}
+    if queued:
+        rows |= (await reads.executions(site, status=WAITING, **reads.planned(platform_now.date()))).seen
+    if ended_since is not None:
+        days = reads.planned(platform_now.date(), back=1 + int((now - ended_since) / _DAY))
+        rows |= (await reads.executions(site, statusArr=f"{FINISHED},{TERMINATED}", **days)).seen
+    return [_seen(code, row, platform_now, now) for code, row in (rows | active.whole()).items()]
+
+
+def _seen(code: str, row: Execution, platform_now: datetime, now: float) -> SeenRun:
+    began = reads.moment(row.start_time)
+    began_at = now - (platform_now - began).total_seconds() if began else None
+    status = _STATUSES.get(row.status or "", "ended")
+    return SeenRun(code, row.task_name, split_codes(row.dog_code) or None, status, began_at)
+
+
+async def plans(site: Site) -> list[Template]:
+    """The templates that the platform may start at a time of its own."""
+    templates, platform_now = await asyncio.gather(reads.templates(site), reads.platform_time(site))
+
+    def is_spent(row: Template) -> bool:
+        return (
+            row.execute_type == _TIMED and (reads.moment(row.fixed_start_time) or datetime.max) < platform_now
+        )
+
+    enabled = (row for row in templates.whole().values() if row.is_enable not in ("0", "false"))
+    return [row for row in enabled if row.execute_type != _IMMEDIATE and not is_spent(row)]
+
+
+async def robots(site: Site) -> list[str]:
+    return [*(await reads.scan(site, "dogPage", Page[Robot], lambda row: row.dog_code)).whole()]

@@ -1,0 +1,146 @@
+"""Lockouts and drives for the API and the console: a robot as people name it, their rights, and the answer."""
+
+from gateway.commands.lockouts import NotHeld
+from gateway.commands.service import CommandService
+from gateway.inventory import Inventory
+from gateway.store import access as rows
+from gateway.store import tables
+from gateway.store.database import Database
+from gateway.store.tokens import Role, Token
+from policies import access_views as views
+from policies.access_views import (
+    BriefEntry,
+    DriveView,
+    LockoutDetail,
+    LockoutView,
+    NotHeldView,
+    OpenRun,
+    Plan,
+)
+from policies.entry import Entry
+from policies.lockouts import Lockout
+from policies.problems import Problem
+from policies.robots import split_codes
+from policies.validation import Fault, Invalid
+
+MAX_RELEASED = 1000
+"""How many of the latest released lockouts a list has."""
+_MAX_COMMANDS = 100
+
+
+class Access:
+    def __init__(self, commands: CommandService, inventory: Inventory, database: Database) -> None:
+        self._commands = commands
+        self._inventory = inventory
+        self._database = database
+
+    async def _robot(self, typed: str) -> tuple[str, bool]:
+        """Its code, and whether the platform vouches for it. A lockout on a misspelt one would hold nothing."""
+        inventory = self._inventory
+        if typed in inventory.robots():
+            return typed, True
+        is_fresh = await inventory.has_fresh_names()
+        match inventory.robots_called(typed):
+            case [code]:
+                return code, True
+            case [] if not is_fresh:
+                return typed, False
+            case []:
+                known = ", ".join([*inventory.robots()][:20])
+                raise Invalid(
+                    Fault("robot", f"is no robot's code or name; the platform has {known or 'none'}")
+                )
+            case codes:
+                raise Invalid(
+                    Fault("robot", f"is the name of several robots; give one of {', '.join(codes)}")
+                )
+
+    async def place(
+        self, token: Token, typed: str | None, reason: str, *, stop: bool, request_id: str
+    ) -> LockoutDetail:
+        robot, is_verified = await self._robot(typed) if typed else (None, True)
+        lockout, stops = await self._commands.lockouts.place(
+            robot, reason, by=token.caller, stop=stop, request_id=request_id
+        )
+        detail = await self._detail(lockout, stops)
+        if stop and (lockout.runs is None or not (stops and all(each.acknowledged for each in stops))):
+            detail.warnings.insert(0, views.NOT_STOPPED)
+        if not is_verified:
+            detail.warnings.insert(0, views.NOT_VERIFIED)
+        return detail
+
+    async def release(self, token: Token, lockout_id: str) -> None:
+        lockout = await self._lockout(lockout_id)
+        if lockout.placed_by != token.caller and token.role is not Role.OPERATOR:
+            raise Problem(
+                "FORBIDDEN", f"Only {lockout.placed_by}, who placed it, or an operator may release it."
+            )
+        await self._commands.lockouts.release(lockout.id, by=token.caller)
+
+    async def lockouts(self, *, released: bool = False) -> list[LockoutView]:
+        """Those in force, newest first, and on request the latest released ones after them."""
+        found = await rows.read_lockouts(self._database, rows.IN_FORCE)
+        if released:
+            found += await rows.read_lockouts(self._database, ~rows.IN_FORCE, limit=MAX_RELEASED)
+        return [*map(LockoutView.of, found)]
+
+    async def lockout(self, lockout_id: str) -> LockoutDetail:
+        lockout = await self._lockout(lockout_id)
+        if lockout.released_at is not None:
+            return LockoutDetail.of(lockout, not_held=None, stops=[], warnings=[])
+        self._commands.ledger.require_open()  # Only the active instance knows what is on the wire.
+        return await self._detail(lockout, [])
+
+    async def _lockout(self, lockout_id: str) -> Lockout:
+        for lockout in await rows.read_lockouts(self._database, tables.lockouts.c.id == lockout_id):
+            return lockout
+        raise Problem("NOT_FOUND", "There is no lockout with that id.")
+
+    async def _detail(self, lockout: Lockout, stops: list[Entry]) -> LockoutDetail:
+        found = await self._commands.lockouts.not_held(lockout)
+        warnings = [*([] if found.is_whole else [views.NOT_ASKED]), views.GOES_ON, views.MAY_MOVE]
+        return LockoutDetail.of(
+            lockout,
+            not_held=_view_of(found),
+            stops=[*map(BriefEntry.of, stops)],
+            warnings=[*warnings, views.NOT_PHYSICAL],
+        )
+
+    async def begin_drive(self, token: Token, typed: str) -> DriveView:
+        robot, _ = await self._robot(typed)
+        return DriveView.of(await self._commands.drives.begin(robot, token.caller))
+
+    async def end_drive(self, token: Token, drive_id: str) -> None:
+        """One that has ended already stays as it is."""
+        self._commands.ledger.require_open()
+        drive = self._commands.ledger.state.drives.by_id.get(drive_id)
+        driver = (drive or await self.drive(drive_id)).driver
+        if driver != token.caller and token.role is not Role.OPERATOR:
+            raise Problem("FORBIDDEN", f"Only {driver}, its driver, or an operator may end it.")
+        if drive and drive.ending != "restart":
+            await self._commands.drives.end(drive, token.caller)
+
+    async def drives(self) -> list[DriveView]:
+        return [*map(DriveView.of, await rows.read_drives(self._database, rows.UNDER_WAY))]
+
+    async def drive(self, drive_id: str) -> DriveView:
+        for drive in await rows.read_drives(self._database, tables.drives.c.id == drive_id):
+            return DriveView.of(drive)
+        raise Problem("NOT_FOUND", "There is no drive with that id.")
+
+
+def _view_of(found: NotHeld) -> NotHeldView:
+    return NotHeldView(
+        commands=[*map(BriefEntry.of, found.commands[-_MAX_COMMANDS:])],
+        runs=[OpenRun.model_validate(run._asdict()) for run in found.runs],
+        plans=[
+            Plan(
+                code=plan.task_code,
+                name=plan.task_name,
+                robots=[*split_codes(plan.dog_code)],
+                schedule=plan.plan_time_content,
+            )
+            for plan in found.plans
+        ],
+        incomplete=not found.is_whole,
+    )

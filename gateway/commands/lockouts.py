@@ -1,0 +1,179 @@
+"""Placing and releasing lockouts, and watching the robots that they hold."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+
+from confirmers import NoEvidence, Site, owners, standing
+from gateway.commands.ledger import Ledger
+from gateway.commands.ports import Clock, LedgerUnavailable, LockoutStep
+from gateway.tasks import Tasks, done_within
+from policies import lockouts
+from policies.call import Call, Intent, Outcome
+from policies.command import Command
+from policies.entry import Entry
+from policies.lockouts import Lockout, SeenRun
+from policies.records import Template
+from policies.robots import split_codes
+from policies.states import IN_DOUBT
+
+_PATIENCE = 2.0
+"""Seconds that an answer waits for the platform. A lockout holds whatever the platform does."""
+
+
+@dataclass(slots=True)
+class NotHeld:
+    """What can still move a locked robot."""
+
+    commands: list[Entry]
+    runs: list[SeenRun] = field(default_factory=list)
+    plans: list[Template] = field(default_factory=list)
+    is_whole: bool = False
+    """False if the platform could not be asked for its runs and plans."""
+
+
+class LockoutService:
+    def __init__(
+        self, ledger: Ledger, send_stop: Callable[[Call], Awaitable[Outcome]], site: Site, clock: Clock
+    ) -> None:
+        self._ledger = ledger
+        self._state = ledger.state
+        self._send_stop = send_stop
+        self._site = site
+        self._clock = clock
+        self._watching: asyncio.Task[None] | None = None
+        self._tasks = Tasks(LedgerUnavailable, NoEvidence)
+        self.listeners: list[Callable[[LockoutStep], None]] = []
+        """Hear of each step that has been committed."""
+
+    async def place(
+        self, robot: str | None, reason: str, *, by: str, stop: bool, request_id: str
+    ) -> tuple[Lockout, list[Entry]]:
+        """The lockout, and its stops so far. It holds at once, and its stops go even if it cannot be recorded."""
+        state, now = self._state, self._clock.now()
+        lockout = Lockout(self._clock.new_id(now), robot, reason, by, now, stop)
+        if same := self._ledger.is_open.is_set() and state.lockouts.same_as(lockout):
+            lockout = same._replace(stop=True, runs=None) if stop else same
+        if self._ledger.is_open.is_set():
+            state.lockouts.put(lockout)
+        for drive in state.drives.live(now):
+            if lockout.covers((drive.robot,)):
+                drive.end("lockout", by, now)
+        self._ledger.wake_all()
+        recorded = self._record(LockoutStep(lockout, None if same else "placed"))
+        stops: list[Entry] = []
+        looking = self._tasks.spawn(self._first_look(lockout, stops, request_id, stop=stop))
+        self.watch()
+        await done_within(looking, _PATIENCE)
+        try:
+            await self._ledger.await_commit(recorded)
+        except LedgerUnavailable as error:
+            tried = ", though its stops were tried" if stop else ""
+            raise LedgerUnavailable(f"the lockout may not hold{tried}: {error}") from None
+        return state.lockouts.in_force.get(lockout.id, lockout), [*stops]
+
+    async def release(self, lockout_id: str, *, by: str) -> None:
+        """It holds until its release is committed."""
+        self._ledger.require_open()
+        if current := self._state.lockouts.in_force.get(lockout_id):
+            released = current._replace(released_by=by, released_at=self._clock.now())
+            await self._ledger.await_commit(self._record(LockoutStep(released, "released")))
+
+    def _record(self, step: LockoutStep) -> asyncio.Future[None]:
+        def committed() -> None:
+            if step.event == "released":
+                self._state.lockouts.put(step.lockout)
+            for listener in self.listeners:
+                listener(step)
+
+        return self._ledger.record(step, committed)
+
+    async def _first_look(self, lockout: Lockout, stops: list[Entry], request_id: str, *, stop: bool) -> None:
+        """Note the runs under way, and send the stops that were asked for. None waits for another's read."""
+
+        async def send(commands: Sequence[Command]) -> None:
+            await asyncio.gather(
+                *(self._stop(each, lockout.placed_by, request_id, stops) for each in commands)
+            )
+
+        async def halt() -> None:
+            robots = [lockout.robot] if lockout.robot else await standing.robots(self._site)
+            await send([Command.cancel_motion(robot) for robot in robots])
+
+        halting = self._tasks.spawn(halt()) if stop else None
+        try:
+            runs = await standing.runs(self._site, self._clock.now())
+            if stop:
+                await send(lockouts.pauses(lockout, runs))
+        finally:
+            if halting:
+                await halting
+        self._note(lockout.id, runs)
+
+    async def _stop(self, command: Command, caller: str, request_id: str, sent: list[Entry]) -> None:
+        """Nobody will retry it, so it is owed, like one that was answered with a 202."""
+        call = Call(
+            intent=Intent(command, caller),
+            request_id=request_id,
+            arrived_at=self._clock.now(),
+            wait=_PATIENCE / 2,
+            accepts_early=True,
+            is_present=lambda: False,
+        )
+        if entry := (await self._send_stop(call)).entry:
+            sent.append(entry)
+
+    def _note(self, lockout_id: str, runs: Sequence[SeenRun]) -> None:
+        old = self._state.lockouts.in_force.get(lockout_id)
+        if old and self._ledger.is_open.is_set() and (new := lockouts.after_look(old, runs)) != old:
+            self._state.lockouts.put(new)
+            self._record(LockoutStep(new, "breached", tuple(run.code for run in lockouts.begun(old, runs))))
+
+    def watch(self) -> None:
+        """Look at the runs of locked robots, for as long as there are any and the ledger is open."""
+        if self._state.lockouts.in_force and (self._watching is None or self._watching.done()):
+            self._watching = self._tasks.spawn(self._watch())
+
+    async def _watch(self) -> None:
+        searched_at: float | None = None
+        while True:
+            await asyncio.sleep(lockouts.WATCH_PAUSE)
+            if not (self._ledger.is_open.is_set() and (held := [*self._state.lockouts.in_force.values()])):
+                return
+            now = self._clock.now()
+            since = lockouts.search_since(held, searched_at, now)
+            with contextlib.suppress(NoEvidence):
+                runs = await standing.runs(self._site, now, ended_since=since)
+                searched_at = searched_at if since is None else now
+                for lockout in held:
+                    if lockout.runs is not None:
+                        self._note(lockout.id, runs)
+                    elif lockout.id in self._state.lockouts.in_force:
+                        await self._first_look(lockout, [], lockout.id, stop=lockout.stop)
+                        searched_at = None
+
+    async def not_held(self, lockout: Lockout) -> NotHeld:
+        """A command is listed unless the platform says in time that it is another robot's."""
+        open_ = (entry for entry in self._state if entry.is_pending or entry.state in IN_DOUBT)
+        found = NotHeld([entry for entry in open_ if not entry.command.is_stop and entry.may_have_acted])
+
+        async def check(entry: Entry) -> None:
+            if not lockout.covers(await owners.robots_of(self._site, entry.command)):
+                found.commands.remove(entry)
+
+        async def ask() -> None:
+            runs, plans = await asyncio.gather(
+                standing.runs(self._site, self._clock.now(), queued=True), standing.plans(self._site)
+            )
+            found.runs = [run for run in runs if lockout.covers(run.robots)]
+            found.plans = [plan for plan in plans if lockout.covers(split_codes(plan.dog_code) or None)]
+            found.is_whole = True
+
+        reading = [self._tasks.spawn(check(entry)) for entry in found.commands if lockout.robot]
+        for task in (await asyncio.wait([self._tasks.spawn(ask()), *reading], timeout=_PATIENCE))[1]:
+            task.cancel()
+        return found
+
+    async def close(self) -> None:
+        await self._tasks.close()

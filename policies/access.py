@@ -1,0 +1,129 @@
+"""Who may move a robot just now: what lockouts and drives make of a command that is no stop."""
+
+from policies import refusals
+from policies.actions import ACTIONS
+from policies.call import Call, Decision, FindRobots, Wait, Withhold
+from policies.command import Command
+from policies.drives import Drive
+from policies.entry import Entry
+from policies.ledger import LedgerState
+from policies.lockouts import Lockout
+from policies.problems import Problem
+from policies.robots import Robots, named_by
+from policies.states import State
+from policies.timing import STEP_DELAY, STEP_LIFE
+
+
+def robots_of(call: Call) -> Robots:
+    return named_by(call.intent.command) or call.robots
+
+
+def locked_out(state: LedgerState, call: Call, prior: Entry | None) -> Decision | None:
+    """A refusal that is sure of the robot gets an entry, so that its key never sends anything."""
+    if not (lockouts := state.lockouts.since(call.first_try_at)):
+        return None
+    robots = robots_of(call)
+    if holding := [lockout for lockout in lockouts if lockout.covers(robots or ())]:
+        return Withhold(prior, "LOCKED_OUT", holding[0].id)
+    if robots:
+        return None
+    if call.platform_answered is None:
+        return FindRobots()
+    is_final = call.platform_answered or lockouts[0].released_at is None
+    return refusals.locked_out(lockouts, None, is_sure=False) if is_final else refusals.robots_unread()
+
+
+def in_use(state: LedgerState, call: Call, now: float) -> Decision | None:
+    intent, robots = call.intent, robots_of(call)
+    others = [drive for drive in state.drives.live(now) if drive.driver != intent.caller or call.operator]
+    if not (others and would_move(intent.command)):
+        return None
+    if robots is None and not call.platform_answered:
+        return FindRobots() if call.platform_answered is None else refusals.robots_unread()
+    return next((refusals.in_use(drive) for drive in others if drive.covers(robots)), None)
+
+
+def would_move(command: Command) -> bool:
+    return ACTIONS[command.action].target == "robot" or command.action in ("issue", "resume", "task_other")
+
+
+def outside_drive(state: LedgerState, call: Call, now: float) -> Problem | None:
+    """A call that names a drive goes only while that drive lasts."""
+    intent = call.intent
+    if intent.drive is None or ((drive := state.drives.own(intent)) and drive.is_live(now)):
+        return None
+    named = state.drives.by_id.get(intent.drive)
+    if named and named.driver == intent.caller and named.is_live(now):
+        return refusals.another_robots_drive(named)
+    return refusals.drive_ended(drive)
+
+
+def overtaken(state: LedgerState, call: Call) -> bool:
+    """Whether a call with a higher sequence has arrived."""
+    drive = state.drives.own(call.intent)
+    return drive is not None and call.intent.sequence < drive.sequence
+
+
+def step_turn(state: LedgerState, call: Call, drive: Drive, now: float) -> Decision | None:
+    """One step is on the wire at a time, and none passes the stop that a lost one has called for."""
+    command = call.intent.command
+    on_wire = any(entry.state is State.SENDING for entry in state.holders(command))
+    if not on_wire and now >= leave_by(call, drive):
+        return Withhold(None, "TOO_LATE")
+    if on_wire:  # Its reply will show how long a round trip is now.
+        gives_up_at = call.arrived_at + STEP_LIFE
+        return Wait(gives_up_at) if now < gives_up_at else Withhold(None, "TOO_LATE")
+    is_stopping = any(_is_stopping(e, now) for e in state.pending() if e.command.targets == command.targets)
+    return Wait(leave_by(call, drive)) if is_stopping else None
+
+
+def _is_stopping(entry: Entry, now: float) -> bool:
+    """A stop that is unanswered for as long as a step may be holds nothing up: it could only halt a step."""
+    is_due = entry.stop_due is not None and entry.stop_due <= now and not entry.owed_key
+    is_lost = is_due and entry.is_step and entry.state is State.MOOT
+    is_on_its_way = entry.is_gateways_own and entry.state is State.SENDING
+    return (is_lost or is_on_its_way) and now < entry.changed_at + STEP_LIFE
+
+
+def leave_by(step: Call, drive: Drive) -> float:
+    """A late step is worse than none."""
+    return step.first_try_at + min(drive.round_trip, STEP_LIFE) + STEP_DELAY
+
+
+def objection(state: LedgerState, call: Call, now: float) -> str | None:
+    """The same rules just before the first byte, as a key of `NOT_SENT_REASONS`."""
+    match locked_out(state, call, None) or in_use(state, call, now) or outside_drive(state, call, now):
+        case Withhold(code=code) | Problem(code="IN_USE" | "DRIVE_ENDED" as code):
+            return code
+        case None:
+            drive = state.drives.own(call.intent) if call.intent.is_step else None
+            return "TOO_LATE" if drive and now >= leave_by(call, drive) else None
+    return "ROBOT_UNCHECKED"
+
+
+def explained(state: LedgerState, call: Call, refusal: Problem) -> Problem:
+    """An entry's refusal, with the names of those who hold the robot."""
+    if refusal.entry and refusal.code == "LOCKED_OUT" and (holding := _holding(state, call)):
+        return refusals.locked_out(holding, refusal.entry)
+    if refusal.entry and refusal.code == "IN_USE":
+        drives = (drive for drive in state.drives.by_id.values() if drive.driver != call.intent.caller)
+        if driving := [drive for drive in drives if drive.covers(robots_of(call))]:
+            return refusals.in_use(driving[-1], refusal.entry)
+    return refusal
+
+
+def refusal_of(state: LedgerState, call: Call) -> Problem:
+    """What a call that a lockout withholds would be told."""
+    return refusals.locked_out(_holding(state, call), None)
+
+
+def _holding(state: LedgerState, call: Call) -> list[Lockout]:
+    return [each for each in state.lockouts.since(call.first_try_at) if each.covers(robots_of(call))]
+
+
+def against_drive(state: LedgerState, robot: str, driver: str, now: float) -> Problem | None:
+    """Why a caller may not begin a drive. Its own earlier one is no reason: the answer may have been lost."""
+    if holding := [lockout for lockout in state.lockouts.in_force.values() if lockout.covers((robot,))]:
+        return refusals.locked_out(holding, None)
+    others = (drive for drive in state.drives.live(now) if drive.driver != driver)
+    return next((refusals.in_use(drive) for drive in others if drive.covers((robot,))), None)
