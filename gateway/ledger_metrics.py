@@ -23,7 +23,7 @@ class LedgerMetrics:
         self._clock = clock
         self._unresolved = metrics.gauge("unresolved", "Entries whose result is not known", "state")
         self._oldest = metrics.gauge("oldest_unresolved_seconds", "The age of the oldest of them")
-        self._blocked = metrics.gauge("blocked_callers", "Callers that one of them has lately blocked")
+        self._blocked = metrics.gauge("blocked_callers", "Callers that one of them has lately kept waiting")
         ledger.listeners.append(self._count)
 
     def _count(self, old: Entry | None, new: Entry, change: Change) -> None:

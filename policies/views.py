@@ -80,7 +80,7 @@ class Step(View):
 
 
 class Waiter(View):
-    """A caller that an entry has blocked."""
+    """A caller that an entry has kept waiting: one that it blocked, or its own, which retried."""
 
     caller: str
     tries: int

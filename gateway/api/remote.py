@@ -173,6 +173,8 @@ async def submit(exchange: Exchange, call: Call) -> web.Response:
     call.is_present = partial(is_connected, exchange.request)  # The exchange's own would make a cycle.
     call.traceparent = gateway.tracing.traceparent()
     outcome = await gateway.commands.submit(call, exchange.over_limit)
+    if (own := outcome.entry) and own.is_unresolved and own.id == call.own_entry != call.opened:
+        gateway.entries.note_retry(own, call.arrived_at)
     if prefer.wait is None and vendor_sdk.is_caller(exchange.request):
         outcome = await vendor_sdk.await_result(exchange, call, outcome)
     if outcome.entry and outcome.entry.request_id != call.request_id:

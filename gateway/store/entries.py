@@ -20,6 +20,12 @@ _NOTE_REQUEST = text(
     "INSERT INTO requests (entry_id, request_id) SELECT id, :request_id FROM entries WHERE id = :entry_id"
     " ON CONFLICT DO NOTHING"
 )
+_NOTE_RETRY = text(
+    "INSERT INTO waiters (entry_id, caller, identity, tries, first_at, last_at, spent)"
+    " VALUES (:entry_id, :caller, 'own', 1, :at, :at, TRUE)"
+    " ON CONFLICT (entry_id, caller, identity) DO UPDATE SET tries = waiters.tries + 1, last_at = :at"
+)
+"""The row is `spent`, so that no takeover recalls it as a try: the entry remembers its caller's first."""
 
 
 class Entries:
@@ -30,6 +36,10 @@ class Entries:
     def note_request(self, entry_id: str, request_id: str) -> None:
         """Let a search for a call's id find the entry that answered it. Nothing waits for that."""
         self._writer.write([(_NOTE_REQUEST, {"entry_id": entry_id, "request_id": request_id})])
+
+    def note_retry(self, entry: Entry, at: float) -> None:
+        """Count an unresolved entry's own caller among those that it keeps waiting. Nothing waits for that."""
+        self._writer.write([(_NOTE_RETRY, {"entry_id": entry.id, "caller": entry.caller, "at": at})])
 
     async def await_notes(self, where: Filter) -> None:
         """Let the requests that have been noted get into the database, if this search is for one."""
@@ -80,7 +90,7 @@ class Entries:
         return EntryDetail.of(entry, history=history, waiting=waiting.get(entry.id, []), robots=codes)
 
     async def waiting(self, entry_ids: Collection[str]) -> dict[str, list[Waiter]]:
-        """Who each of these entries has blocked."""
+        """Who each of these entries has kept waiting: callers that it blocked, and its own if that retried."""
         w = waiters.c
         statement = select(w.entry_id, w.caller, func.sum(w.tries), func.min(w.first_at), func.max(w.last_at))
         statement = (

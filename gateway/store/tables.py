@@ -226,7 +226,7 @@ class HoldRow(SQLModel, table=True):
 
 
 class WaiterRow(SQLModel, table=True):
-    """A call that an entry blocked. It has no entry of its own, so its first try is remembered here."""
+    """A call that an entry kept waiting. A blocked one has no entry, so its first try is remembered here."""
 
     __tablename__ = "waiters"
 

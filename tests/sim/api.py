@@ -68,6 +68,9 @@ class EntryViews:
     def note_request(self, entry_id, request_id):
         """Only a search needs it."""
 
+    def note_retry(self, entry, at):
+        """Only people are shown who waits."""
+
     async def detail(self, entry):
         return EntryDetail.of(entry, history=[], waiting=[])
 
