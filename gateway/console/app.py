@@ -2,26 +2,27 @@
 
 import asyncio
 import mimetypes
-import secrets
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
+import structlog
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 from multidict import MultiDict
-from yarl import URL
 
 from gateway.api.routes import Exchange, Route
 from gateway.api.table import for_every_method
 from gateway.commands.ledger import NoSuchEntry
 from gateway.commands.ports import LedgerUnavailable
-from gateway.console.language import LANGUAGE_COOKIE, Language, chinese
+from gateway.console.language import LANGUAGE_COOKIE, TAGS, Language, chinese
 from gateway.console.pages import entry, history, login, queue, repeat, webhooks
 from gateway.console.sessions import Sessions
-from gateway.console.visit import HOME, SESSION_COOKIE, Visit, go_to
+from gateway.console.visit import HOME, SESSION_COOKIE, YEAR, Visit, go_to
 from gateway.service import Gateway
 from policies.entry import say
+
+log = structlog.get_logger()
 
 Handler = Callable[[Visit], Awaitable[web.StreamResponse]]
 
@@ -32,7 +33,6 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_YEAR = 365 * 24 * 3600
 _ENTRY = "/entries/{id:[0-9a-fA-F]{20}}"
 
 
@@ -49,12 +49,16 @@ async def _not_found(visit: Visit) -> web.Response:
     return _error(visit, 404, say("There is no such page or entry."))
 
 
-_PUBLIC: list[tuple[str, str, Handler]] = [("GET", "/login", login.show), ("POST", "/login", login.log_in)]
+_PUBLIC: list[tuple[str, str, Handler]] = [
+    ("GET", "/login", login.show),
+    ("POST", "/login", login.log_in),
+    ("POST", "/logout", login.log_out),
+]
+"""These need no session, and check their own forms."""
 _PRIVATE: list[tuple[str, str, Handler]] = [
     ("GET", "", queue.show),
     ("GET", "/", _home),
     ("GET", "/standing", _standing),
-    ("POST", "/logout", login.log_out),
     ("POST", "/look", queue.look_at_all),
     ("POST", "/moot", queue.mark_moot),
     ("POST", "/clearing", queue.resume_clearing),
@@ -121,18 +125,22 @@ class Console:
     async def _serve(self, handler: Handler, public: bool, exchange: Exchange) -> web.StreamResponse:
         visit = self._visit(exchange)
         try:
-            response = await _refusal(visit, public) or await handler(visit)
+            response = _switch_language(visit) or await _refusal(visit, public) or await handler(visit)
         except NoSuchEntry:
             response = await _not_found(visit)
         except LedgerUnavailable:
             visit.ledger_failed = True
             response = _error(visit, 503, say("The ledger cannot be used just now. Try again shortly."))
+        except Exception as error:
+            log.error("call failed", requestId=exchange.request_id, exc_info=error)
+            sentence = say(
+                "The console has failed, and the gateway's log has the cause. Check what was done."
+            )
+            response = _error(visit, 500, sentence)
         if not response.prepared:
             response.headers.update(_HEADERS)
             if "Location" in response.headers:
                 response.headers["Location"] = exchange.link(response.headers["Location"])
-            if visit.request.query.get("lang") == visit.language.code and not visit.is_refresh:
-                visit.set_cookie(response, LANGUAGE_COOKIE, visit.language.code, _YEAR)
         return response
 
 
@@ -140,10 +148,7 @@ async def _refusal(visit: Visit, public: bool) -> web.Response | None:
     """Reads the form, if there is one. None if the visit may go on."""
     request, session = visit.request, visit.session
     if not public and session is None:
-        if visit.is_refresh:
-            return web.Response(status=401)
-        back = {"next": str(visit.asked)} if request.method == "GET" and visit.asked.path != HOME else {}
-        return go_to(URL(f"{HOME}/login").with_query(back))
+        return web.Response(status=401) if visit.is_refresh else login.demand(visit)
     if request.method != "POST":
         return None
     try:
@@ -158,21 +163,20 @@ async def _refusal(visit: Visit, public: bool) -> web.Response | None:
     ):
         return _error(visit, 400, say("The form was too large or did not arrive whole, so nothing was done."))
     visit.form = MultiDict((name, value) for name, value in posted.items() if isinstance(value, str))
-    expected = session.csrf if session and not public else request.cookies.get(login.CSRF_COOKIE, "")
-    given = visit.form.get("csrf", "")
-    from_here = request.headers.get("Sec-Fetch-Site", "same-origin") in ("same-origin", "none")
-    if (
-        from_here
-        and given
-        and given.isascii()
-        and expected.isascii()
-        and secrets.compare_digest(given, expected)
-    ):
+    return None if public or (session and visit.is_vouched_for(session.csrf)) else visit.refuse_form()
+
+
+def _switch_language(visit: Visit) -> web.Response | None:
+    """Moves `?lang=` from the address into a cookie, so that an address that is passed on has no language."""
+    if visit.request.method == "POST" or (code := visit.request.query.get("lang")) is None:
         return None
-    return _error(visit, 403, say("The form is out of date or came from another site, so nothing was done."))
+    response = go_to(visit.asked.without_query_params("lang"))
+    if code in TAGS:
+        visit.set_cookie(response, LANGUAGE_COOKIE, code, YEAR)
+    return response
 
 
 def _error(visit: Visit, status: int, sentence: str) -> web.Response:
     return visit.page(
-        "error.html", status, sentence=sentence, retries=status == 503 and visit.request.method == "GET"
+        "error.html", status, sentence=sentence, retries=status >= 500 and visit.request.method == "GET"
     )

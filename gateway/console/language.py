@@ -24,6 +24,10 @@ def chinese() -> Mapping[str, str]:
         return {str(message.id): str(message.string) for message in read_po(file) if message.id}
 
 
+def zone_named(name: str) -> ZoneInfo | None:
+    return ZoneInfo(name) if name in _zones() else None
+
+
 @dataclass(frozen=True, slots=True)
 class Language:
     code: str
@@ -37,10 +41,8 @@ class Language:
         )
         # A refresh keeps its page's language, whatever another tab has chosen since.
         chosen = None if "X-Refresh" in request.headers else request.cookies.get(LANGUAGE_COOKIE)
-        wishes = (request.query.get("lang"), chosen, *preferred)
-        code = next((wish for wish in wishes if wish and wish in TAGS), "en")
-        zone = request.cookies.get(ZONE_COOKIE, "")
-        return cls(code, ZoneInfo(zone) if zone in _zones() else dates.LOCALTZ)
+        code = next((wish for wish in (chosen, *preferred) if wish and wish in TAGS), "en")
+        return cls(code, zone_named(request.cookies.get(ZONE_COOKIE, "")) or dates.LOCALTZ)
 
     @property
     def tag(self) -> str:
@@ -55,6 +57,13 @@ class Language:
         text = ("、" if self.code == "zh" else ", ").join(map(name, items[:most]))
         more = len(items) - most
         return self.say("{items} and {count} more", items=text, count=more) if more > 0 else text
+
+    def zone_name(self, zone: tzinfo) -> str:
+        """In English the zone's own name, which is English. One without a place, such as UTC, goes by its time."""
+        if self.code == "en":
+            return str(zone)
+        has_place = "/" in str(zone).removeprefix("Etc/")
+        return dates.get_timezone_name(zone if has_place else datetime.now(zone), locale=self.code)
 
     def local(self, at: float | datetime) -> datetime:
         return at.astimezone(self.zone) if isinstance(at, datetime) else datetime.fromtimestamp(at, self.zone)

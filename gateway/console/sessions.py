@@ -31,13 +31,20 @@ class Session:
     token: Token
     """Holds no secret."""
     ends_at: float
+    browser: str = field(repr=False)
+    """The browser's own secret, which outlasts its logins."""
     id: str = field(default_factory=secrets.token_urlsafe, repr=False)
-    csrf: str = field(default_factory=secrets.token_urlsafe, repr=False)
+    form_secret: str = field(default_factory=secrets.token_urlsafe, repr=False)
     notices: list[Notice] = field(default_factory=list)
     draft: Mapping[str, list[str]] = field(default_factory=dict)
     """A refused form, so that nothing has to be typed again."""
     saved: str | None = None
     """The name of the note that was just recorded, which the browser may now forget."""
+
+    @property
+    def csrf(self) -> str:
+        """What its forms carry. The first part is enough to log out, from a tab of an earlier login too."""
+        return f"{self.browser}.{self.form_secret}"
 
 
 class Sessions:
@@ -49,12 +56,12 @@ class Sessions:
         self._sessions: dict[str, Session] = {}
         self._tickets: dict[str, tuple[str, float]] = {}
 
-    def open(self, token: Token) -> Session:
+    def open(self, token: Token, browser: str) -> Session:
         own = [session for session in self._sessions.values() if session.token.id == token.id]
         ended = [session for session in self._sessions.values() if not self._lives(session)]
         for session in (*ended, *own[: 1 - _MAX_PER_TOKEN]):
             self.close(session)
-        session = Session(token, self._clock.now() + SESSION_LIFE)
+        session = Session(token, self._clock.now() + SESSION_LIFE, browser)
         self._sessions[session.id] = session
         return session
 

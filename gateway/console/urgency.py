@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from enum import IntEnum
 
-from sqlalchemy import case, exists, func, select
+from sqlalchemy import case, exists, func, select, tuple_
 
 from gateway.service import Gateway
 from gateway.store.entry_rows import entry_of
@@ -79,13 +79,21 @@ async def counts(gateway: Gateway) -> Counter[Urgency]:
 
 
 async def following(gateway: Gateway, entry_id: str) -> str | None:
-    """The next entry in the queue. After its last, or after one that has left it, that is its first."""
+    """The entry in doubt that comes after this one's place in the queue. None after the last.
+
+    A settled entry keeps its place, and a repeat that was never in doubt has that of what it repeats.
+    """
+    was_queued = exists().where(steps.c.entry_id == entries.c.id, steps.c.state.in_(IN_DOUBT))
+    own = select(_IS_IN_DOUBT | was_queued, entries.c.repeat_of, *_ORDER)
+    wanted: str | None = entry_id
     async with gateway.database.reading() as connection:
-        queue: list[str] = [
-            *await connection.scalars(select(entries.c.id).where(_IS_IN_DOUBT).order_by(*_ORDER))
-        ]
-    place = queue.index(entry_id) if entry_id in queue else -1
-    return next(iter(queue[place + 1 :] or queue[:place]), None)
+        while wanted and (row := (await connection.execute(own.where(entries.c.id == wanted))).first()):
+            has_place, wanted, *place = row
+            if has_place:
+                later = select(entries.c.id).where(_IS_IN_DOUBT, tuple_(*_ORDER) > tuple_(*place))
+                found: str | None = await connection.scalar(later.order_by(*_ORDER).limit(1))
+                return found
+    return None
 
 
 async def last_reasons(gateway: Gateway, entry_ids: list[str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """One request to the console: who asks, in which language, and the ways to answer."""
 
+import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,10 +16,12 @@ from gateway.console.sessions import Notice, Session, Sessions, Tone
 from gateway.console.wording import Wording
 from gateway.inventory import Inventory
 from gateway.service import Gateway
+from gateway.status import Status
 from policies.entry import Entry, say
 
 HOME = "/console"
 SESSION_COOKIE = "station_session"
+YEAR = 365 * 24 * 3600
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -88,9 +91,29 @@ class Visit:
             return say("This instance is standing by. To act on an entry, open the active one's console.")
         return say("The ledger is unavailable. Nothing can be settled, and only stops are sent.")
 
+    @property
+    def statuses(self) -> dict[str, Status]:
+        """How each connection stands. A ledger that cannot be used is not called connected."""
+        statuses = {name: link.status for name, link in self.gateway.links.items()}
+        if statuses["ledger"] == "connected" and self.why_read_only and not self.gateway.instance.is_standby:
+            statuses["ledger"] = "error"
+        return statuses
+
     async def entry(self) -> Entry:
         """The one that the path names."""
         return await self.gateway.commands.ledger.get(self.request.match_info["id"].lower())
+
+    def is_vouched_for(self, expected: str, *, whole: bool = True) -> bool:
+        """Whether the form came from one of the console's pages, and has that secret, at least as its first part."""
+        given = self.form.get("csrf", "")
+        given = given if whole else given.partition(".")[0]
+        from_here = self.request.headers.get("Sec-Fetch-Site", "same-origin") in ("same-origin", "none")
+        is_text = bool(given) and given.isascii() and expected.isascii()
+        return from_here and is_text and secrets.compare_digest(given, expected)
+
+    def refuse_form(self) -> web.Response:
+        sentence = say("The form is out of date or came from another site, so nothing was done.")
+        return self.page("error.html", 403, sentence=sentence, retries=False)
 
     def tell(self, tone: Tone, text: str, link: str | None = None) -> None:
         assert self.session
@@ -129,13 +152,13 @@ class Visit:
             values |= {"notices": session.notices, "draft": session.draft, "saved": session.saved}
             session.notices, session.draft, session.saved = [], {}, None
         is_read = self.request.method in ("GET", "HEAD")
+        values.setdefault("here", URL(self.exchange.link(str(self.asked) if is_read else HOME), encoded=True))
         text = _templates.get_template(template).render(
             values,
             visit=self,
             gateway=self.gateway,
             site=self.gateway.settings.site,
             home=self.home,
-            here=URL(self.exchange.link(str(self.asked) if is_read else HOME), encoded=True),
             language=self.language,
             say=self.language.say,
             words=self.words,

@@ -103,7 +103,7 @@ _ACTORS = {
     "gateway": say("the gateway"),
     "platform": say("the platform"),
     "caller": say("caller {name}"),
-    "confirmer": say("the gateway's check ({name})"),
+    "confirmer": say("the gateway's check"),
     "operator": say("operator {name}"),
 }
 

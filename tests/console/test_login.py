@@ -1,7 +1,9 @@
 """Who gets in, for how long, and what another site cannot make them do."""
 
 import asyncio
+import html
 import io
+import re
 
 import pytest
 
@@ -69,10 +71,50 @@ async def test_a_login_link_works_once_and_not_when_old(site, visit, logs):
 async def test_login_leads_back_to_the_page_asked_for_but_never_away(site, visit):
     for then, reached in [
         ("/console/history?caller=a", "/console/history?caller=a"),
-        ("//localhost/x", "/console"),
+        ("/console/a-b/c.html", "/console/a-b/c.html"),
+        *((away, "/console") for away in ("//localhost/x", "/console/../docs", "/console/%2e%2e/docs")),
+        *(
+            (away, "/console")
+            for away in ("/console\\x", "/consoles", "/console?\n", "/console/login?ticket=1")
+        ),
     ]:
         page = await (await visit(site, None)).log_in(site.tokens["operator"], then, allow_redirects=False)
         assert page.headers["Location"] == reached
+
+
+def field(page, name):
+    return html.unescape(re.search(rf'name="{name}" value="([^"]*)"', page.source)[1])
+
+
+async def test_the_page_asked_for_outlasts_an_old_form_a_wrong_token_and_another_language(site, visit):
+    person = await visit(site, None)
+    page = await person.get("/history", robot="一号 & 50%+")
+    for csrf, token in (("old", site.tokens["operator"]), (page.csrf, "wrong")):
+        page = await person.post("/login", csrf=csrf, token=token, next=field(page, "next"))
+        assert page.status == 403
+    switch = html.unescape(re.search(r'href="/console([^"]+)" lang="zh', page.source)[1])
+    page = await person.log_in(site.tokens["operator"], field(await person.get(switch), "next"))
+    assert (page.url.path, {**page.url.query}) == ("/console/history", {"robot": "一号 & 50%+"})
+
+
+async def test_a_form_sent_after_the_login_ended_says_so_and_leads_back_to_its_page(site, console):
+    path = f"/entries/{await in_doubt(site)}"
+    await console.post("/logout")
+    page = await console.request("POST", f"{path}/verdict", headers={"Referer": f"{site.url}/console{path}"})
+    assert "nothing was done" in page.text and field(page, "next") == f"/console{path}"
+
+
+async def test_any_tab_of_the_browser_logs_out_and_no_other_browser_does(site, console, visit):
+    old_tab, elsewhere = console.csrf, await visit(site)
+    for _ in range(2):
+        page = await console.post("/logout")
+        assert (page.status, page.url.path_qs) == (200, "/console/login")
+    await console.log_in(site.tokens["operator"])
+    for csrf in ("", elsewhere.csrf):
+        assert (await console.post("/logout", csrf=csrf)).status == 403
+    assert (await console.post("/look", csrf=old_tab)).status == 403
+    assert (await console.post("/logout", csrf=old_tab)).url.path == "/console/login"
+    assert [(await each.get()).url.path for each in (console, elsewhere)] == ["/console/login", "/console"]
 
 
 async def test_a_form_needs_its_own_sessions_token(site, console, visit):

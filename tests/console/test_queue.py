@@ -1,10 +1,14 @@
 """The queue, and what the console says when something around it is down."""
 
+import asyncio
+
 import pytest
 from sqlalchemy import text
 
+from gateway.console import urgency
+from gateway.console.pages import queue
 from tests.console.support import CHARGE, MARKUP, NIGHTLY, RESET, add_history, in_doubt
-from tests.site import FORWARD, ISSUE, PAN_STOP, Site, eventually
+from tests.site import FORWARD, HALT, ISSUE, PAN_STOP, Site, eventually
 
 
 async def test_moving_comes_first_then_blocking_then_the_oldest(site, console):
@@ -51,10 +55,66 @@ async def test_looking_again_at_all_finds_an_effect_that_the_gateway_had_stopped
     start_site, visit
 ):
     site = await start_site(sim={"charge_seconds": 0}, commands={"review_after": 0, "look_for": 0.01})
-    entry_id = await in_doubt(site, CHARGE)
+    entry_id, left = await in_doubt(site, CHARGE), await in_doubt(site, RESET)
     site.sim.station.send_to_charge("DOG-001")
-    assert "in doubt (1)" in (await (await visit(site)).post("/look")).text
-    await site.reaches(entry_id, "applied")
+    page = await (await visit(site)).post("/look")
+    assert page.ids == [left] and "looked at: 2. Of those, now settled: 1." in page.text
+    assert (await site.entry(entry_id))["state"] == "applied"
+
+
+async def test_looking_again_at_all_says_what_it_could_not_read_or_wait_for(site, console, monkeypatch):
+    monkeypatch.setattr(queue, "_LOOKS_AWAITED", 1)
+    await in_doubt(site, CHARGE)
+    await in_doubt(site, NIGHTLY)
+    site.fault("502_before", "*", count=None)
+    told = (await console.post("/look")).text
+    assert (
+        "nothing could be read: 1." in told and "background: 1." in told and "Entries looked at" not in told
+    )
+
+    monkeypatch.setattr(site.gateway.commands.confirmation, "look_now", lambda _: asyncio.Future())
+    told = (await console.post("/look")).text
+    assert "background: 2." in told and "Entries looked at" not in told
+
+
+@pytest.mark.parametrize(("key", "prefer"), [("k", "wait=1"), ("k", "respond-async"), (None, "wait=1")])
+async def test_a_caller_that_retries_is_waiting_and_one_that_asked_once_is_not(site, console, key, prefer):
+    once = await in_doubt(site, RESET)
+    site.fault("drop_before", "issue")
+    [retried] = {(await site.call(*NIGHTLY, key=key, headers={"Prefer": prefer})).id for _ in range(3)}
+    await asyncio.sleep(180)
+    page = await console.get()
+    assert page.ids == [retried, once] and "Keeping a caller waiting 1" in page.text
+    assert "Waiting: service · last tried 3 minutes ago" in page.text
+    assert (await site.entry(once))["waiting"] == []
+
+    await site.verdict(retried, "applied")
+    await site.call(*NIGHTLY, key=key)
+    assert [(w["caller"], w["tries"]) for w in (await site.entry(retried))["waiting"]] == [("service", 2)]
+
+
+async def test_next_in_the_queue_goes_on_from_an_entrys_place_and_ends_at_the_last(site):
+    older = await in_doubt(site, NIGHTLY)
+    middle, last = await in_doubt(site, RESET), await in_doubt(site, ("ptzReset", {"cameraCode": "CAM-002"}))
+    moving, stop = (
+        await in_doubt(site, CHARGE),
+        await in_doubt(site, ("controlDog", HALT[1] | {"dogCode": "DOG-002"})),
+    )
+    order = [stop, moving, older, middle, last, None]
+    assert [await urgency.following(site.gateway, each) for each in order[:-1]] == order[1:]
+
+    await site.clear(middle)
+    repeat = await site.post(f"/v1/ledger/{middle}/repeat")
+    unrelated = await site.call(*ISSUE)
+    after = [await urgency.following(site.gateway, each) for each in (older, middle, repeat.id, unrelated.id)]
+    assert after == [last, last, last, None]
+
+
+async def test_a_platform_that_answers_with_errors_is_not_called_silent(site, console):
+    site.fault("refuse", "*", count=None)
+    await eventually(lambda: site.gateway.links["platform"].status == "error")
+    told = (await console.get()).text
+    assert "answers with errors" in told and "Check the credentials" in told and "does not answer" not in told
 
 
 async def test_an_alert_on_a_settled_entry_is_on_the_queue_page(site, console):
@@ -93,8 +153,8 @@ async def test_a_standby_shows_the_queue_and_offers_nothing(site, visit, databas
     try:
         await standby.start()
         console = await visit(standby)
-        queue, entry = await console.get(), await console.get(f"/entries/{entry_id}")
-        assert queue.ids == [entry_id] and "standing by" in queue.text
+        listed, entry = await console.get(), await console.get(f"/entries/{entry_id}")
+        assert listed.ids == [entry_id] and "standing by" in listed.text
         assert "Record the verdict" not in entry.text and "Look now" not in entry.text
         assert (await console.post(f"/entries/{entry_id}/verdict", verdict="moot", note="x")).status == 503
     finally:
@@ -106,6 +166,7 @@ async def test_a_ledger_that_cannot_be_read_is_never_shown_as_an_empty_queue(sit
         await connection.execute(text("ALTER TABLE entries RENAME TO gone"))
     page = await console.get()
     assert page.status == 503 and "The ledger is unavailable" in page.text
+    assert "Ledger connected" not in page.text
 
 
 async def test_a_restore_is_acknowledged_from_the_banner(site, visit):

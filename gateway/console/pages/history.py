@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 
 from aiohttp import web
 
@@ -10,7 +10,8 @@ from gateway.api.export import export_csv
 from gateway.api.ledger import states_in
 from gateway.console import search
 from gateway.console.chart import OUTCOMES, chart
-from gateway.console.visit import Visit
+from gateway.console.language import zone_named
+from gateway.console.visit import Visit, go_to
 from gateway.robot_index import Found
 from gateway.store.search import Filter
 from policies.entry import say
@@ -20,7 +21,7 @@ from policies.pasted import ENTRY_ID
 from policies.states import State
 
 _PAGE = 50
-_FIELDS = ("requestId", "key", "robot", "caller", "state", "from", "to")
+_FIELDS = ("requestId", "key", "robot", "caller", "state", "from", "to", "zone")
 
 
 class _BadFilter(Exception):
@@ -28,12 +29,18 @@ class _BadFilter(Exception):
 
 
 def _typed(visit: Visit) -> dict[str, str]:
-    """The filter's terms, with its state and days as the form shows them."""
+    """The filter's terms, with its state and days as the form shows them, and the zone that the days are in."""
     typed = {name: visit.request.query.get(name, "").strip(BLANK) for name in _FIELDS}
-    for name, read in (("state", keyword), ("from", _day), ("to", _day)):
+    for name, read in (("state", _state), ("from", _day), ("to", _day)):
         with suppress(ValueError):
             typed[name] = read(typed[name])
-    return typed
+    own = getattr(visit.language.zone, "key", None) or ""
+    return typed | {"zone": (typed["zone"] or own) if typed["from"] or typed["to"] else ""}
+
+
+def _state(typed: str) -> str:
+    """To an operator, an entry that needs review is unknown too."""
+    return "in_doubt" if (name := keyword(typed)) == State.UNKNOWN else name
 
 
 def _day(typed: str) -> str:
@@ -41,12 +48,12 @@ def _day(typed: str) -> str:
     return typed if zone or clock not in (None, time.min) else day.isoformat()
 
 
-def _midnight(visit: Visit, day: str, *, days_later: int = 0) -> float | None:
+def _midnight(zone: tzinfo, day: str, *, days_later: int = 0) -> float | None:
     if not day:
         return None
     try:
         start = date.fromisoformat(day) + timedelta(days=days_later)
-        return datetime.combine(start, time.min, visit.language.zone).timestamp()
+        return datetime.combine(start, time.min, zone).timestamp()
     except (ValueError, OverflowError):
         raise _BadFilter(say("Write a date as 2026-03-02.")) from None
 
@@ -57,7 +64,7 @@ async def _search(visit: Visit) -> tuple[Filter, bool]:
     if any(len(value) > MAX_CODE or "\0" in value for value in typed.values()):
         raise _BadFilter(say("A search term is too long, or is not text."))
     query = visit.request.query
-    if any(name not in (*_FIELDS, "before", "lang") or len(set(query.getall(name))) > 1 for name in query):
+    if any(name not in (*_FIELDS, "before") or len(set(query.getall(name))) > 1 for name in query):
         raise _BadFilter(
             say("The address has a search term that is not known, or has one twice. Use the form.")
         )
@@ -65,7 +72,9 @@ async def _search(visit: Visit) -> tuple[Filter, bool]:
         states = states_in(typed["state"]) if typed["state"] else []
     except ValueError:
         raise _BadFilter(say("Choose a state from the list.")) from None
-    since, until = _midnight(visit, typed["from"]), _midnight(visit, typed["to"], days_later=1)
+    if not (zone := zone_named(typed["zone"]) if typed["zone"] else visit.language.zone):
+        raise _BadFilter(say("The address names a time zone that is not known. Use the form."))
+    since, until = _midnight(zone, typed["from"]), _midnight(zone, typed["to"], days_later=1)
     if since is not None and until is not None and since >= until:
         raise _BadFilter(say("The first day is after the last."))
     await visit.inventory.learn([])
@@ -86,9 +95,9 @@ async def _search(visit: Visit) -> tuple[Filter, bool]:
 def _page(visit: Visit, status: int, **values: object) -> web.Response:
     typed = _typed(visit)
     given = {name: value for name, value in typed.items() if value}
-    return visit.page(
-        "history.html", status, typed=typed, given=given, states=State, outcomes=OUTCOMES, **values
-    )
+    states = [state for state in State if state is not State.UNKNOWN]
+    values |= {"zone": zone_named(typed["zone"]) or visit.language.zone, "states": states}
+    return visit.page("history.html", status, typed=typed, given=given, outcomes=OUTCOMES, **values)
 
 
 async def show(visit: Visit) -> web.Response:
@@ -96,8 +105,12 @@ async def show(visit: Visit) -> web.Response:
         wanted, is_whole = await _search(visit)
     except _BadFilter as bad:
         return _page(visit, 400, refusal=str(bad))
-    database, before = visit.gateway.database, visit.request.query.get("before", "")
-    found = await search.window(database, wanted, before if re.fullmatch(ENTRY_ID, before) else None)
+    query, database = visit.request.query, visit.gateway.database
+    if (zone := _typed(visit)["zone"]) and not query.get("zone"):  # Or it would mean other hours elsewhere.
+        return go_to(visit.asked.update_query(zone=zone))
+    found = newest = await search.window(database, wanted)
+    if re.fullmatch(ENTRY_ID, before := query.get("before", "")):
+        found = await search.window(database, wanted, before)
     rows = await search.load(database, found.hits[:_PAGE])
     await visit.inventory.learn(entry.command for entry in rows)
     return _page(
@@ -107,7 +120,7 @@ async def show(visit: Visit) -> web.Response:
         is_whole=is_whole,
         rows=rows,
         found=found,
-        chart=chart(found, visit.language) if found.hits else None,
+        chart=chart(newest, visit.language) if newest.hits else None,
         older=found.hits[_PAGE - 1] if len(found.hits) > _PAGE else found.end,
     )
 

@@ -1,21 +1,29 @@
 """The queue, and what can be done to many entries at once."""
 
+import asyncio
 import re
+from collections import Counter
+from contextlib import suppress
 from itertools import groupby
 
 from aiohttp import web
 
+from gateway.commands.ledger import NoSuchEntry
+from gateway.commands.ports import LedgerUnavailable
 from gateway.console import urgency
 from gateway.console.pages.entry import refusal_of, verdict_in
 from gateway.console.visit import HOME, Visit, go_to
 from gateway.store.webhooks import read_webhooks
+from policies.ledger import PastLooks
 from policies.pasted import ENTRY_ID
-from policies.states import State
+from policies.states import IN_DOUBT, State
 from policies.verdicts import VerdictRefused
 from policies.webhooks import WebhookStatus
 
 _SHOWN = 100
 _MOST_TICKED = 1000
+_LOOKS_AWAITED = 20
+_LOOK_PATIENCE = 6.0
 
 
 async def show(visit: Visit) -> web.Response:
@@ -41,9 +49,38 @@ async def show(visit: Visit) -> web.Response:
 
 
 async def look_at_all(visit: Visit) -> web.Response:
-    visit.gateway.commands.ledger.require_open()
-    count = visit.gateway.commands.confirmation.look_at_all()
-    visit.tell("plain", visit.language.say("Looking again at every entry in doubt ({count}).", count=count))
+    """Waits for the looks at the most urgent, so that the next page shows what they found.
+
+    The others take their turns in the background, which spares a platform that has only just come back.
+    """
+    commands, language = visit.gateway.commands, visit.language
+    commands.ledger.require_open()
+    urgent = await urgency.top(visit.gateway, _LOOKS_AWAITED)
+    count, began_at = commands.confirmation.look_at_all(), visit.gateway.clock.now()
+    found: Counter[str] = Counter()
+
+    async def look(entry_id: str) -> None:
+        with suppress(LedgerUnavailable, NoSuchEntry):
+            entry = await commands.confirmation.look_now(entry_id)
+            failed = commands.ledger.state.looks.get(entry_id, PastLooks()).failed_at >= began_at
+            found["settled" if entry.state not in IN_DOUBT else "unread" if failed else "left"] += 1
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_LOOK_PATIENCE), asyncio.TaskGroup() as looks:
+            for row in urgent:
+                looks.create_task(look(row.entry.id))
+    settled = found["settled"]
+    if (read := settled + found["left"]) or not count:
+        text = language.say(
+            "Entries looked at: {count}. Of those, now settled: {settled}.", count=read, settled=settled
+        )
+        visit.tell("good" if settled else "plain", text)
+    if unread := found["unread"]:
+        visit.tell("bad", language.say("Entries for which nothing could be read: {count}.", count=unread))
+    if (rest := count - found.total()) > 0:
+        visit.tell(
+            "plain", language.say("Entries left to be looked at in the background: {count}.", count=rest)
+        )
     return go_to(HOME)
 
 

@@ -3,9 +3,15 @@
 
 const REFRESH_MS = 3000;
 const PATIENCE_MS = 8000;
-const { home, refresh: scope, operator, saved } = document.body.dataset;
+const SINCE = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
+const { home, refresh: scope, method, operator, saved } = document.body.dataset;
 let lastContact = new Date();
+let refreshesBegun = 0;
+let refreshShown = 0;
 let submitting = false;
+
+// Reloading the answer to a form would send that form again.
+const reload = () => (method === "POST" ? location.replace(home) : location.reload());
 
 function reportZone() {
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -13,7 +19,7 @@ function reportZone() {
   const isSet = () => document.cookie.split("; ").includes(cookie);
   if (isSet()) return;
   document.cookie = `${cookie}; path=${home}; max-age=31536000; samesite=lax`;
-  if (isSet() && scope && zone !== document.documentElement.dataset.zone) location.reload();
+  if (isSet() && scope && zone !== document.documentElement.dataset.zone) reload();
 }
 
 // A note outlives a reload, a look and a new login in this tab, until the gateway has recorded it.
@@ -70,44 +76,54 @@ function show(fresh, id) {
   if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
 }
 
-function showContact(isLost) {
+// `trouble` is "lost" without an answer, "failed" with one that lacks the page, and else null.
+function showContact(trouble) {
   const banner = document.querySelector("#contact .banner");
-  if (isLost && banner.hidden) {
-    banner.querySelector("time").textContent = lastContact.toLocaleTimeString(document.documentElement.lang, { hourCycle: "h23" });
+  if (!trouble) lastContact = new Date();
+  const since = lastContact.toLocaleString(document.documentElement.lang, SINCE);
+  if (banner.querySelector("time").textContent !== since) banner.querySelector("time").textContent = since;
+  for (const sentence of banner.querySelectorAll("[data-trouble]")) sentence.hidden = sentence.dataset.trouble !== trouble;
+  banner.hidden = !trouble;
+  document.body.classList.toggle("stale", Boolean(trouble));
+  if (trouble !== "lost") return;
+  // Only the gateway knows how things stand. Its next answer puts all this back.
+  document.getElementById("standing").hidden = true;
+  for (const link of document.querySelectorAll("#links li")) {
+    link.className = "link unknown";
+    link.querySelector("b").textContent = link.parentNode.dataset.unknown;
   }
-  banner.hidden = !isLost;
-  document.body.classList.toggle("stale", isLost);
-  if (!isLost) lastContact = new Date();
 }
 
 async function refresh() {
-  try {
-    // A page that only keeps its header fresh does not run its search again.
-    const response = await fetch(scope === "page" ? location.href : `${home}/standing`, {
-      headers: { "X-Refresh": "1", "Accept-Language": document.documentElement.lang },
-      signal: AbortSignal.timeout(PATIENCE_MS),
-    });
-    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (submitting) return;
-    if (response.status === 401) return location.reload();
-    if (!fresh.getElementById("standing")) return showContact(true);
-    show(fresh, "links");
-    show(fresh, "standing");
-    if (response.ok && scope === "page") {
-      show(fresh, "main");
-      document.title = fresh.title;
-      restoreDrafts();
-    }
-    showContact(false);
-    document.body.classList.toggle("stale", !response.ok);
-  } catch {
-    showContact(true);
+  const turn = ++refreshesBegun;
+  // A page that only keeps its header fresh does not run its search again.
+  const [response, text] = await fetch(scope === "page" ? location.href : `${home}/standing`, {
+    headers: { "X-Refresh": "1", "Accept-Language": document.documentElement.lang },
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  })
+    .then(async (response) => [response, await response.text()])
+    .catch(() => [null, ""]);
+  if (turn < refreshShown) return;
+  refreshShown = turn;
+  const fresh = new DOMParser().parseFromString(text, "text/html");
+  if (submitting) return;
+  if (response?.status === 401) return reload();
+  if (!fresh.getElementById("standing")) return showContact("lost");
+  // Another tab may have logged in anew, perhaps as someone else.
+  if (fresh.body.dataset.operator !== operator) return reload();
+  for (const field of document.getElementsByName("csrf")) field.value = fresh.querySelector("[name=csrf]").value;
+  show(fresh, "links");
+  show(fresh, "standing");
+  if (response.ok && scope === "page") {
+    show(fresh, "main");
+    document.title = fresh.title;
+    restoreDrafts();
   }
+  showContact(response.ok || document.getElementById("error") ? null : "failed");
 }
 
 async function keepFresh() {
-  await refresh();
-  setTimeout(keepFresh, REFRESH_MS);
+  await refresh().finally(() => setTimeout(keepFresh, REFRESH_MS));
 }
 
 document.addEventListener("input", ({ target }) => {
@@ -132,4 +148,11 @@ document.addEventListener("submit", (event) => {
 reportZone();
 if (saved) sessionStorage.removeItem(draftName(saved));
 restoreDrafts();
-if (scope && operator) setTimeout(keepFresh, REFRESH_MS);
+if (scope && operator) {
+  setTimeout(keepFresh, REFRESH_MS);
+  // A tablet that wakes must not go on showing what was so when it fell asleep.
+  document.addEventListener("visibilitychange", () => document.hidden || refresh());
+}
+// The gateway never sees the part of an address after "#", and the browser carries it over a redirect.
+const login = document.getElementById("login");
+if (login) login.action += location.hash;
