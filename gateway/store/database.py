@@ -111,7 +111,7 @@ class Database:
             # Its `terminate`, cancelled, stops the driver's thread twice and leaves a task waiting for ever.
             engine.dialect.do_terminate = engine.dialect.do_close  # type: ignore[method-assign]
             event.listen(engine.sync_engine, "connect", self._keep_track, insert=True)
-            event.listen(engine.sync_engine, "connect", _configure_sqlite)
+            event.listen(engine.sync_engine, "connect", self._configure_sqlite)
         else:
             connect = partial(self.session, name)
             engine = create_async_engine(
@@ -123,6 +123,26 @@ class Database:
     def _keep_track(self, connection: Any, _: object) -> None:
         """A pool does not close a connection that is in use, or whose user was cancelled while opening it."""
         self._opened = [*filter(_is_open, self._opened), connection.driver_connection]
+
+    def _configure_sqlite(self, connection: Any, _: object) -> None:
+        """Set up a new connection, and refuse it if the file has been changed from outside while it opened.
+
+        A watched file is in WAL mode already. Asking for that again on one that is being overwritten would
+        wait out the busy timeout, for a lock that the other connections never give up.
+        """
+        connection.isolation_level = None  # The driver's own BEGIN is deferred, which loses racing updates.
+        cursor = connection.cursor()
+        for pragma in (
+            f"busy_timeout={PATIENCE * 1000:.0f}",
+            *(() if self.watched else ("journal_mode=WAL",)),
+            "synchronous=FULL",
+            "foreign_keys=ON",
+            "wal_autocheckpoint=8000",  # Pages. Most are written again and again; a checkpoint copies only the last.
+        ):
+            cursor.execute(f"PRAGMA {pragma}")
+        cursor.close()
+        if self.watched:
+            self.watched.check()
 
     async def session(self, name: str, **settings: str) -> Any:
         """A PostgreSQL connection of the driver's own, shown under `name` in pg_stat_activity."""
@@ -222,20 +242,6 @@ def _is_open(connection: aiosqlite.Connection) -> bool:
         return connection.total_changes >= 0
     except (ValueError, sqlite3.ProgrammingError):
         return False
-
-
-def _configure_sqlite(connection: Any, _: object) -> None:
-    connection.isolation_level = None  # The driver's own BEGIN is deferred, which loses racing updates.
-    cursor = connection.cursor()
-    for pragma in (
-        f"busy_timeout={PATIENCE * 1000:.0f}",
-        "journal_mode=WAL",
-        "synchronous=FULL",
-        "foreign_keys=ON",
-        "wal_autocheckpoint=8000",  # Pages. Most are written again and again, and a checkpoint copies only the last.
-    ):
-        cursor.execute(f"PRAGMA {pragma}")
-    cursor.close()
 
 
 def _begin_immediate(connection: Connection) -> None:

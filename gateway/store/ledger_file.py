@@ -126,13 +126,14 @@ class LedgerFile:
             raise LedgerUnavailable(self._fault)
 
     def _find_fault(self) -> str | None:
-        if [*map(_inode, self._names)] != self._inodes:
-            return _DISPLACED
+        """An overwrite outranks a missing log: `cp` first empties the file, whereupon SQLite may delete the log."""
         before, now = self._written, self._last_write()
         self._written = now or before
-        return (
-            _OVERWRITTEN if before and now and before.checkpoint == now.checkpoint and before != now else None
-        )
+        inodes = [*map(_inode, self._names)]
+        is_written = before and now and before.checkpoint == now.checkpoint and before != now
+        if is_written and inodes[0] == self._inodes[0]:
+            return _OVERWRITTEN
+        return _DISPLACED if inodes != self._inodes else None
 
     def _last_write(self) -> _Written | None:
         """None during a checkpoint, by this process or another."""
@@ -162,9 +163,11 @@ class LedgerFile:
         What the open files hold goes back under their name, unless another instance has already seen to that.
         """
         intruder = None
-        if self._anchor is None:
+        if self._anchor is None or self._index < 0:
             pass  # The last try failed while opening it.
-        elif self._fault == _OVERWRITTEN:
+        elif (
+            self._fault == _OVERWRITTEN or self._find_fault() == _OVERWRITTEN
+        ):  # Perhaps since it lost its log.
             _suspicion(self._path).touch()
         elif not self._has_successor(self._anchor):
             if not holds_lock:

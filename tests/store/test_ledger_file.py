@@ -1,14 +1,18 @@
 """A ledger that is deleted, replaced, overwritten or put back by other means than `restore`."""
 
 import asyncio
+import os
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
 
+from gateway.commands.ports import LedgerUnavailable
 from gateway.store import backup
 from gateway.store.backup import back_up
+from gateway.store.database import _is_open
 from gateway.store.tokens import Role, create_token
 from tests.databases import sqlite_only
 from tests.processes import Deployment, run_cli
@@ -20,6 +24,11 @@ OTHER = ("issue", {"taskCode": "TM-002"})
 
 def unlink(*patterns):
     return lambda file, _: [each.unlink() for pattern in patterns for each in file.parent.glob(pattern)]
+
+
+def copy_over(file, older):
+    """In another process, since closing the file in this one would drop SQLite's locks."""
+    subprocess.run(["cp", older, file], check=True)
 
 
 MISHAPS = {
@@ -95,6 +104,50 @@ async def test_a_backup_that_is_copied_over_the_ledger_sends_nothing_twice(tmp_p
             await eventually(is_stopped_for_a_person)
         assert (await gateway.call(*HALT)).outcome == "succeeded"
         assert len(await site.sim.arrivals("issue")) == 1
+
+
+@sqlite_only
+@pytest.mark.parametrize("log_goes", ["as a read connects", "as a write connects", "by hand"])
+async def test_a_copy_that_also_costs_the_ledger_its_log_is_not_put_back_as_whole(
+    site, tmp_path_factory, monkeypatch, log_goes
+):
+    """`cp` first empties the file, and SQLite deletes the log of a file that it finds empty."""
+    await back_up(site.gateway.database, older := tmp_path_factory.mktemp("backups") / "older.db")
+    await site.call(*ISSUE, key="k")
+    await site.gateway.writer.write()
+    await site.restart()
+    database = site.gateway.database
+
+    if log_goes == "by hand":
+        unlink("ledger.db-wal")(database.file, None)
+        assert database.watched.needs_mending
+    else:
+
+        def connect_as_it_is_emptied(*arguments, connect=sqlite3.connect, **options):
+            monkeypatch.setattr(sqlite3, "connect", connect)
+            os.truncate(database.file, 0)
+            return connect(*arguments, **options)
+
+        await database._disconnect()
+        monkeypatch.setattr(sqlite3, "connect", connect_as_it_is_emptied)
+        # Not SQLITE_BUSY, nor "does not answer": it has waited for no lock.
+        with pytest.raises(LedgerUnavailable, match="another program has written"):
+            async with database.reading() if "read" in log_goes else database.transaction():
+                pass
+        assert not any(map(_is_open, database._opened)), "mending would wait for it"
+    copy_over(database.file, older)
+
+    async def is_stopped_for_a_person():
+        health = (await site.get("/health")).json
+        return health["heldAfterRestore"] or "restore a backup" in (health["ledger"]["detail"] or "")
+
+    for _ in range(2):
+        await eventually(is_stopped_for_a_person)
+        assert (await site.call(*OTHER, key="new")).code == "LEDGER_UNAVAILABLE"
+        await site.call(*ISSUE, key="k")
+        await site.stop()
+        await site.start()
+    assert len(site.sim.arrivals("issue")) == 1
 
 
 @sqlite_only
