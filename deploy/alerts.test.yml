@@ -159,6 +159,20 @@ tests:
         eval_time: 30m
         exp_samples: []
 
+  - name: A refused reload, until one succeeds
+    interval: 1m
+    input_series:
+      - series: 'station_gateway_reload_failed{job="station-gateway", instance="a"}'
+        values: 0 1 0
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 1m
+        exp_samples:
+          - {labels: '{alertname="StationGatewayReloadFailed", instance="a"}', value: 1}
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 2m
+        exp_samples: []
+
   - name: A clock that is far out, either way
     interval: 1m
     input_series:

@@ -64,6 +64,12 @@ groups:
         annotations:
           summary: Stops or replies are only in this instance's memory. A restart would lose them.
 
+      - alert: StationGatewayReloadFailed
+        expr: station_gateway_reload_failed == 1
+        labels: {severity: warning}
+        annotations:
+          summary: New settings were refused, and the old credential and certificate are still in use. The log says why.
+
       - alert: StationGatewayClockInDoubt
         expr: abs(station_gateway_clock_offset_seconds) > 3600
         labels: {severity: warning}

@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import signal
+import sys
 
 
 def spare_collections() -> None:
@@ -11,6 +13,8 @@ def spare_collections() -> None:
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["serve"]:  # A reload must not kill a gateway that is still starting, so it waits.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
     spare_collections()
     from gateway import cli
 

@@ -10,6 +10,8 @@ if TYPE_CHECKING:  # It would double the size of the process that masks large re
     from gateway.settings import PlatformSettings
 
 REDACTED = "<redacted>"
+_MOST_CREDENTIALS = 8
+"""Each costs a search of every reply, so those of long ago are forgotten."""
 
 _STRING = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 _JSON_TOKEN = re.compile(rb"(" + _STRING + rb"|-?\d[\d.eE+-]*+)(\s*+:)?|[,{]", re.DOTALL)
@@ -89,13 +91,23 @@ class Mask:
     """Replaces credentials with `REDACTED`. What holds none is returned as the same object."""
 
     def __init__(self, credentials: Iterable[str] = ()) -> None:
-        # The longest first, since one may hold another.
-        self._secrets = [_Secret(text) for text in sorted(credentials, key=len, reverse=True)]
+        self._know([*credentials])
+
+    def _know(self, newest_first: list[str]) -> None:
+        self._credentials = newest_first
+        # The longest first, since one may hold another. A new list, since threads may be reading the old one.
+        self._secrets = [_Secret(text) for text in sorted(newest_first, key=len, reverse=True)]
 
     @classmethod
     def of(cls, settings: "PlatformSettings") -> Self:
+        (mask := cls()).add(settings)
+        return mask
+
+    def add(self, settings: "PlatformSettings") -> None:
+        """Mask these credentials too. Earlier ones may still be valid, and quoted in replies that are on their way."""
         given = (settings.access_token, settings.app_key, settings.secret_key)
-        return cls(secret.get_secret_value() for secret in given if secret)
+        texts = [secret.get_secret_value() for secret in given if secret]
+        self._know([*dict.fromkeys(texts + self._credentials)][:_MOST_CREDENTIALS])
 
     def text(self, text: str) -> str:
         """Mask a text that is data, such as a code."""

@@ -10,7 +10,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from gateway.api.inputs import MAX_BODY
-from gateway.api.listener import listening
+from gateway.api.listener import Listener, listening
 from gateway.api.middleware import Middleware
 from gateway.api.openapi.pages import page_routes
 from gateway.api.routes import Route, redirect
@@ -25,15 +25,16 @@ from gateway.settings import Settings
 
 @dataclass(frozen=True, slots=True)
 class Server:
-    """A gateway that is listening at `url`, and its console."""
+    """A gateway that is listening at `url`, its console, and what lets calls in."""
 
     gateway: Gateway
     console: Console
     url: str
+    listener: Listener
+    middleware: Middleware
 
 
-def _handlers(gateway: Gateway, console: Console) -> list[tuple[Route, Handler]]:
-    middleware = Middleware(gateway)
+def _handlers(gateway: Gateway, console: Console, middleware: Middleware) -> list[tuple[Route, Handler]]:
     settings = gateway.settings
     pages = [*page_routes(ROUTES, settings), redirect("/", HOME)]
     routes = [*for_every_method([*ROUTES, *pages]), *console.routes()]
@@ -75,13 +76,14 @@ async def serving(settings: Settings, plugins: Mapping[str, Plugin] | None = Non
     async with running(settings, plugins) as gateway:
         gateway.platform.most_stops = files.stops
         timing = settings.commands
-        console = Console(gateway)
-        runner = await _runner(_handlers(gateway, console), timing.wait + 1)
+        console, middleware = Console(gateway), Middleware(gateway)
+        runner = await _runner(_handlers(gateway, console, middleware), timing.wait + 1)
         assert runner.server is not None
         try:
-            async with listening(runner.server, settings, files.callers, gateway.metrics) as port:
+            async with listening(runner.server, settings, files.callers, gateway.metrics) as listener:
                 host = settings.listen.rpartition(":")[0]
-                yield Server(gateway, console, f"{'https' if settings.tls else 'http'}://{host}:{port}")
+                url = f"{'https' if settings.tls else 'http'}://{host}:{listener.port}"
+                yield Server(gateway, console, url, listener, middleware)
                 # It still listens, so that a stop gets in for as long as a command can take effect.
                 with suppress(TimeoutError):
                     await asyncio.wait_for(gateway.commands.drain(), timing.reply_timeout)

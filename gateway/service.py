@@ -62,7 +62,7 @@ class Gateway:
         self.closing = asyncio.Event()
         """Set when shutdown begins. Whatever waits on a caller's behalf for long should end."""
 
-        mask = Mask.of(settings.platform)
+        self.mask = mask = Mask.of(settings.platform)
         self.database = Database(settings.database, mask)
         exits.push_async_callback(self.database.close)
         self.tokens = TokenCache(self.database, TokenCopy(settings))
@@ -80,7 +80,7 @@ class Gateway:
         exits.push_async_callback(self.platform.close)
         self.queries = Queries(self.platform, settings)
         exits.push_async_callback(self.queries.close)
-        reads = Reads(self.platform, settings.limits)
+        self.reads = reads = Reads(self.platform, settings.limits)
         exits.push_async_callback(reads.close)
         self.sites = {lane: PlatformSite(reads, self.cameras, lane, settings.confirm) for lane in Lane}
 

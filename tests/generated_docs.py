@@ -7,6 +7,7 @@ from typing import get_args
 
 from pydantic import BaseModel, SecretStr
 
+from gateway.reload import RELOADED
 from gateway.settings import Settings
 from policies.states import TRANSITIONS, UNRESOLVED, WITNESSED, State
 
@@ -44,9 +45,11 @@ def settings_tables(model=Settings, table=""):
             nested.append(settings_tables(section, name))
         else:
             assert field.description, f"{table}.{name} has no description"
-            rows.append(f"| `{name}` | {_default(field)} | {field.description} |")
+            needs = "reload" if f"{table}.{name}".lstrip(".") in RELOADED else "restart"
+            rows.append(f"| `{name}` | {_default(field)} | {needs} | {field.description} |")
     heading = f"### `[{table}]`" if table else "### Top level"
-    return "\n\n".join(["\n".join([heading, "", "| Setting | Default | |", "|---|---|---|", *rows]), *nested])
+    head = [heading, "", "| Setting | Default | Changes at a | |", "|---|---|---|---|"]
+    return "\n\n".join(["\n".join([*head, *rows]), *nested])
 
 
 def _default(field):

@@ -173,7 +173,7 @@ class Deployment:
         await self._exits.aclose()
 
     def configure(self, **settings):
-        """Write the settings file, which counts from the next start."""
+        """Write the settings file, which counts from the next start or reload."""
         defaults = {
             "platform": {"url": self.sim.url, "access_token": "sim-token"},
             "commands": QUICK,
@@ -181,7 +181,7 @@ class Deployment:
         }
         tables = {name: table | settings.pop(name, {}) for name, table in defaults.items()}
         values = {"listen": "127.0.0.1:0", "database": self.database_url, **tables, **settings}
-        self.config.write_text("".join(f"{name} = {_toml(value)}\n" for name, value in values.items()))
+        write_settings(self.config, values)
 
     def gateway(self):
         output = self.folder / f"gateway-{len(self.gateways) + 1}.log"
@@ -193,6 +193,10 @@ class Deployment:
             await gateway.kill()
             await gateway.http.close()
         await self.sim.kill()
+
+
+def write_settings(file, values):
+    file.write_text("".join(f"{name} = {_toml(value)}\n" for name, value in values.items()))
 
 
 def _toml(value):

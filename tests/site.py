@@ -205,6 +205,7 @@ class Site(Client):
     async def start(self):
         plugins = load_plugins(_installed_confirmers(*sys.path)) if self._plugins is None else self._plugins
         server = await self._running.enter_async_context(serving(self.settings, plugins))
+        self.server = server
         self.gateway, self.console, self.url = server.gateway, server.console, server.url
         for caller in CALLERS.keys() - self.tokens.keys():
             self.tokens[caller] = await create_token(self.gateway.database, caller, CALLERS[caller])

@@ -179,8 +179,7 @@ class Connection(web.RequestHandler):
 
 class Connections:
     def __init__(self, most: int, limits: Limits, metrics: Metrics) -> None:
-        self._most = most
-        self._limits = limits
+        self.set_limits(most, limits)
         self._open: set[Connection] = set()
         self._heavy: dict[Connection, int] = {}
         self._answers: dict[Connection, bytes] = {}
@@ -192,6 +191,10 @@ class Connections:
             "dropped_connections", "Callers' connections closed by a limit", "limit"
         )
         metrics.gauge("connections", "Callers' open connections").set_function(lambda: len(self._open))
+
+    def set_limits(self, most: int, limits: Limits) -> None:
+        self._most = most
+        self.limits = limits
 
     def add(self, connection: Connection) -> None:
         if len(self._open) >= self._most:
@@ -208,7 +211,7 @@ class Connections:
             self._heavy[connection] = size
         else:
             self._bytes -= self._heavy.pop(connection, 0)
-        while self._bytes > self._limits.buffer_bytes and len(self._heavy) > 1:
+        while self._bytes > self.limits.buffer_bytes and len(self._heavy) > 1:
             self.drop(next(iter(self._heavy)), "memory")
 
     def hold(self, connection: Connection, answer: bytes) -> None:
@@ -243,9 +246,8 @@ class Connections:
 
     async def drop_dawdlers(self) -> None:
         """One round for all, in place of a timer for each request."""
-        patience = self._limits.caller_timeout
         while True:
-            await asyncio.sleep(min(1, patience / 4))
-            now = time.monotonic()
+            await asyncio.sleep(min(1, self.limits.caller_timeout / 4))
+            now, patience = time.monotonic(), self.limits.caller_timeout
             for connection in [each for each in self._open if each.dawdled(now) > patience]:
                 self.drop(connection, "time")

@@ -5,7 +5,9 @@ import contextlib
 import errno
 import os
 import socket
+import ssl
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from functools import partial
 
 from aiohttp import web
@@ -17,6 +19,14 @@ from gateway.tasks import Tasks
 from gateway.telemetry import Metrics
 
 _AT_ONCE = 16
+
+
+@dataclass(slots=True)
+class Listener:
+    port: int
+    connections: Connections
+    tls: ssl.SSLContext | None
+    """For new connections. Those that are open keep the one that they began with."""
 
 
 def _bind(listen: str, exits: contextlib.AsyncExitStack) -> list[socket.socket]:
@@ -48,19 +58,18 @@ def _bind(listen: str, exits: contextlib.AsyncExitStack) -> list[socket.socket]:
 @contextlib.asynccontextmanager
 async def listening(
     server: web.Server, settings: Settings, most_callers: int, metrics: Metrics
-) -> AsyncIterator[int]:
-    """Gives the port. It accepts by itself, since the event loop would hide connections in a TLS handshake."""
-    loop, limits, tasks = asyncio.get_running_loop(), settings.limits, Tasks(OSError)
-    connections = Connections(most_callers, limits, metrics)
-    tls = settings.tls.context() if settings.tls else None
+) -> AsyncIterator[Listener]:
+    """Take connections. It accepts by itself, since the event loop would hide connections in a TLS handshake."""
+    loop, tasks = asyncio.get_running_loop(), Tasks(OSError)
+    connections = Connections(most_callers, settings.limits, metrics)
 
-    def accept(listener: socket.socket) -> None:
+    def accept(bound: socket.socket) -> None:
         for _ in range(_AT_ONCE):
             try:
-                accepted, _address = listener.accept()
+                accepted, _address = bound.accept()
             except OSError:
                 return
-            connection = Connection(connections, server, limits.idle_timeout)
+            connection = Connection(connections, server, connections.limits.idle_timeout)
             connection.task = tasks.spawn(take_up(accepted, connection))
             connection.task.add_done_callback(partial(clean_up, accepted, connection))
             connections.add(connection)
@@ -68,7 +77,7 @@ async def listening(
     async def take_up(accepted: socket.socket, connection: Connection) -> None:
         # The transport owns this object. `accepted` is left holding nothing, so it is never closed twice.
         own = socket.socket(accepted.family, accepted.type, socket.IPPROTO_TCP, accepted.detach())
-        await loop.connect_accepted_socket(lambda: connection, own, ssl=tls)
+        await loop.connect_accepted_socket(lambda: connection, own, ssl=listener.tls)
 
     def clean_up(accepted: socket.socket, connection: Connection, task: asyncio.Task[None]) -> None:
         accepted.close()
@@ -78,8 +87,10 @@ async def listening(
     async with contextlib.AsyncExitStack() as exits:
         exits.push_async_callback(tasks.close)
         sockets = _bind(settings.listen, exits)
-        for listener in sockets:
-            loop.add_reader(listener.fileno(), accept, listener)
-            exits.callback(loop.remove_reader, listener.fileno())
+        tls = settings.tls.context() if settings.tls else None
+        listener = Listener(sockets[0].getsockname()[1], connections, tls)
+        for bound in sockets:
+            loop.add_reader(bound.fileno(), accept, bound)
+            exits.callback(loop.remove_reader, bound.fileno())
         tasks.spawn(connections.drop_dawdlers())
-        yield sockets[0].getsockname()[1]
+        yield listener

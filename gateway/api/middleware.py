@@ -51,7 +51,7 @@ def _describe(span: Span, exchange: Exchange, status: int) -> None:
 class Middleware:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._rate_limit = RateLimit(gateway.settings.limits.rate)
+        self.rate_limit = RateLimit(gateway.settings.limits.rate)
         self._log = structlog.get_logger().bind()
 
     def handler(self, route: Route) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
@@ -104,7 +104,7 @@ class Middleware:
             raise Problem(
                 "FORBIDDEN", f"This needs a token with the role {role}, and yours has {token.role}."
             )
-        exchange.over_limit = self._rate_limit.refusal(token.caller, exchange.arrived_at)
+        exchange.over_limit = self.rate_limit.refusal(token.caller, exchange.arrived_at)
         if exchange.over_limit and not route.may_stop:
             raise exchange.over_limit
 

@@ -5,9 +5,13 @@ from policies.problems import Problem
 
 class RateLimit:
     def __init__(self, rate: float) -> None:
+        self._buckets: dict[str, tuple[float, float]] = {}
+        self.set_rate(rate)
+
+    def set_rate(self, rate: float) -> None:
+        """Callers keep what is left in their buckets, up to the new size."""
         self._rate = rate
         self._burst = max(1, rate)
-        self._buckets: dict[str, tuple[float, float]] = {}
 
     def refusal(self, caller: str, now: float) -> Problem | None:
         if not self._rate:

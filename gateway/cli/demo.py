@@ -1,5 +1,6 @@
 """`station-gateway demo`."""
 
+import signal
 from typing import Annotated
 
 import typer
@@ -24,7 +25,7 @@ def demo(
 
 
 async def _demo(port: int, once: bool) -> None:
-    stop = stop_signal()
+    stop = stop_signal(signal.SIGHUP)  # It has no file to reload, and should end with its terminal.
     async with staged(port) as stage:
         for number, story in enumerate(STORIES, 1):
             typer.secho(f"\n{number}. {story.__doc__}", bold=True)

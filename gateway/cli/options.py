@@ -46,10 +46,10 @@ def with_database(config: Path | None, work: Callable[[Database], Awaitable[T]])
     return asyncio.run(run())
 
 
-def stop_signal() -> asyncio.Event:
-    """Set by SIGINT, SIGTERM or SIGHUP, unless that is ignored, as under `nohup`."""
+def stop_signal(*more: signal.Signals) -> asyncio.Event:
+    """Set by SIGINT, SIGTERM, and any of `more` that is not ignored, as SIGHUP is under `nohup`."""
     stop = asyncio.Event()
-    hang_up = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]
-    for number in (signal.SIGINT, signal.SIGTERM, *hang_up):
+    heeded = [number for number in more if signal.getsignal(number) is not signal.SIG_IGN]
+    for number in (signal.SIGINT, signal.SIGTERM, *heeded):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     return stop

@@ -16,6 +16,7 @@ from confirmers import CameraStatus, NoEvidence
 from gateway.platform import camera_media2
 from gateway.platform.camera_status import MendStatus, at, read_status
 from gateway.settings import CameraSettings
+from gateway.tasks import Tasks
 
 DEADLINE = 5.0
 """Seconds for one call to a camera."""
@@ -33,6 +34,17 @@ class Cameras:
     def __init__(self, cameras: Mapping[str, CameraSettings]) -> None:
         onvif = _import_onvif() if cameras else None
         self._cameras = {code: _Camera(settings, onvif) for code, settings in cameras.items()}
+        self._retiring = Tasks()
+
+    def change_to(self, other: "Cameras") -> None:
+        """Take over the cameras of `other`, which is unused. One whose settings are the same keeps its connection."""
+        old, self._cameras = self._cameras, other._cameras
+        for code, camera in old.items():
+            if code in self._cameras and self._cameras[code].settings == camera.settings:
+                self._cameras[code] = camera
+            else:
+                self._retiring.spawn(camera.retire())
+        self.connect()
 
     def connect(self) -> None:
         """Start the handshakes in the background, since one takes longer than a baseline may."""
@@ -47,6 +59,7 @@ class Cameras:
     async def close(self) -> None:
         for camera in self._cameras.values():
             await camera.close()
+        await self._retiring.close()
 
 
 def _import_onvif() -> Any:
@@ -75,11 +88,13 @@ class _Connection:
 
 class _Camera:
     def __init__(self, settings: CameraSettings, onvif: Any) -> None:
-        self._settings = settings
+        self.settings = settings
         self._onvif = onvif
         self._url = URL(settings.onvif_url)
         self._session: aiohttp.ClientSession | None = None
         self._connecting: asyncio.Task[_Connection | str] | None = None
+        self._reads: set[asyncio.Future[None]] = set()
+        """The end of each read that is under way."""
 
     def connection(self) -> asyncio.Task[_Connection | str]:
         """The handshake, shared by all readers. It ends in a connection, or in the reason for none."""
@@ -89,6 +104,14 @@ class _Camera:
         return task
 
     async def status(self) -> CameraStatus:
+        self._reads.add(ended := asyncio.get_running_loop().create_future())
+        try:
+            return await self._status()
+        finally:
+            self._reads.remove(ended)
+            ended.set_result(None)
+
+    async def _status(self) -> CameraStatus:
         connecting = self.connection()
         connection = await asyncio.shield(connecting)  # A reader that gives up leaves it to the next.
         if isinstance(connection, str):
@@ -100,6 +123,14 @@ class _Camera:
             if self._connecting is connecting:
                 self._connecting = None  # It may have restarted, with another clock or other profiles.
             raise NoEvidence(_reason(error)) from None
+
+    async def retire(self) -> None:
+        """Close it, once the reads that are under way have ended."""
+        try:
+            if self._reads:
+                await asyncio.wait(self._reads)
+        finally:
+            await self.close()
 
     async def close(self) -> None:
         if self._connecting:
@@ -152,7 +183,7 @@ class _Camera:
                 try:
                     profiles = await _if_offered(media.GetProfiles())
                 except _OUT_OF_REACH:
-                    if not self._settings.profile:
+                    if not self.settings.profile:
                         raise
                     profiles = None  # A site may have named the profile because the list cannot be read.
                 if profiles:
@@ -161,7 +192,7 @@ class _Camera:
 
     async def _profile(self, ptz: Any, profiles: list[Any]) -> tuple[str, Any]:
         """The token to ask the status by, and its PTZ configuration if the camera gives one."""
-        token = self._settings.profile
+        token = self.settings.profile
         if profiles and token:
             return token, at(next((p for p in profiles if p.token == token), None), "PTZConfiguration")
         if profiles:
@@ -177,7 +208,7 @@ class _Camera:
 
     async def _service(self, name: str, advertised: URL, skew: timedelta) -> Any:
         """Only the path of an advertised address is used: the login goes to the configured host alone."""
-        login = self._settings.username, self._settings.password.get_secret_value()
+        login = self.settings.username, self.settings.password.get_secret_value()
         declared = self._onvif.SERVICES[name]
         service = self._onvif.ONVIFService(
             str(self._url.with_path(advertised.path)),

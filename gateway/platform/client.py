@@ -19,6 +19,7 @@ from gateway.platform.connections import (
     GatedConnector,
     Session,
     StopConnector,
+    Trust,
     before_first_byte,
     open_session,
     timeouts,
@@ -61,6 +62,10 @@ class _Answer(NamedTuple):
     stamps: tuple[str, ...]
 
 
+def _own_connections(limits: Limits) -> int:
+    return limits.command_connections + limits.confirmation_reads
+
+
 class Platform:
     """The platform's HTTP client. It raises `PlatformError`, and never an error of aiohttp's."""
 
@@ -84,7 +89,7 @@ class Platform:
         """How many connections for stops the process's open files allow."""
         self._listening: dict[asyncio.Timeout, Callable[[], bool]] = {}
         # Confirmers, baselines and the status probe: a flood of callers' queries must not starve them.
-        self._own_reads = open_session(settings, limits.command_connections + limits.confirmation_reads)
+        self._own_reads = open_session(settings, _own_connections(limits))
         self._large_replies: dict[Session, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(_LARGE_AT_ONCE)
         )
@@ -95,6 +100,18 @@ class Platform:
         self.on_attempt: Callable[[PlatformError | None], None] = lambda error: None
         self.on_command: Callable[[Command], None] = lambda command: None
         """Hears of every command and stop twice: as it is sent, and as its attempt ends, however that is."""
+        self.on_reconfigured: Callable[[], None] = lambda: None
+
+    def reconfigure(self, settings: PlatformSettings, limits: Limits, trust: Trust) -> None:
+        """Use another credential, CA and limits, at the same address. Attempts under way keep their credential."""
+        self._mask.add(settings)
+        self._settings, self._max_reply = settings, limits.reply_bytes
+        self._queries.reconfigure(settings, limits.query_connections, trust)
+        self._downloads.reconfigure(settings, limits.download_connections, trust)
+        self._commands.reconfigure(settings, limits.command_connections, trust)
+        self._stops.reconfigure(settings, 0, trust)
+        self._own_reads.reconfigure(settings, _own_connections(limits), trust)
+        self.on_reconfigured()
 
     async def query(
         self, path: str, fields: Fields, request_id: str, *, retry: bool = True, held: float = 0

@@ -12,6 +12,7 @@ from weakref import WeakSet
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
+from aiohttp.client_reqrep import ConnectionKey
 from aiohttp.connector import Connection
 from aiohttp.helpers import TimerNoop
 from aiohttp.http import StreamWriter
@@ -25,6 +26,9 @@ _CONNECT_ROUNDS = 4
 _HEAD: dict[str, Any] = {"max_line_size": 256 * 1024, "max_field_size": 256 * 1024, "max_headers": 1024}
 """The vendor's SDK takes a head of that size. aiohttp's own limits would refuse one large cookie."""
 _NO_TIMER = TimerNoop()
+
+Trust = ssl.SSLContext | Literal[True]
+"""Whose certificates are believed: a private CA's, or those that the system trusts."""
 
 before_first_byte: ContextVar[Callable[[], None]] = ContextVar("before_first_byte")
 needs_fresh_connection: ContextVar[bool] = ContextVar("needs_fresh_connection", default=False)
@@ -47,6 +51,19 @@ class LimitedConnector(aiohttp.TCPConnector):
                     f"All {self.limit} of the gateway's connections for such calls are in use (see limits)."
                 ) from None
             raise
+
+    def reconfigure(self, limit: int, trust: Trust) -> None:
+        """Close the idle connections, and let in the calls that now have room. Those in use go on."""
+        self._limit, self._ssl = limit, trust
+        for idle in self._conns.values():
+            for protocol, _ in idle:
+                protocol.close()
+        for _ in range(limit - len(self._acquired)):
+            self._release_waiter()
+
+    def _release(self, key: ConnectionKey, protocol: ResponseHandler, *, should_close: bool = False) -> None:
+        """Keep none beyond a limit that was lowered: aiohttp reuses an idle connection without counting."""
+        super()._release(key, protocol, should_close=should_close or 0 < self._limit < len(self._acquired))
 
 
 class PoolConnector(LimitedConnector):
@@ -137,12 +154,19 @@ class Session:
     It also builds each request afresh, for cookies, proxies and redirects, which adds a quarter to a query's cost.
     """
 
-    def __init__(self, connector: aiohttp.TCPConnector, headers: Mapping[str, str], read_ahead: int) -> None:
+    def __init__(self, connector: LimitedConnector, headers: Mapping[str, str], read_ahead: int) -> None:
         self._connector = connector
         self._read_ahead = read_ahead
-        self.headers = {**headers, "Connection": "close"} if connector.force_close else headers
+        self._set_headers(headers)
+
+    def _set_headers(self, headers: Mapping[str, str]) -> None:
+        self.headers = {**headers, "Connection": "close"} if self._connector.force_close else headers
         self._requests: dict[URL, aiohttp.ClientRequest] = {}
         """For each URL, all that its requests have in common."""
+
+    def reconfigure(self, settings: PlatformSettings, limit: int, trust: Trust) -> None:
+        self._set_headers(_headers(settings))
+        self._connector.reconfigure(limit, trust)
 
     def post(
         self,
@@ -227,7 +251,7 @@ def _response_to(request: aiohttp.ClientRequest, writer: StreamWriter) -> aiohtt
 def open_session(
     settings: PlatformSettings,
     limit: int,
-    connector: type[aiohttp.TCPConnector] = PoolConnector,
+    connector: type[LimitedConnector] = PoolConnector,
     *,
     read_ahead: int = 16 * 1024,
 ) -> Session:
@@ -236,7 +260,16 @@ def open_session(
     Commands get a fresh connection each: a kept one that is closing fails just like "ran, then crashed".
     A connection stops reading once it holds twice `read_ahead`, since a whole pool's replies can come at once.
     """
-    trust = ssl.create_default_context(cafile=settings.ca_file) if settings.ca_file else True
+    for_commands = issubclass(connector, GatedConnector)
+    made = connector(limit=limit, force_close=for_commands, ssl=trust_of(settings))
+    return Session(made, _headers(settings), read_ahead)
+
+
+def trust_of(settings: PlatformSettings) -> Trust:
+    return ssl.create_default_context(cafile=settings.ca_file) if settings.ca_file else True
+
+
+def _headers(settings: PlatformSettings) -> dict[str, str]:
     headers = {
         "Content-Type": "application/json; charset=utf-8",
         "Accept": "application/json",
@@ -245,8 +278,7 @@ def open_session(
     }
     if settings.access_token:
         headers["X-Access-Token"] = settings.access_token.get_secret_value()
-    for_commands = issubclass(connector, GatedConnector)
-    return Session(connector(limit=limit, force_close=for_commands, ssl=trust), headers, read_ahead)
+    return headers
 
 
 def timeouts(

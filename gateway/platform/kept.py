@@ -40,6 +40,11 @@ class KeptAnswers:
         self.next_step = itertools.count(1).__next__
         self.size = 0
 
+    def reset(self, most_bytes: int) -> None:
+        """Drop every answer, and hold at most so many bytes from now on."""
+        self._kept.clear()
+        self._most_bytes, self.size = most_bytes, 0
+
     def find(self, key: Hashable, max_age: float, now: float) -> Reading | None:
         if (kept := self._kept.get(key)) is None:
             return None

@@ -26,9 +26,15 @@ class Monitor:
         self._platform = platform
         self._link = link
         self._doubt = asyncio.Event()
+        self._due = asyncio.Event()
         self._time = asyncio.get_running_loop().time
         self._answered_at = -math.inf
         platform.on_attempt = self._observe
+        platform.on_reconfigured = self._probe_now
+
+    def _probe_now(self) -> None:
+        self._due.set()
+        self._doubt.set()
 
     def _observe(self, error: PlatformError | None) -> None:
         if error is None:
@@ -51,14 +57,17 @@ class Monitor:
         pause = _FIRST_PAUSE
         try:
             while True:
+                self._due.clear()
                 await self._probe()
-                if self._link.status == "connected":
+                if self._link.status == "connected" and not self._due.is_set():
                     pause = _FIRST_PAUSE
                     self._doubt.clear()
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(self._doubt.wait(), _LONGEST_PAUSE)
-                await asyncio.sleep(pause)
-                pause = min(2 * pause, _LONGEST_PAUSE)
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(pause):
+                        await self._due.wait()
+                pause = _FIRST_PAUSE if self._due.is_set() else min(2 * pause, _LONGEST_PAUSE)
         finally:
             self._link.report("disconnected")
 

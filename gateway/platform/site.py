@@ -45,9 +45,8 @@ class Reads:
 
     def __init__(self, platform: Platform, limits: Limits) -> None:
         self._platform = platform
-        self._all = asyncio.Semaphore(limits.confirmation_reads)
-        self._background = asyncio.Semaphore(limits.confirmation_reads // 2)
-        self._gap, self._next_at = 1 / limits.confirmation_rate, 0.0
+        self.set_limits(limits)
+        self._next_at = 0.0
         self.worker = platform.worker
         saved = platform.metrics.reads_saved.labels("confirmers")
         self._lanes: dict[Lane, SharedReads[bytes]] = {
@@ -55,6 +54,12 @@ class Reads:
             Lane.AWAITED: SharedReads(_LONGEST_HOLD, saved, lambda: self._all),
             Lane.BACKGROUND: SharedReads(_LONGEST_HOLD, saved, self._background_turn),
         }
+
+    def set_limits(self, limits: Limits) -> None:
+        """Reads that are under way or waiting end under the limits that they met."""
+        self._all = asyncio.Semaphore(limits.confirmation_reads)
+        self._background = asyncio.Semaphore(limits.confirmation_reads // 2)
+        self._gap = 1 / limits.confirmation_rate
 
     async def read(self, path: str, fields: Fields, lane: Lane) -> bytes:
         """The body of a read that began after this call."""

@@ -104,9 +104,11 @@ def _answer(function: Callable[..., Any], arguments: tuple[object, ...]) -> tupl
 
 
 def _serve() -> None:
-    signal.signal(
-        signal.SIGTERM, signal.SIG_IGN
-    )  # systemd sends it to every process, while calls still drain.
+    for number in (
+        signal.SIGTERM,
+        signal.SIGHUP,
+    ):  # systemd can send them to every process, while calls go on.
+        signal.signal(number, signal.SIG_IGN)
     gc.set_threshold(50_000)
     while True:
         pickle.dump(_answer(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)

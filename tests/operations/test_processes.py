@@ -1,9 +1,11 @@
 """What only real processes show: signals, takeover, and the commands of the CLI."""
 
 import asyncio
+import contextlib
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -38,23 +40,77 @@ async def cli(site, *arguments):
     return subprocess.CompletedProcess(arguments, await child.wait(), *map(Path.read_text, streams.values()))
 
 
-async def test_under_nohup_it_carries_on_after_sighup(site):
-    gateway = site.gateway()
-    await gateway.start(("nohup", *CLI))
+async def test_sighup_reloads_under_load_without_dropping_a_call_and_a_standby_too(site, tmp_path):
+    (token := tmp_path / "token").write_text("sim-token")
+    site.configure(commands=PATIENT, platform={"access_token": "overridden"})
+    named = {"STATION_GATEWAY_PLATFORM__ACCESS_TOKEN_FILE": str(token)}
+    for gateway in (active := site.gateway(), standby := site.gateway()):
+        await gateway.start(env=named)
+    await site.sim.fault("hold", "issue", hold="after")
+    in_flight = asyncio.create_task(active.call(*ISSUE))
+    await site.sim.arrived("issue")
+    is_reloading = True
+
+    async def keep_calling(call, **options):
+        while is_reloading:
+            reply = await active.call(*call, **options)
+            assert reply.json["success"], reply.body
+
+    async with asyncio.TaskGroup() as load:
+        for call in (
+            ("taskPage", {}),
+            ("dogPage", {}),
+            HALT,
+            (ENABLE[0], ENABLE[1] | {"taskCode": "TM-002"}),
+        ):
+            load.create_task(keep_calling(call))
+        load.create_task(keep_calling(("time", {}), headers={"Connection": "close"}))
+        for number in range(1, 7):
+            sizes = dict.fromkeys(("query_connections", "command_connections"), 2 if number % 2 else 50)
+            site.configure(commands=PATIENT, platform={"access_token": "overridden"}, limits=sizes)
+            active.child.send_signal(signal.SIGHUP)
+            await eventually(
+                lambda n=number: sum("settings reloaded" in line for line in active.lines()) == n
+            )
+        is_reloading = False
+    await site.sim.release()
+    assert (await in_flight).outcome == "succeeded"
+
+    await site.sim.control("POST", "/options", {"access_token": "renewed-token"})
+    token.write_text("renewed-token\n")
+    for gateway in (active, standby):
+        gateway.child.send_signal(signal.SIGHUP)
+        await gateway.printed('"platform.access_token"')
+        assert (await gateway.call(*HALT)).outcome == "succeeded"
+    assert [await active.is_ready(), await standby.is_ready()] == [True, False]
+
+
+async def test_no_sighup_from_its_imports_to_its_exit_ends_it(site):
+    await (gateway := site.gateway()).launch((sys.executable, "-X", "importtime", "-m", "gateway"))
+    await gateway.printed("typer")
     gateway.child.send_signal(signal.SIGHUP)
-    assert (await gateway.call(*ISSUE)).outcome == "succeeded"
-    assert not any('"draining"' in line for line in gateway.lines())
+    await gateway.printed("settings reloaded")
+    gateway.child.terminate()
+
+    def has_ended():
+        if gateway.is_running:
+            os.kill(gateway.child.pid, signal.SIGHUP)
+        return not gateway.is_running
+
+    with contextlib.suppress(ProcessLookupError):
+        await eventually(has_ended)
+    assert await gateway.child.wait() == 0
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP], ids=["SIGTERM", "SIGHUP"])
-async def test_a_signal_lets_a_command_end_takes_stops_meanwhile_and_hands_over(site, number):
-    await (active := site.gateway()).start(("env", "--default-signal=HUP", *CLI))
+async def test_sigterm_lets_a_command_end_takes_stops_meanwhile_and_hands_over(site):
+    active = await started(site)
     standby = await started(site)
     await site.sim.fault("hold", "issue")
     in_flight = asyncio.create_task(active.call(*ISSUE, key="k"))
     await site.sim.arrived("issue")
-    active.child.send_signal(number)
+    active.child.terminate()
     await active.printed('"draining"')
+    active.child.send_signal(signal.SIGHUP)
 
     assert (await active.call(*ENABLE)).code == "LEDGER_UNAVAILABLE"
     assert (await active.call(*HALT, headers={"Connection": "close"})).outcome == "succeeded"

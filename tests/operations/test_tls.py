@@ -1,5 +1,4 @@
 import ssl
-import subprocess
 
 import aiohttp
 import pytest
@@ -8,19 +7,6 @@ from aiohttp import web
 from gateway.settings_file import BadSettings, load_settings
 from tests.operations.support import dropped, envelope, server, silent_callers
 from tests.site import HALT, eventually
-
-
-@pytest.fixture(scope="module")
-def pem(tmp_path_factory):
-    """A private CA, a certificate from it for 127.0.0.1, and a stranger's CA."""
-    folder = tmp_path_factory.mktemp("pem")
-    signed = "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
-    authority = "-addext keyUsage=keyCertSign"
-    for name, more in {"ca": authority, "stranger": authority, "server": signed}.items():
-        make = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN={name} {more}"
-        files = ["-out", f"{name}.pem", "-keyout", f"{name}.key"]
-        subprocess.run([*make.split(), *files], cwd=folder, check=True, capture_output=True)
-    return folder
 
 
 @pytest.fixture
