@@ -8205,7 +8205,7 @@ components:
       title: VerdictBody
       type: object
     Waiter:
-      description: A caller that an entry has blocked.
+      description: 'A caller that an entry has kept waiting: one that it blocked, or its own, which retried.'
       properties:
         caller:
           type: string
