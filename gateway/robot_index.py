@@ -62,7 +62,7 @@ class RobotIndex:
 
     async def find(self, typed: str) -> Found:
         """The codes that a robot's name or code stands for, once every entry has its robots."""
-        await done_within(self._update(), _PATIENCE)
+        await self.catch_up()
         async with self._database.reading() as connection:
             is_behind = await connection.scalar(_UNKNOWN.limit(1))
             uses = (select(table.c.code).where(table.c.code == typed).limit(1) for table in (targets, robots))
@@ -70,6 +70,10 @@ class RobotIndex:
                 return Found([typed], not is_behind)
         is_named = await self._inventory.has_fresh_names()
         return Found(self._inventory.codes_for(typed), is_named and not is_behind)
+
+    async def catch_up(self) -> None:
+        """Give every entry its robots, as far as the platform answers in time."""
+        await done_within(self._update(), _PATIENCE)
 
     async def run(self) -> None:
         while True:

@@ -135,4 +135,4 @@ async def export(visit: Visit) -> web.StreamResponse:
             "The platform could not be asked about its robots just now, so this search may miss entries."
         )
         return _page(visit, 502, refusal=refusal)
-    return await export_csv(visit.exchange, search.scan(visit.gateway.database, wanted))
+    return await export_csv(visit.exchange, search.scan(visit.gateway.database, wanted), visit.language.zone)

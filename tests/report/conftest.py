@@ -1,0 +1,3 @@
+from tests.console.conftest import open_tab, visit
+
+__all__ = ["open_tab", "visit"]
