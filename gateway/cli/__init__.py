@@ -15,6 +15,7 @@ COMMANDS = {
     "serve": ("gateway.cli.serve:serve", "Run the gateway."),
     "simulate": ("gateway.simulator.cli:simulate", "Run a simulated Station platform on loopback."),
     "check": ("gateway.check.cli:check", "Probe the site with reads only, and say what to fix."),
+    "report": ("gateway.cli.report:report", "Write a period's account as one printable page."),
     "backup": ("gateway.cli.backup:backup", "Copy the ledger to a file."),
     "restore": ("gateway.cli.backup:restore", "Replace the ledger with a backup."),
     "rebind": ("gateway.cli.rebind:rebind", "Accept the platform's new address, or the site's new name."),

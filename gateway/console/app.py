@@ -16,7 +16,7 @@ from gateway.api.table import for_every_method
 from gateway.commands.ledger import NoSuchEntry
 from gateway.commands.ports import LedgerUnavailable
 from gateway.console.language import LANGUAGE_COOKIE, TAGS, Language, chinese
-from gateway.console.pages import entry, history, login, queue, repeat, webhooks
+from gateway.console.pages import entry, history, login, queue, repeat, report, webhooks
 from gateway.console.sessions import Sessions
 from gateway.console.visit import HOME, SESSION_COOKIE, YEAR, Visit, go_to
 from gateway.service import Gateway
@@ -70,6 +70,8 @@ _PRIVATE: list[tuple[str, str, Handler]] = [
     ("POST", f"{_ENTRY}/repeat", repeat.send),
     ("GET", "/history", history.show),
     ("GET", "/history.csv", history.export),
+    ("GET", "/report", report.ask),
+    ("GET", "/report/page", report.show),
     ("GET", "/webhooks", webhooks.show),
     ("POST", "/webhooks/{hook}/recover", webhooks.recover),
     ("*", "/{rest:.+}", _not_found),

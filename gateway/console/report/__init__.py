@@ -1,0 +1,1 @@
+"""A period's account as one printable page, for the console and the command line."""
