@@ -43,7 +43,7 @@ async def run(rig: Rig) -> None:
 
 async def _pages(gateways: list[Server]) -> dict[str, list[float]]:
     async with aiohttp.ClientSession(raise_for_status=True) as http:
-        headers = [await _log_in(http, gateway) for gateway in gateways]
+        headers = [await log_in(http, gateway) for gateway in gateways]
         costs = {}
         for name, path in _PAGES.items():
             times: list[list[float]] = [[] for _ in gateways]
@@ -61,7 +61,7 @@ async def _pages(gateways: list[Server]) -> dict[str, list[float]]:
     return costs
 
 
-async def _log_in(http: aiohttp.ClientSession, gateway: Server) -> dict[str, str]:
+async def log_in(http: aiohttp.ClientSession, gateway: Server) -> dict[str, str]:
     url = f"{gateway.url}/console/login"
     async with http.get(url) as form:
         [csrf] = re.findall(r'name="csrf" value="(\w+)"', await form.text())
