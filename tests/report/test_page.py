@@ -4,7 +4,7 @@ import asyncio
 import re
 import sqlite3
 from contextlib import closing
-from datetime import datetime
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -13,11 +13,12 @@ from playwright.async_api import expect
 from typer.testing import CliRunner
 
 from gateway.cli import app
-from gateway.commands.ports import LedgerUnavailable
-from gateway.console.report import account, page
-from gateway.console.report.account import Lockout
+from gateway.commands.ports import LedgerUnavailable, LockoutStep
+from gateway.console.report import account
 from gateway.store import periods
+from gateway.store.access import row_of
 from policies.elapsed import DAY
+from policies.lockouts import Lockout
 from tests.console.support import CHARGE, FOR_A_PERSON, MARKUP, RESET, add_history, in_doubt, suspend_clearing
 from tests.report.support import account_of, table
 from tests.site import FORWARD, ISSUE, eventually
@@ -90,20 +91,22 @@ async def test_all_alerts_are_counted_and_a_persons_answer_to_one_is_no_verdict(
     assert "The newest 1 are listed" in source and 'id="verdicts"' not in source
 
 
-async def test_lockouts_are_listed(console, monkeypatch):
-    async def with_lockouts(*arguments):
-        found = await account.read_account(*arguments)
-        found.lockouts = [
-            Lockout("1", "DOG-001", MARKUP, "ann", DAY, "bo", 2 * DAY),
-            Lockout("2", None, "Storm", "bo", 3 * DAY, None, None),
-        ]
-        return found
-
-    monkeypatch.setattr(page, "read_account", with_lockouts)
-    console.http.cookie_jar.update_cookies({"station_zone": "UTC"})
+async def test_the_lockouts_that_were_in_force_during_the_period_are_listed(site, console):
+    start = datetime(2020, 1, 1, tzinfo=UTC).timestamp()
+    for lockout in (
+        Lockout("0", "DOG-002", "Before it", "ann", start - 3 * DAY, False, "ann", start - 2 * DAY),
+        Lockout("1", "DOG-001", MARKUP, "ann", start + DAY, False, "bo", start + 2 * DAY),
+        Lockout("2", None, "Storm", "bo", start + 3 * DAY, breaches=("TE-7",)),
+    ):
+        await site.gateway.writer.write([row_of(LockoutStep(lockout, None))])
     assert table((await console.get("/report/page", **SINCE)).source, "lockouts") == [
-        ["1970-01-02 00:00:00 ann", "North yard (DOG-001)", "1970-01-03 00:00:00 bo", MARKUP],
-        ["1970-01-04 00:00:00 bo", "The whole site", "Still in force", "Storm"],
+        ["2020-01-02 00:00:00 ann", "North yard (DOG-001)", "2020-01-03 00:00:00 bo", MARKUP],
+        [
+            "2020-01-04 00:00:00 bo",
+            "The whole site",
+            "Still in force",
+            "Storm Runs that began in spite of it: TE-7",
+        ],
     ]
 
 

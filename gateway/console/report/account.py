@@ -8,33 +8,23 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from gateway.console.report.period import Period
-from gateway.store import periods
+from gateway.store import access, periods
 from gateway.store.database import Database
 from gateway.store.entry_rows import read_entries
 from gateway.store.periods import Beginning, Recorded
-from gateway.store.tables import UNKNOWN_ROBOT, entries
+from gateway.store.tables import UNKNOWN_ROBOT, entries, lockouts
 from gateway.tasks import map_in_slices
 from policies.advice import Advice, advise
 from policies.command import Command
 from policies.elapsed import DAY
 from policies.history import Line, doubt_of, with_moves
+from policies.lockouts import Lockout
 from policies.measuring import Outages, Spread, Times, effect_of
 from policies.timing import Timing
 from policies.verdicts import VERDICTS
 
 MOST_ALERTS = 500
 """So many are listed, and all are counted. What people did is listed whole."""
-
-
-class Lockout(NamedTuple):
-    id: str
-    robot: str | None
-    """None for the whole site."""
-    reason: str
-    placed_by: str
-    placed_at: float
-    released_by: str | None
-    released_at: float | None
 
 
 class Listed(NamedTuple):
@@ -140,6 +130,10 @@ async def read_account(database: Database, period: Period, timing: Timing, now: 
     for first in range(0, len(ids), periods.PAGE):
         listed = select(entries).where(entries.c.id.in_(ids[first : first + periods.PAGE]))
         account.commands |= {entry.id: entry.command for entry in await read_entries(database, listed)}
+    lasted = access.IN_FORCE | (lockouts.c.released_at >= period.since)
+    account.lockouts = (await access.read_lockouts(database, lockouts.c.placed_at < period.until, lasted))[
+        ::-1
+    ]
     account.advice = advise(account.times, timing, was_ever_late=await periods.has_late_effect(database))
     account.beginning = await periods.beginning(database)  # Last, since retention may be at work meanwhile.
     return account
