@@ -18,6 +18,22 @@ tests:
         exp_samples:
           - {labels: '{alertname="StationGatewayDown", instance="a"}', value: 1}
 
+  - name: An expiring token is one alert, however many instances see it
+    interval: 1m
+    input_series:
+      - series: 'station_gateway_tokens_expiring{job="station-gateway", instance="a"}'
+        values: 0 1
+      - series: 'station_gateway_tokens_expiring{job="station-gateway", instance="b"}'
+        values: 0 1
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 0m
+        exp_samples: []
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 1m
+        exp_samples:
+          - {labels: '{alertname="StationGatewayTokenExpiring"}', value: 1}
+
   - name: A standby is normal while another instance is active
     interval: 1m
     input_series:

@@ -92,6 +92,12 @@ groups:
         annotations:
           summary: "A webhook is {{ $labels.status }}, and gets no events."
 
+      - alert: StationGatewayTokenExpiring
+        expr: max by (job) (station_gateway_tokens_expiring) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A token that is in use expires within a week. Replace it, and revoke it; the console names it.
+
       - alert: StationGatewayDroppingCallers
         expr: rate(station_gateway_dropped_connections_total{limit!="time"}[2m]) > 0
         for: 5m

@@ -6,8 +6,9 @@ from gateway.inventory import Inventory
 from gateway.store import access as rows
 from gateway.store import tables
 from gateway.store.database import Database
-from gateway.store.tokens import Role, Token
+from gateway.store.tokens import Token
 from policies import access_views as views
+from policies import rights
 from policies.access_views import (
     BriefEntry,
     DriveView,
@@ -59,6 +60,8 @@ class Access:
         self, token: Token, typed: str | None, reason: str, *, stop: bool, request_id: str
     ) -> LockoutDetail:
         robot, is_verified = await self._robot(typed) if typed else (None, True)
+        if refusal := rights.may_lock_out(token.role, token.limits, robot):
+            raise refusal
         lockout, stops = await self._commands.lockouts.place(
             robot, reason, by=token.caller, stop=stop, request_id=request_id
         )
@@ -71,10 +74,9 @@ class Access:
 
     async def release(self, token: Token, lockout_id: str) -> None:
         lockout = await self._lockout(lockout_id)
-        if lockout.placed_by != token.caller and token.role is not Role.OPERATOR:
-            raise Problem(
-                "FORBIDDEN", f"Only {lockout.placed_by}, who placed it, or an operator may release it."
-            )
+        is_owner = lockout.placed_by == token.caller
+        if refusal := rights.may_release(token.role, token.limits, lockout.robot, is_owner):
+            raise refusal
         await self._commands.lockouts.release(lockout.id, by=token.caller)
 
     async def lockouts(self, *, released: bool = False) -> list[LockoutView]:
@@ -108,15 +110,19 @@ class Access:
 
     async def begin_drive(self, token: Token, typed: str) -> DriveView:
         robot, _ = await self._robot(typed)
+        if refusal := rights.may_drive(token.role, token.limits, robot):
+            raise refusal
         return DriveView.of(await self._commands.drives.begin(robot, token.caller))
 
     async def end_drive(self, token: Token, drive_id: str) -> None:
         """One that has ended already stays as it is."""
         self._commands.ledger.require_open()
         drive = self._commands.ledger.state.drives.by_id.get(drive_id)
-        driver = (drive or await self.drive(drive_id)).driver
-        if driver != token.caller and token.role is not Role.OPERATOR:
-            raise Problem("FORBIDDEN", f"Only {driver}, its driver, or an operator may end it.")
+        known = drive or await self.drive(drive_id)
+        if refusal := rights.may_end_drive(
+            token.role, token.limits, known.robot, known.driver == token.caller
+        ):
+            raise refusal
         if drive and drive.ending != "restart":
             await self._commands.drives.end(drive, token.caller)
 

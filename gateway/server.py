@@ -9,6 +9,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from gateway.api import cors
 from gateway.api.inputs import MAX_BODY
 from gateway.api.listener import Listener, listening
 from gateway.api.middleware import Middleware
@@ -37,7 +38,8 @@ class Server:
 def _handlers(gateway: Gateway, console: Console, middleware: Middleware) -> list[tuple[Route, Handler]]:
     settings = gateway.settings
     pages = [*page_routes(ROUTES, settings), redirect("/", HOME)]
-    routes = [*for_every_method([*ROUTES, *pages]), *console.routes()]
+    api = cors.shared(ROUTES) if settings.allowed_origins else for_every_method(ROUTES)
+    routes = [*api, *for_every_method(pages), *console.routes()]
     # A proxy may strip its path or pass it on, and the console's links must also work without the proxy.
     if prefix := settings.public_path:
         routes += [replace(route, path=prefix + route.path) for route in routes]

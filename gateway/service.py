@@ -20,6 +20,7 @@ from gateway.inventory import Inventory
 from gateway.ledger_metrics import LedgerMetrics
 from gateway.masking import Mask
 from gateway.pacing import Pacer
+from gateway.permits import Permits
 from gateway.platform.cameras import Cameras
 from gateway.platform.client import Platform
 from gateway.platform.monitor import Monitor
@@ -40,6 +41,7 @@ from gateway.store.schema import migrate
 from gateway.store.stop_journal import FileJournal
 from gateway.store.token_cache import TokenCache
 from gateway.store.token_copy import TokenCopy
+from gateway.store.token_use import TokenUse
 from gateway.store.writer import NewEvent, Writer
 from gateway.tasks import Tasks
 from gateway.telemetry import Metrics, Tracing
@@ -73,6 +75,9 @@ class Gateway:
         exits.push_async_callback(store.close)
         mark = HighWaterMark(self.database, settings.state_file("mark"))
         self.instance = Instance(self.database, self.writer, self.links["ledger"], settings.binding, mark)
+        self.token_use = TokenUse(self.tokens, self.database, self.writer)
+        exits.push_async_callback(self.token_use.close)
+        self.instance.jobs.append(self.token_use.keep_warning)
 
         self.cameras = Cameras(settings.cameras)
         exits.push_async_callback(self.cameras.close)
@@ -105,6 +110,8 @@ class Gateway:
         )
         exits.push_async_callback(self.commands.close)
         self.access = Access(self.commands, self.inventory, self.database)
+        self.permits = Permits(self.sites[Lane.BASELINE], self.commands.ledger, self.clock)
+        exits.push_async_callback(self.permits.close)
         state = self.commands.ledger.state
         self.pacer = Pacer(self.clock.now, lambda: bool(state.uncommitted) or self.database.is_in_use)
         self.commands.ledger.listeners.append(self.queries.notice)
@@ -143,6 +150,8 @@ class Gateway:
         unrecorded.set_function(lambda: self.commands.unrecorded)
         offset = gauge("clock_offset_seconds", "How far this machine's clock is ahead of the ledger's")
         offset.set_function(lambda: self.clock_check.offset)
+        expiring = gauge("tokens_expiring", "Tokens in use that expire within a week")
+        expiring.set_function(lambda: len(self.token_use.expiring()))
         connected = gauge("connected", "1 while it is connected", "component")
         for name, link in self.links.items():
             connected.labels(name).set_function(partial(lambda link: link.status == "connected", link))
@@ -190,6 +199,7 @@ async def running(settings: Settings, plugins: Mapping[str, Plugin] | None = Non
         tasks = Tasks()
         exits.push_async_callback(tasks.close)
         tasks.spawn(gateway.tokens.run())
+        tasks.spawn(gateway.token_use.keep_recording())
         tasks.spawn(gateway.clock_check.run(gateway.sites[Lane.BASELINE], lambda: gateway.commands.is_idle))
         tasks.spawn(gateway.commands.stops.run())
         tasks.spawn(Monitor(gateway.platform, gateway.links["platform"]).run())

@@ -10,6 +10,7 @@ from typing import Annotated, Literal, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     SecretStr,
@@ -23,6 +24,7 @@ from yarl import URL
 
 from confirmers.settings import ConfirmSettings
 from gateway.database_url import SCHEME, postgres_url
+from gateway.origins import read_origins
 from gateway.rocketmq.source import Source
 from policies.custody import Binding
 from policies.pasted import pasted
@@ -308,6 +310,9 @@ class Settings(LedgerSettings):
     public_url: str | None = Field(
         None,
         description="Where callers reach the gateway, if [a proxy](deployment.md#under-a-path) adds a path",
+    )
+    allowed_origins: Annotated[list[str], BeforeValidator(read_origins)] = Field(
+        [], description="The origins of [browser pages](api.md#browser-pages) that may call the API"
     )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="`info` logs every call"

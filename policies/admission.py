@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from policies import access, refusals, repeats
 from policies.actions import ACTIONS, JOURNEYS
-from policies.call import AskPlatform, Call, Decision, Send, Supersede, Wait, Withhold, outcome_of
+from policies.call import AskPermit, AskPlatform, Call, Decision, Send, Supersede, Wait, Withhold, outcome_of
 from policies.command import Command
 from policies.delivery import state_of_unsent
 from policies.entry import Entry
@@ -89,6 +89,11 @@ def replay(s: Situation, prior: Entry) -> Decision | None:
 
 def key_expired(s: Situation) -> Decision | None:
     return refusals.key_expired() if s.call.key_expired else None
+
+
+def outside_limits(s: Situation) -> Decision | None:
+    """It follows the rules for retries, so that a refusal never hides what an earlier try did."""
+    return AskPermit(s.prior) if s.call.permit else s.call.unpermitted
 
 
 def locked_out(s: Situation) -> Decision | None:
@@ -208,8 +213,8 @@ def too_late(s: Situation) -> Decision | None:
 
 RETRY_RULES = (key_reused, await_commit, await_outcome, undone_since, step_spent, replay)
 SENDING_RULES = (
-    *(key_expired, locked_out, driven, stopped, expired, all_refused, blocked, await_turn, replaced),
-    *(refused_twin, unheard_twin, already_made, redone, held_after_restore, too_late),
+    *(key_expired, outside_limits, locked_out, driven, stopped, expired, all_refused, blocked, await_turn),
+    *(replaced, refused_twin, unheard_twin, already_made, redone, held_after_restore, too_late),
 )
 
 

@@ -1,6 +1,6 @@
 """One call for a command, and what can be decided about it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -52,6 +52,10 @@ class Call:
     """Its token may read every caller's entries, and so name them in `Repeat-Of`."""
     is_owed: bool = False
     """It is a stop that the gateway sends by itself."""
+    permit: "Permit | None" = None
+    """For a limited token, until it has been asked."""
+    unpermitted: "Outcome | None" = None
+    """What `permit` has answered."""
     traceparent: str | None = None
     asked_platform: bool = False
     """It has asked whether the platform refuses every call."""
@@ -77,6 +81,10 @@ class Call:
     def allow(self, wait: float) -> None:
         self.wait = wait
         self.send_by = self.arrived_at + max(wait, MIN_TIME_TO_SEND)
+
+    def begin_again(self, now: float) -> None:
+        """Give a stop that has waited for its permit its whole patience. Its caller waits no longer for that."""
+        self.arrived_at, self.wait = now, max(0, self.deadline - now)
 
     @property
     def deadline(self) -> float:
@@ -138,6 +146,8 @@ class Answer:
 
 
 Outcome = Answer | Problem
+Permit = Callable[[Call, Entry | None], Awaitable[Outcome | None]]
+"""Given a call and the entry that it would repeat: its answer, if its token's limits keep it from being sent."""
 
 
 class Send(NamedTuple):
@@ -176,8 +186,14 @@ class AskPlatform:
     """The decision to find out first whether the platform refuses every call."""
 
 
+class AskPermit(NamedTuple):
+    """The decision to ask the call's `permit` first."""
+
+    prior: Entry | None
+
+
 Preview = Send | Wait | Supersede | AskPlatform | Outcome
-Decision = Preview | Withhold | FindRobots
+Decision = Preview | Withhold | FindRobots | AskPermit
 
 
 def outcome_of(call: Call, entry: Entry, *, replayed: bool = False) -> Outcome:

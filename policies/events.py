@@ -13,11 +13,22 @@ from policies.access_views import Breach, DriveView, LockoutView
 from policies.messages import RobotAlarm, TaskResult, TaskRoute, TaskStatus
 from policies.views import AlertData, EntrySummary, View
 
+OPERATORS = ""
+"""As an event's owner: no caller, so it goes only to those who see all."""
+
 
 class StatusChange(View):
     component: Literal["ledger", "platform", "broker"]
     status: Literal["connecting", "connected", "reconnecting", "disconnected", "error"]
     detail: str | None
+
+
+class ExpiringToken(View):
+    id: str = Field(description="As `token list` shows it")
+    caller: str
+    role: str
+    expires_at: datetime
+    last_used_at: datetime
 
 
 class _Event(View):
@@ -71,6 +82,13 @@ class StatusEvent(_Event):
     data: StatusChange
 
 
+class TokenEvent(_Event):
+    """A token that is in use expires within a week. There is one such event for each token."""
+
+    type: Literal["token.expiring"]
+    data: ExpiringToken
+
+
 class TaskStatusEvent(_Event):
     type: Literal["task.status"]
     data: TaskStatus
@@ -100,6 +118,7 @@ _Kind = (
     | BreachEvent
     | DriveEvent
     | StatusEvent
+    | TokenEvent
     | TaskStatusEvent
     | TaskResultEvent
     | TaskRouteEvent

@@ -11,8 +11,8 @@ from policies.validation import Fault
 
 PROBLEMS = {
     "INVALID_REQUEST": (400, "The request is not valid"),
-    "TOKEN_INVALID": (401, "The token is missing, unknown or revoked"),
-    "FORBIDDEN": (403, "The token's role does not allow this"),
+    "TOKEN_INVALID": (401, "The token is missing, unknown, expired or revoked"),
+    "FORBIDDEN": (403, "The token's role or limits do not allow this"),
     "NOT_FOUND": (404, "There is no such thing"),
     "METHOD_NOT_ALLOWED": (405, "The path does not take that method"),
     "BLOCKED": (409, "An earlier command is unresolved"),

@@ -16,8 +16,9 @@ from gateway.settings import Settings
 from gateway.simulator import Fault
 from gateway.store.database import Database
 from gateway.store.schema import migrate
-from gateway.store.tokens import Role, create_token
+from gateway.store.tokens import create_token
 from policies.command import Command
+from policies.rights import Limits, Role
 from tests.virtual_time import is_virtual
 
 QUICK = {"wait": 5, "reply_timeout": 8, "settle": 0.3, "review_after": 30}
@@ -232,6 +233,12 @@ class Site(Client):
         """A glance at the gateway's memory, which spares `reaches` the calls that would only say "not yet"."""
         entry = self.gateway.commands.ledger.current(entry_id)
         return not entry or entry.state in states
+
+    async def add_token(self, caller, role=Role.SERVICE, *, expires_at=None, **limits):
+        self.tokens[caller] = await create_token(
+            self.gateway.database, caller, role, limits=Limits(**limits), expires_at=expires_at
+        )
+        await self.gateway.tokens.refresh()
 
     def fault(self, kind, path=None, **options):
         fault = Fault(kind, path=path, **options)

@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 
 from gateway.client import Client
-from gateway.store.tokens import Role, create_token
+from gateway.store.tokens import create_token
+from policies.rights import Role
 from tests.operations.support import metric
 from tests.site import DISABLE, FORWARD, HALT, ISSUE, PAN
 from tests.virtual_time import Stopwatch

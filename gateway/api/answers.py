@@ -88,6 +88,8 @@ def _name_entry(exchange: Exchange, response: web.Response, entry: Entry) -> Non
 
 def problem_answer(exchange: Exchange, problem: Problem) -> web.Response:
     exchange.logged["code"] = problem.code
+    if problem.code == "FORBIDDEN":
+        exchange.gateway.metrics.forbidden.labels(exchange.operation).inc()
     entry = problem.entry
     if vendor_sdk.is_caller(exchange.request):
         response = _for_vendor_sdk(exchange, problem)

@@ -6,10 +6,10 @@ from pydantic import Field
 from gateway.api import inputs
 from gateway.api.answers import json_answer
 from gateway.api.routes import Exchange, Route
-from gateway.store.tokens import Role
 from policies import fields as f
 from policies.access_views import DriveList, DriveView
 from policies.requests import Request
+from policies.rights import Role
 
 
 class DriveBody(Request):

@@ -9,11 +9,11 @@ from gateway.api.event_socket import EventSocket
 from gateway.api.routes import Exchange, Route
 from gateway.events.reader import Page
 from gateway.store.events import CursorGone
-from gateway.store.tokens import Role
 from policies import fields as f
 from policies.events import Audience, EventPage, TypePattern, types_of
 from policies.problems import Problem
 from policies.requests import Request
+from policies.rights import Role
 from policies.validation import Fault, Invalid
 
 _GONE = (
@@ -36,7 +36,7 @@ class EventQuery(EventFilter):
 def _audience(exchange: Exchange, query: EventFilter) -> Audience:
     token = exchange.caller
     own = token.caller if token.role is Role.SERVICE else None
-    return Audience(types_of(query.type), own, sees_all=token.role is Role.OPERATOR)
+    return Audience(types_of(query.type), own, sees_all=token.role.reads_all)
 
 
 async def _poll(exchange: Exchange) -> web.Response:
@@ -47,7 +47,7 @@ async def _poll(exchange: Exchange) -> web.Response:
     except CursorGone:
         raise Problem("CURSOR_GONE", _GONE) from None
     if exchange.is_revoked():
-        raise Problem("TOKEN_INVALID", "The token has been revoked.")
+        raise Problem("TOKEN_INVALID", "The token has been revoked, or has expired.")
     items = [orjson.Fragment(event.json) for event in page.events]
     body = orjson.dumps({"items": items, "nextCursor": str(page.cursor)})
     applied = {} if wait is None else {"Preference-Applied": f"wait={wait:g}"}
@@ -83,7 +83,7 @@ ROUTES = [
         operation_id="listEvents",
         summary="Events, oldest first",
         description="With `Prefer: wait=N`, it answers as soon as there is one. Ledger events go only to "
-        "their caller and to operators. You have caught up when `nextCursor` equals `after`.",
+        "their caller, operators and auditors. You have caught up when `nextCursor` equals `after`.",
         tag="events",
         query=EventQuery,
         headers=["Prefer"],
@@ -97,7 +97,7 @@ ROUTES = [
         role=Role.READER,
         operation_id="streamEvents",
         summary="The same events on a WebSocket",
-        description="Each text message is one `Event`. It closes with 4401 when the token is revoked, with "
+        description="Each text message is one `Event`. It closes with 4401 when the token is revoked or expires, with "
         "4410 when the cursor leaves the log, and otherwise with a code after which to connect again.",
         tag="events",
         query=EventFilter,

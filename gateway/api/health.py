@@ -11,7 +11,7 @@ from gateway.api.answers import json_answer
 from gateway.api.routes import Exchange, Route
 from gateway.commands.ports import LedgerUnavailable
 from gateway.status import Status
-from gateway.store.tokens import Role
+from policies.rights import Role
 from policies.views import View
 
 

@@ -15,7 +15,6 @@ from gateway.api.routes import Exchange, Route
 from gateway.commands.ledger import NoSuchEntry
 from gateway.robot_index import Found
 from gateway.store.search import Filter
-from gateway.store.tokens import Role
 from gateway.tasks import map_in_slices
 from policies import fields as f
 from policies.catalogue import OPERATIONS, Kind
@@ -24,6 +23,7 @@ from policies.moments import read_instant
 from policies.pasted import ENTRY_ID, entry_id_in
 from policies.problems import Problem
 from policies.requests import Request
+from policies.rights import Role
 from policies.states import IN_DOUBT, State
 from policies.views import EntryDetail, EntryPage, EntrySummary, View
 
@@ -99,15 +99,15 @@ class Count(View):
 async def _filter(exchange: Exchange, query: LedgerFilter) -> tuple[Filter, bool]:
     """The filter, and whether it finds all that it should."""
     token = exchange.caller
-    if token.role is not Role.OPERATOR and query.caller not in (None, token.caller):
-        raise Problem("FORBIDDEN", "Only an operator may read another caller's entries.")
+    if not token.role.reads_all and query.caller not in (None, token.caller):
+        raise Problem("FORBIDDEN", "Only an operator or an auditor may read another caller's entries.")
     robots = await exchange.gateway.robots.find(query.robot) if query.robot else Found([], True)
     where = Filter(
         robots=robots.codes,
         states=query.state,
         operation=query.operation,
         target=query.target,
-        caller=query.caller if token.role is Role.OPERATOR else token.caller,
+        caller=query.caller if token.role.reads_all else token.caller,
         request_id=query.request_id,
         key=query.idempotency_key,
         since=query.since.timestamp() if query.since else None,
@@ -151,11 +151,12 @@ async def _export(exchange: Exchange) -> web.StreamResponse:
 async def _get(exchange: Exchange) -> web.Response:
     gateway, token = exchange.gateway, exchange.caller
     entry = await gateway.commands.ledger.get(_entry_id(exchange))
-    if token.role is not Role.OPERATOR and entry.caller != token.caller:
+    if not token.role.reads_all and entry.caller != token.caller:
         raise NoSuchEntry
     wait = headers.preferences(exchange.request).wait
     if wait and entry.is_unresolved:
-        gateway.commands.confirmation.hurry(entry.id)
+        if token.role.acts:
+            gateway.commands.confirmation.hurry(entry.id)
         deadline = exchange.arrived_at + wait
         entry = await gateway.commands.ledger.until(entry, lambda now: not now.is_unresolved, deadline)
     return await _detail(exchange, entry)
@@ -202,9 +203,10 @@ ROUTES = [
         path="/v1/ledger",
         handler=_list,
         role=Role.SERVICE,
+        also=[Role.AUDITOR],
         operation_id="listEntries",
         summary="Ledger entries, newest first",
-        description="A service sees its own entries, and an operator all.",
+        description="A service sees its own entries, and an operator or an auditor all.",
         tag="ledger",
         query=LedgerQuery,
         answers={200: EntryPage},
@@ -215,6 +217,7 @@ ROUTES = [
         path="/v1/ledger.csv",
         handler=_export,
         role=Role.SERVICE,
+        also=[Role.AUDITOR],
         operation_id="exportEntries",
         summary="The same entries, for a spreadsheet",
         tag="ledger",
@@ -227,6 +230,7 @@ ROUTES = [
         path="/v1/ledger/{id}",
         handler=_get,
         role=Role.SERVICE,
+        also=[Role.AUDITOR],
         operation_id="getEntry",
         summary="One entry, with its history",
         description="With `Prefer: wait=N`, it answers as soon as the entry is resolved.",

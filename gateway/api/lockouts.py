@@ -7,10 +7,10 @@ from gateway.access import MAX_RELEASED
 from gateway.api import inputs
 from gateway.api.answers import json_answer
 from gateway.api.routes import Exchange, Route
-from gateway.store.tokens import Role
 from policies import fields as f
 from policies.access_views import LockoutDetail, LockoutList
 from policies.requests import Request
+from policies.rights import Role
 
 
 class LockoutBody(Request):
@@ -55,6 +55,7 @@ ROUTES = [
         path="/v1/lockouts",
         handler=_place,
         role=Role.SERVICE,
+        also=[Role.GUARD],
         operation_id="placeLockout",
         summary="Refuse every command but a stop, for one robot or the whole site",
         description="It is no physical lockout. The same caller, robot and reason give the same lockout again.",
@@ -68,6 +69,7 @@ ROUTES = [
         path="/v1/lockouts",
         handler=_list,
         role=Role.READER,
+        also=[Role.GUARD],
         operation_id="listLockouts",
         summary="The lockouts in force",
         tag="lockouts",
@@ -80,6 +82,7 @@ ROUTES = [
         path="/v1/lockouts/{id}",
         handler=_get,
         role=Role.READER,
+        also=[Role.GUARD],
         operation_id="getLockout",
         summary="One lockout, and what it cannot hold just now",
         tag="lockouts",

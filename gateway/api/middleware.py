@@ -7,7 +7,7 @@ import structlog
 from aiohttp import web
 from opentelemetry.trace import Span, SpanKind
 
-from gateway.api import headers, inputs
+from gateway.api import cors, headers, inputs
 from gateway.api.answers import break_off, problem_answer
 from gateway.api.rate_limit import RateLimit
 from gateway.api.routes import Exchange, Route
@@ -16,11 +16,12 @@ from gateway.commands.ledger import NoSuchEntry
 from gateway.commands.ports import LedgerUnavailable
 from gateway.platform.errors import Overloaded, PlatformError, TimedOut, TransportError
 from gateway.service import Gateway
-from gateway.store.tokens import Role
 from gateway.telemetry import mark_failed
 from policies.problems import PROBLEMS, Problem
+from policies.rights import Role, may_use
 from policies.validation import Invalid
 from policies.verdicts import VerdictRefused
+from policies.views import moment
 
 _SURELY_BUFFERED = 32 * 1024
 
@@ -60,6 +61,8 @@ class Middleware:
 
         async def handle(request: web.Request) -> web.StreamResponse:
             exchange = Exchange(gateway, request, operation, "", gateway.clock.now())
+            if route.is_shared:
+                exchange.cors = cors.headers_for(exchange)
             needs_turn = route.tag != "health"  # A probe that timed out would have the gateway restarted.
             with gateway.tracing.span(operation, SpanKind.SERVER, parent=request.headers) as span:
                 try:
@@ -99,11 +102,11 @@ class Middleware:
             detail = (
                 "Send a gateway token as X-Access-Token or Authorization: Bearer. `token create` makes one."
             )
+            if expired_at := self._gateway.tokens.expired_at(secret):
+                detail = f"This token expired at {moment(expired_at):%FT%TZ}. `token create` makes another."
             raise Problem("TOKEN_INVALID", detail)
-        if not token.role.allows(role):
-            raise Problem(
-                "FORBIDDEN", f"This needs a token with the role {role}, and yours has {token.role}."
-            )
+        if refusal := may_use(token.role, role, route.also):
+            raise refusal
         exchange.over_limit = self.rate_limit.refusal(token.caller, exchange.arrived_at)
         if exchange.over_limit and not route.may_stop:
             raise exchange.over_limit
@@ -139,6 +142,8 @@ class Middleware:
         if response.prepared or not exchange.is_present():
             return
         response.headers["X-Request-Id"] = exchange.request_id
+        if exchange.cors:
+            response.headers.extend(exchange.cors)
         try:
             await response.prepare(exchange.request)
             if (response.content_length or 0) < _SURELY_BUFFERED:

@@ -15,13 +15,13 @@ from gateway.api.connections import holding, note_stop
 from gateway.api.routes import Exchange, Route, is_connected
 from gateway.api.streams import Stream
 from gateway.platform.errors import TransportError
-from gateway.store.tokens import Role
 from policies.call import Call, Intent
 from policies.catalogue import ATTEMPTS, OPERATIONS, Kind, Operation
 from policies.classification import Fields
 from policies.command import Command
 from policies.drives import key_of
 from policies.flawed_stops import recognise
+from policies.rights import HARMLESS_PATHS, Role
 from policies.validation import Fault, Invalid, read_object, validate
 from policies.views import EntrySummary
 
@@ -162,8 +162,8 @@ async def submit(exchange: Exchange, call: Call) -> web.Response:
     """Put a call through, waiting as its `Prefer` header asks."""
     if exchange.flaws and not call.intent.command.is_stop:
         raise Invalid(*exchange.flaws)
-    call.reads_all = exchange.caller.role is Role.OPERATOR
     gateway, prefer = exchange.gateway, headers.preferences(exchange.request)
+    call.reads_all, call.permit = exchange.caller.role.reads_all, gateway.permits.of(exchange.caller)
     if call.intent.command.is_stop:
         note_stop(exchange.request)
     usual = gateway.settings.commands.wait
@@ -218,6 +218,7 @@ def _route(operation: Operation) -> Route:
             {Kind.QUERY: _query, Kind.DOWNLOAD: _download, Kind.COMMAND: _command}[kind], operation
         ),
         role=Role.SERVICE if is_command else Role.READER,
+        also=[Role.GUARD] if not is_command or operation.path in HARMLESS_PATHS else [],
         operation_id=operation.operation_id,
         name=operation.path,
         summary=operation.summary,

@@ -10,10 +10,10 @@ from gateway.api import inputs
 from gateway.api.answers import json_answer
 from gateway.api.routes import Exchange, Route
 from gateway.store.results import read_results, read_set_aside
-from gateway.store.tokens import Role
 from policies import fields as f
 from policies.messages import TaskResult, TaskStatus
 from policies.requests import Request
+from policies.rights import Role
 from policies.views import View, moment
 
 
@@ -100,6 +100,7 @@ ROUTES = [
         path="/v1/messages/set-aside",
         handler=_set_aside,
         role=Role.OPERATOR,
+        also=[Role.AUDITOR],
         operation_id="listSetAside",
         summary="The platform's messages that could not be read, newest first",
         tag="events",

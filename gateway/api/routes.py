@@ -8,8 +8,9 @@ from aiohttp import web
 from pydantic import BaseModel
 
 from gateway.service import Gateway
-from gateway.store.tokens import Role, Token
+from gateway.store.tokens import Token
 from policies.problems import Problem
+from policies.rights import Role
 from policies.validation import Fault
 
 
@@ -31,6 +32,8 @@ class Exchange:
     """Called once the answer has been handed to a caller that is still there."""
     routine: bool = False
     """Nobody asked for it, as when a page refreshes itself, so it is logged only at `debug`."""
+    cors: Mapping[str, str] | None = None
+    """The headers that let a page of another origin read the answer."""
     logged: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -48,7 +51,8 @@ class Exchange:
         return self.gateway.settings.public_path + path
 
     def is_revoked(self) -> bool:
-        return self.gateway.tokens.by_id(self.caller.id) is None
+        """Or expired. Listeners keep asking, so their tokens count as in use."""
+        return self.gateway.tokens.use(self.caller) is None
 
     def is_present(self) -> bool:
         return is_connected(self.request)
@@ -66,6 +70,8 @@ class Route:
     handler: Callable[[Exchange], Awaitable[web.StreamResponse]]
     role: Role | None
     """The least role that may call it. None needs no token."""
+    also: Sequence[Role] = ()
+    """Other roles that may call it: `AUDITOR` where it changes nothing, `GUARD` where a guard needs it."""
     operation_id: str
     summary: str
     tag: str
@@ -82,6 +88,8 @@ class Route:
     """The problem codes that are particular to it."""
     extensions: Mapping[str, Any] = field(default_factory=dict)
     may_stop: bool = False
+    is_shared: bool = False
+    """Pages of the allowed origins may read its answers."""
 
 
 def redirect(path: str, target: str) -> Route:

@@ -21,6 +21,7 @@ class Stream:
     def __init__(self, exchange: Exchange, headers: Mapping[str, str]) -> None:
         self._exchange = exchange
         self.response = web.StreamResponse(headers={**headers, "X-Request-Id": exchange.request_id})
+        self.response.headers.extend(exchange.cors or {})
 
     async def start(self, length: int | None = None) -> None:
         self.response.content_length = length

@@ -9,10 +9,10 @@ from yarl import URL
 from gateway.api import inputs
 from gateway.api.answers import json_answer
 from gateway.api.routes import Exchange, Route
-from gateway.store.tokens import Role
 from policies import fields as f
 from policies.events import TypePattern
 from policies.requests import Request
+from policies.rights import Role
 from policies.views import View
 from policies.webhooks import CreatedWebhook, WebhookView
 
@@ -119,6 +119,7 @@ ROUTES = [
         path="/v1/webhooks",
         handler=_list,
         role=Role.OPERATOR,
+        also=[Role.AUDITOR],
         operation_id="listWebhooks",
         summary="Every webhook",
         tag="webhooks",
@@ -130,6 +131,7 @@ ROUTES = [
         path="/v1/webhooks/{id}",
         handler=_get,
         role=Role.OPERATOR,
+        also=[Role.AUDITOR],
         operation_id="getWebhook",
         summary="One webhook",
         tag="webhooks",

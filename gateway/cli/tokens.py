@@ -1,5 +1,9 @@
 """`station-gateway token`."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -8,12 +12,16 @@ from rich.table import Table
 from rich.text import Text
 
 from gateway.cli.options import Config, with_database
-from gateway.store.tokens import Role, create_token, read_tokens, revoke_tokens
+from gateway.store.tokens import Token, create_token, read_tokens, revoke_tokens
+from policies.expiry import has_expired, read_expiry
+from policies.rights import Limits, Role, read_operations, read_robots, require_fitting
 from policies.views import moment
 
 app = typer.Typer(help="Make, list and revoke callers' tokens.", no_args_is_help=True)
 
 _MAX_NAME = 64
+_UNCUT = 100_000
+"""A width at which no limit is cut short."""
 
 
 def _name(typed: str) -> str:
@@ -30,26 +38,85 @@ def create(
     camera_secrets: Annotated[
         bool, typer.Option("--camera-secrets", help="Show it camera passwords.")
     ] = False,
+    robot: Annotated[
+        list[str] | None, typer.Option(metavar="CODE", help="Let it act only on this robot. Repeatable.")
+    ] = None,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="OPERATION", help="Let it use only this command, or `lockouts` or `drives`. Repeatable."
+        ),
+    ] = None,
+    expires: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="A span such as 30d, or its last day.")
+    ] = None,
     config: Config = None,
 ) -> None:
     """Print a new token. Only its hash is kept, so it cannot be shown again."""
-    print(
-        with_database(
-            config, lambda database: create_token(database, name, role, camera_secrets=camera_secrets)
-        )
+    with _option("--robot"):
+        robots = read_robots(robot or ())
+    with _option("--allow"):
+        limits = Limits(robots, read_operations(allow or ()))
+    with _option("--expires"):
+        expires_at = None if expires is None else read_expiry(expires, time.time())
+    with _option("--role"):
+        require_fitting(role, limits)
+    create = partial(
+        create_token,
+        caller=name,
+        role=role,
+        camera_secrets=camera_secrets,
+        limits=limits,
+        expires_at=expires_at,
     )
+    print(with_database(config, create))
+
+
+@contextmanager
+def _option(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint=name) from None
 
 
 @app.command("list")
 def list_(config: Config = None) -> None:
-    """Show every token's id, caller and role."""
-    table = Table("ID", "CALLER", "ROLE", "CAMERA SECRETS", "CREATED", "REVOKED", box=None)
+    """Show every token's id, caller, role, limits, expiry and last use."""
+    headings = (
+        "ID",
+        "CALLER",
+        "ROLE",
+        "LIMITS",
+        "CAMERA SECRETS",
+        "CREATED",
+        "EXPIRES",
+        "LAST USED",
+        "REVOKED",
+    )
+    table = Table(*headings, box=None)
     for token in with_database(config, read_tokens).values():
-        days = [
-            f"{moment(at).astimezone():%Y-%m-%d}" if at else "" for at in (token.created_at, token.revoked_at)
-        ]
-        table.add_row(token.id, Text(token.caller), token.role, "yes" if token.camera_secrets else "", *days)
-    Console().print(table)
+        table.add_row(*map(Text, _cells(token)))
+    Console(width=_UNCUT).print(table)
+
+
+def _cells(token: Token) -> list[str]:
+    limits = {"robots": token.limits.robots, "allow": token.limits.operations}
+    return [
+        token.id,
+        token.caller,
+        token.role,
+        " ".join(f"{name}={','.join(items)}" for name, items in limits.items() if items),
+        "yes" if token.camera_secrets else "",
+        _local(token.created_at, "%F"),
+        _local(token.expires_at) + (" (expired)" if has_expired(token.expires_at, time.time()) else ""),
+        _local(token.last_used_at),
+        _local(token.revoked_at, "%F"),
+    ]
+
+
+def _local(at: float | None, form: str = "%F %R") -> str:
+    return moment(at).astimezone().strftime(form) if at else ""
 
 
 @app.command()

@@ -36,7 +36,7 @@ class CursorGone(BusinessError):
 
 
 class InvalidToken(GatewayError):
-    """The token is missing, unknown or revoked. Get another."""
+    """The token is missing, unknown, expired or revoked. Get another."""
 
 
 class ResultUnknown(GatewayError):

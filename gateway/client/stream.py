@@ -115,7 +115,9 @@ class EventStream:
 
 def _ending(close_code: int | None) -> GatewayError:
     if close_code == 4401:
-        return InvalidToken("TOKEN_INVALID: The token has been revoked.", code="TOKEN_INVALID")
+        return InvalidToken(
+            "TOKEN_INVALID: The token has been revoked, or has expired.", code="TOKEN_INVALID"
+        )
     if close_code == 4410:
         return CursorGone("CURSOR_GONE: Events were removed before they were read.", code="CURSOR_GONE")
     return TransportError(f"The connection for events was closed (code {close_code})")

@@ -34,6 +34,7 @@ from policies import access, admission, refusals, repeats, verdicts
 from policies.admission import Conditions
 from policies.call import (
     Answer,
+    AskPermit,
     AskPlatform,
     Call,
     Decision,
@@ -62,6 +63,12 @@ class _Prepared(NamedTuple):
     """What was read for a command once it had its scopes. A wait makes it stale."""
 
     baseline: Any
+
+
+async def _ask_permit(call: Call, prior: Entry | None = None) -> Outcome | None:
+    if call.permit:
+        call.unpermitted, call.permit = await call.permit(call, prior), None
+    return call.unpermitted
 
 
 class CommandService:
@@ -115,7 +122,7 @@ class CommandService:
         if call.intent.drive:
             self.drives.hear(call)
         if call.intent.command.is_stop:
-            return await self.stops.submit(call)
+            return await _ask_permit(call) or await self.stops.submit(call)
         tries = call.tried, self._state.tries.get(call.identity)
         call.first_try_at = self._state.tries.add(call.tried)
         self._state.tries.unrecorded(call.identity, call.intent.command.targets)
@@ -168,6 +175,8 @@ class CommandService:
                     if entry:
                         self.confirmation.hurry(entry.id)
                     await self.ledger.changed([entry.id] if entry else call.intent.command.targets, until)
+                case AskPermit(prior):
+                    await _ask_permit(call, prior)
                 case AskPlatform():
                     call.asked_platform = True
                     await self.health.refusal(admission.baseline_time(call, clock.now()))
@@ -341,12 +350,15 @@ class CommandService:
 
     async def preview(self, call: Call) -> Preview:
         """What `submit` would decide first. It changes nothing, and does not count as a try."""
+        if refusal := await _ask_permit(call):
+            return refusal
         if call.intent.command.is_stop:
             return Send(None)
         with self.ledger.pinned():
             await self._recall(call)
             while isinstance(decision := self._decide(call), FindRobots):
                 await self._find_robots(call)
+        assert not isinstance(decision, AskPermit)
         return access.refusal_of(self._state, call) if isinstance(decision, Withhold) else decision
 
     def notice_platform(self, status: Status) -> None:

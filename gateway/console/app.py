@@ -16,9 +16,9 @@ from gateway.api.table import for_every_method
 from gateway.commands.ledger import NoSuchEntry
 from gateway.commands.ports import LedgerUnavailable
 from gateway.console.language import LANGUAGE_COOKIE, TAGS, Language, chinese
-from gateway.console.pages import entry, history, login, queue, repeat, report, webhooks
+from gateway.console.pages import entry, history, login, queue, repeat, report, tokens, webhooks
 from gateway.console.sessions import Sessions
-from gateway.console.visit import HOME, SESSION_COOKIE, YEAR, Visit, go_to
+from gateway.console.visit import HOME, READS_ONLY, SESSION_COOKIE, YEAR, Visit, go_to
 from gateway.service import Gateway
 from policies.entry import say
 
@@ -72,6 +72,7 @@ _PRIVATE: list[tuple[str, str, Handler]] = [
     ("GET", "/history.csv", history.export),
     ("GET", "/report", report.ask),
     ("GET", "/report/page", report.show),
+    ("GET", "/tokens", tokens.show),
     ("GET", "/webhooks", webhooks.show),
     ("POST", "/webhooks/{hook}/recover", webhooks.recover),
     ("*", "/{rest:.+}", _not_found),
@@ -127,7 +128,12 @@ class Console:
     async def _serve(self, handler: Handler, public: bool, exchange: Exchange) -> web.StreamResponse:
         visit = self._visit(exchange)
         try:
-            response = _switch_language(visit) or await _refusal(visit, public) or await handler(visit)
+            response = (
+                _switch_language(visit)
+                or await _refusal(visit, public)
+                or _unless_entitled(visit, public)
+                or await handler(visit)
+            )
         except NoSuchEntry:
             response = await _not_found(visit)
         except LedgerUnavailable:
@@ -176,6 +182,13 @@ def _switch_language(visit: Visit) -> web.Response | None:
     if code in TAGS:
         visit.set_cookie(response, LANGUAGE_COOKIE, code, YEAR)
     return response
+
+
+def _unless_entitled(visit: Visit, public: bool) -> web.Response | None:
+    """Refuses an auditor every form but the login and logout, whichever pages there are."""
+    if public or visit.may_change or visit.request.method in ("GET", "HEAD"):
+        return None
+    return _error(visit, 403, READS_ONLY)
 
 
 def _error(visit: Visit, status: int, sentence: str) -> web.Response:

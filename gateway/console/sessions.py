@@ -1,4 +1,4 @@
-"""Who is logged in. A session names its token by id, and so ends when that token is revoked."""
+"""Who is logged in. A session names its token by id, and so ends when that token is revoked or expires."""
 
 import secrets
 from collections.abc import Mapping
@@ -67,7 +67,7 @@ class Sessions:
 
     def find(self, session_id: str) -> Session | None:
         session = self._sessions.get(session_id)
-        return session if session and self._lives(session) else None
+        return session if session and self._lives(session) and self._tokens.use(session.token) else None
 
     def close(self, session: Session) -> None:
         self._sessions.pop(session.id, None)

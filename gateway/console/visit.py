@@ -22,6 +22,7 @@ from policies.entry import Entry, say
 HOME = "/console"
 SESSION_COOKIE = "station_session"
 YEAR = 365 * 24 * 3600
+READS_ONLY = say("An auditor reads everything and changes nothing.")
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -83,7 +84,16 @@ class Visit:
         return self.request.method == "GET" and "X-Refresh" in self.request.headers
 
     @property
+    def may_change(self) -> bool:
+        """False for an auditor, who is shown no button."""
+        return self.session is not None and self.session.token.role.acts
+
+    @property
     def why_read_only(self) -> str | None:
+        return self.ledger_trouble if self.may_change else READS_ONLY
+
+    @property
+    def ledger_trouble(self) -> str | None:
         is_connected = self.gateway.links["ledger"].status == "connected"
         if is_connected and self.gateway.commands.ledger.is_open.is_set() and not self.ledger_failed:
             return None

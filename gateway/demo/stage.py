@@ -13,7 +13,8 @@ from gateway.demo.relay import relaying
 from gateway.server import Server, serving
 from gateway.settings import Settings
 from gateway.simulator import Options, Simulator
-from gateway.store.tokens import Role, create_token
+from gateway.store.tokens import create_token
+from policies.rights import Role
 
 REPLY_TIMEOUT = 1
 SETTLE = 1

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -185,7 +186,7 @@ async def _mark_restored(draft: Database, replaced: Database | None) -> list[Tok
                 await connection.execute(insert(tokens).prefix_with("OR REPLACE"), row)
         await hold_commands(connection, known, "restored from a backup")
     vouched = {row["id"] for row in current}
-    valid = (token for token in (await read_tokens(draft)).values() if token.revoked_at is None)
+    valid = (token for token in (await read_tokens(draft)).values() if token.is_valid(time.time()))
     return [token for token in valid if token.id not in vouched]
 
 

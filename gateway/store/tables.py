@@ -127,6 +127,10 @@ class TokenRow(SQLModel, table=True):
     camera_secrets: bool
     created_at: float = seconds()
     revoked_at: float | None = seconds()
+    limits: str = Field(sa_column_kwargs={"server_default": "{}"})
+    expires_at: float | None = seconds()
+    last_used_at: float | None = seconds()
+    warned_at: float | None = seconds()
 
 
 def _entry_column(field: str, annotation: Any) -> SqlColumn[Any]:

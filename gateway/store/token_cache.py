@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 
 from gateway.commands.ports import LedgerUnavailable
 from gateway.store.database import Database
@@ -22,16 +23,36 @@ class TokenCache:
         self._copied: dict[str, Token] | None = None
         self._copying: asyncio.Task[None] | None = None
         self._know(copy.read())
+        self.used_at: dict[str, float] = {}
+        """By id, when a token was last used at this instance."""
         self._wanted = asyncio.Event()
         self._next_refresh = asyncio.Event()
 
     def _know(self, by_digest: dict[str, Token]) -> None:
         self._by_digest = by_digest
-        self._valid = {token.id: token for token in by_digest.values() if token.revoked_at is None}
+        self._by_id = {token.id: token for token in by_digest.values()}
+
+    def valid(self) -> list[Token]:
+        now = time.time()
+        return [token for token in self._by_id.values() if token.is_valid(now)]
 
     def by_id(self, token_id: str) -> Token | None:
-        """That token, unless it has been revoked."""
-        return self._valid.get(token_id)
+        """That token, unless it has been revoked or has expired."""
+        token = self._by_id.get(token_id)
+        return token if token and token.is_valid(time.time()) else None
+
+    def use(self, token: Token | None) -> Token | None:
+        """The same for a token that is being used, which is noted."""
+        token, now = token and self._by_id.get(token.id), time.time()
+        if token is None or not token.is_valid(now):
+            return None
+        self.used_at[token.id] = now
+        return token
+
+    def expired_at(self, secret: str) -> float | None:
+        """For a secret that `find` has refused: its expiry, if that is why."""
+        token = self._by_digest.get(digest_of(secret))
+        return token.expires_at if token and token.revoked_at is None else None
 
     async def find(self, secret: str) -> Token | None:
         """A token made a moment ago works at once; a revoked one stops within a second or so."""
@@ -40,8 +61,7 @@ class TokenCache:
             self._wanted.set()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._next_refresh.wait(), _WAIT_FOR_NEW)
-        token = self._by_digest.get(digest)
-        return token if token and token.revoked_at is None else None
+        return self.use(self._by_digest.get(digest))
 
     async def refresh(self) -> None:
         """Read the tokens, and bring the copy up to date. A disk that hangs does not hold up the next read."""

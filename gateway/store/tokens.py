@@ -3,22 +3,17 @@
 import hashlib
 import secrets
 import time
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, field
 
+import orjson
 from sqlalchemy import insert, select, update
 
 from gateway.store.database import Database
 from gateway.store.tables import tokens
+from policies.expiry import has_expired
+from policies.rights import Limits, Role
 
-
-class Role(StrEnum):
-    READER = "reader"
-    SERVICE = "service"
-    OPERATOR = "operator"
-
-    def allows(self, needed: "Role") -> bool:
-        return self is needed or self is Role.OPERATOR or needed is Role.READER
+_UNLIMITED = Limits()
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +24,15 @@ class Token:
     camera_secrets: bool
     created_at: float
     revoked_at: float | None
+    limits: Limits = _UNLIMITED
+    expires_at: float | None = None
+    # A change in these two is no reason to write the copy on disk again.
+    last_used_at: float | None = field(default=None, compare=False)
+    warned_at: float | None = field(default=None, compare=False)
+    """When operators were told that it is about to expire."""
+
+    def is_valid(self, now: float) -> bool:
+        return self.revoked_at is None and not has_expired(self.expires_at, now)
 
 
 def digest_of(secret: str) -> str:
@@ -36,13 +40,22 @@ def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-async def create_token(database: Database, caller: str, role: Role, *, camera_secrets: bool = False) -> str:
+async def create_token(
+    database: Database,
+    caller: str,
+    role: Role,
+    *,
+    camera_secrets: bool = False,
+    limits: Limits = _UNLIMITED,
+    expires_at: float | None = None,
+) -> str:
     token_id = secrets.token_hex(4)
     secret = f"sgw_{token_id}_{secrets.token_hex(32)}"
     row = {"id": token_id, "digest": digest_of(secret), "caller": caller, "role": role.value}
+    limited = {"limits": orjson.dumps(limits).decode(), "expires_at": expires_at}
     async with database.transaction(any_site=True) as connection:
         await connection.execute(
-            insert(tokens), row | {"camera_secrets": camera_secrets, "created_at": time.time()}
+            insert(tokens), row | limited | {"camera_secrets": camera_secrets, "created_at": time.time()}
         )
     return secret
 
@@ -61,7 +74,16 @@ async def read_tokens(database: Database) -> dict[str, Token]:
         rows = await connection.execute(select(tokens).order_by(tokens.c.created_at))
     return {
         row.digest: Token(
-            row.id, row.caller, Role(row.role), row.camera_secrets, row.created_at, row.revoked_at
+            row.id,
+            row.caller,
+            Role(row.role),
+            row.camera_secrets,
+            row.created_at,
+            row.revoked_at,
+            Limits(**{name: tuple(items) for name, items in orjson.loads(row.limits).items()}),
+            row.expires_at,
+            row.last_used_at,
+            row.warned_at,
         )
         for row in rows
     }

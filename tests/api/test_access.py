@@ -7,7 +7,8 @@ from contextlib import AsyncExitStack
 from gateway.api.table import ROUTES
 from gateway.simulator import Options, Simulator
 from gateway.store.database import Database
-from gateway.store.tokens import Role, create_token
+from gateway.store.tokens import create_token
+from policies.rights import Role
 from tests.processes import GatewayProcess, run_cli
 from tests.site import HALT, ISSUE, eventually
 

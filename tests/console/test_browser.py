@@ -8,7 +8,8 @@ from gateway.console.language import chinese
 from gateway.demo.night import fill_the_queue, login_link
 from gateway.demo.stage import staged
 from gateway.store.search import Filter
-from gateway.store.tokens import Role, create_token, revoke_tokens
+from gateway.store.tokens import create_token, revoke_tokens
+from policies.rights import Role
 from policies.states import IN_DOUBT
 from tests.console.support import CHARGE, FOR_A_PERSON, MARKUP, RESET, in_doubt, suspend_clearing
 from tests.site import Client

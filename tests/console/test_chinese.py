@@ -16,7 +16,8 @@ from gateway import console as package
 from gateway.console import urgency
 from gateway.console.app import _PRIVATE, _PUBLIC
 from gateway.console.language import chinese
-from gateway.store.tokens import Role, create_token
+from gateway.store.tokens import create_token
+from policies.rights import Role
 from tests.console.reading import Reading
 from tests.console.support import CHARGE, FOR_A_PERSON, GO_TO, NIGHTLY, RESET, in_doubt, suspend_clearing
 from tests.site import FORWARD, PAN_STOP, eventually

@@ -7,7 +7,8 @@ from playwright.async_api import expect
 
 from gateway.commands.ports import LedgerUnavailable
 from gateway.console import urgency
-from gateway.store.tokens import Role, create_token
+from gateway.store.tokens import create_token
+from policies.rights import Role
 from tests.console.support import add_history
 
 pytestmark = pytest.mark.real_time

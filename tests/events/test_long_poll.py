@@ -6,8 +6,9 @@ import pytest
 from sqlalchemy import event, update
 
 from gateway.store.tables import meta
-from gateway.store.tokens import Role, create_token, revoke_tokens
+from gateway.store.tokens import create_token, revoke_tokens
 from policies.events import TYPES, Audience, EventPage, types_of
+from policies.rights import Role
 from policies.states import State
 from tests.events.support import alarms, all_events, numbers_of, page, remove_through
 from tests.site import ISSUE, eventually

@@ -8,7 +8,7 @@ import time
 
 import aiohttp
 
-from gateway.store.tokens import Role
+from policies.rights import Role
 from policies.timing import Timing
 from tests.processes import Deployment
 from tests.proof.callers import KEYED, KEYLESS, Callers, Habits

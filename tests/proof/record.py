@@ -60,7 +60,7 @@ class Try:
 
     @property
     def is_definite(self):
-        return self.status in (200, 400, 409, 422) and self.code != "BLOCKED"
+        return self.status in (200, 400, 403, 409, 422) and self.code != "BLOCKED"
 
 
 @dataclass(slots=True, eq=False)

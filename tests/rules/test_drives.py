@@ -5,6 +5,7 @@ import itertools
 
 import pytest
 
+from policies.rights import Limits, Role
 from tests.rules.support import (
     CHARGE,
     FAR,
@@ -235,3 +236,18 @@ async def test_headers_that_cannot_be_meant_are_named_but_refuse_no_stop(site, j
     assert (
         await site.call(*FORWARD, headers={"Drive-Id": "0abc", "Drive-Sequence": "1"})
     ).code == "DRIVE_ENDED"
+
+
+async def test_a_tokens_limits_cover_drives_and_lockouts(site):
+    await site.add_token("service", Role.SERVICE, limits=Limits(("DOG-001",), ("drives",)))
+    await site.add_token("door", Role.GUARD, limits=Limits(("DOG-001",)))
+    assert (await site.post("/v1/drives", {"robot": "DOG-002"}, caller="service")).status == 403
+    joystick = await Joystick.of(site)
+    assert [(await call).status for call in (joystick.step(), site.call(*FORWARD))] == [200, 403]
+    asked = [("service", "DOG-001"), ("door", "DOG-002"), ("door", None), ("door", "DOG-001")]
+    replies = [
+        await site.post("/v1/lockouts", {"robot": robot, "reason": "Open", "stop": True}, caller=caller)
+        for caller, robot in asked
+    ]
+    assert ([reply.status for reply in replies], activity(site)) == ([403, 403, 403, 201], "rest")
+    assert (await site.request("DELETE", replies[-1].headers["Location"], caller="door")).status == 403

@@ -11,7 +11,8 @@ from multidict import CIMultiDict, MultiDict
 from gateway.api import ledger, remote
 from gateway.api.middleware import Middleware
 from gateway.client.wire import Answer
-from gateway.store.tokens import Role, Token
+from gateway.store.tokens import Token
+from policies.rights import Limits, Role
 from policies.views import EntryDetail
 from tests.sim.loop import now, resolve
 
@@ -50,8 +51,13 @@ class Request:
 class Tokens:
     """A caller's token is its name."""
 
+    def __init__(self, rights):
+        self._rights = rights
+
     async def find(self, secret):
-        return Token(secret, secret, Role.OPERATOR if secret == "operator" else Role.SERVICE, False, 0, None)
+        usual = Role.OPERATOR if secret == "operator" else Role.SERVICE, Limits()
+        role, limits = self._rights.get(secret, usual)
+        return Token(secret, secret, role, False, 0, None, limits)
 
 
 class EntryViews:

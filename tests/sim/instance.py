@@ -8,6 +8,7 @@ from gateway.clock import Clock
 from gateway.commands.ports import Lane
 from gateway.commands.service import CommandService
 from gateway.pacing import Pacer
+from gateway.permits import Permits
 from gateway.platform import client
 from gateway.platform.cameras import Cameras
 from gateway.platform.connections import GatedConnector
@@ -72,7 +73,7 @@ class Instance:
 
         self.settings = settings = world.settings
         self.clock = _WitnessedClock(world, machine, self.name)
-        self.metrics, self.tracing, self.tokens = Metrics(), Tracing(), Tokens()
+        self.metrics, self.tracing, self.tokens = Metrics(), Tracing(), Tokens(world.rights)
         store = MemoryStore(world.database)
         self.entries = EntryViews(store, world.database.tables)
         self.instance = Lease(self.name, world.lock, store, world.dice(f"{self.name} lease"))
@@ -86,6 +87,7 @@ class Instance:
             )
         self.queries = Queries(self.platform, settings)
         reads = Reads(self.platform, settings.limits)
+        sites = {lane: PlatformSite(reads, Cameras({}), lane, settings.confirm) for lane in Lane}
         self.commands = CommandService(
             store=store,
             transport=self.platform,
@@ -93,10 +95,11 @@ class Instance:
             lease=self.instance,
             clock=self.clock,
             plugins=load_plugins(world.entry_points),
-            sites={lane: PlatformSite(reads, Cameras({}), lane, settings.confirm) for lane in Lane},
+            sites=sites,
             timing=settings.commands,
             tracing=self.tracing,
         )
+        self.permits = Permits(sites[Lane.BASELINE], self.commands.ledger, self.clock)
         self.commands.ledger.listeners.append(self.queries.notice)
         self.instance.jobs.append(self.commands.run)
         self.pacer = Pacer(self.clock.now, lambda: bool(self.commands.ledger.state.uncommitted))

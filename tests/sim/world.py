@@ -24,6 +24,8 @@ class World:
             confirm=plan.confirm,
         )
         self.entry_points = _entry_points()
+        self.rights = {}
+        """By caller, the role and limits of a token that a script has limited."""
         self.spans = []
         self.true_times = {}
         """For each reading of a gateway's clock, the true time."""

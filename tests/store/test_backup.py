@@ -12,7 +12,8 @@ from gateway.store.bindings import verify
 from gateway.store.database import Database
 from gateway.store.schema import migrate, revision
 from gateway.store.tables import entries, meta
-from gateway.store.tokens import Role, create_token, read_tokens, revoke_tokens
+from gateway.store.tokens import create_token, read_tokens, revoke_tokens
+from policies.rights import Role
 from tests.databases import fresh_database, sqlite_only
 from tests.rules.support import CANCEL_CHARGE, CHARGE
 from tests.site import FORWARD, HALT, ISSUE, eventually

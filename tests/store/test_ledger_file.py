@@ -13,7 +13,8 @@ from gateway.commands.ports import LedgerUnavailable
 from gateway.store import backup
 from gateway.store.backup import back_up
 from gateway.store.database import _is_open
-from gateway.store.tokens import Role, create_token
+from gateway.store.tokens import create_token
+from policies.rights import Role
 from tests.databases import sqlite_only
 from tests.processes import Deployment, run_cli
 from tests.proof.conftest import assert_whole

@@ -10,13 +10,14 @@ import sys
 from contextlib import closing
 
 import pytest
+from sqlalchemy import text
 
 from gateway.store import backup
 from gateway.store.backup import restore
 from gateway.store.bindings import rebind
 from gateway.store.schema import migrate, revision, upgrade
 from gateway.store.tables import holds, metadata
-from gateway.store.tokens import Role, create_token
+from gateway.store.tokens import digest_of
 from gateway.store.webhooks import read_webhooks
 from policies.custody import UNKNOWN_SITE
 from policies.states import State
@@ -150,10 +151,15 @@ async def test_the_migration_can_be_killed_at_each_step_and_run_again(empty_data
 async def test_tokens_and_webhooks_of_format_0001_still_work(empty_database, start_site, tmp_path):
     """The kept ledger has no secrets, so this one's are made in that format."""
     await in_format_0001(empty_database, tmp_path / "kept.db")
-    token = await create_token(empty_database, "service", Role.SERVICE)
+    token = "sgw_old"
+    row = {"id": "old", "digest": digest_of(token), "caller": "service", "role": "service"}
+    async with empty_database.transaction() as connection:
+        made = text("INSERT INTO tokens VALUES (:id, :digest, :caller, :role, FALSE, 1, NULL)")
+        await connection.execute(made, row)
     site = await start_site(plugins={})
     site.tokens["service"] = token
     assert (await site.call(*ISSUE, key="succeeded")).data.startswith("TE-")
+    assert site.gateway.permits.of(site.gateway.tokens.by_id("old")) is None  # It has no limits.
     [webhook] = (await site.get("/v1/webhooks")).json["items"]
     [stored] = await read_webhooks(empty_database)
     assert stored.secret_ids == [webhook["id"]]  # Its secret was derived from its id, and stays the same.

@@ -15,7 +15,8 @@ from gateway.store.database import Database
 from gateway.store.locks import holding
 from gateway.store.schema import MIGRATIONS, migrate, revision
 from gateway.store.tables import meta, metadata
-from gateway.store.tokens import Role, create_token, read_tokens
+from gateway.store.tokens import create_token, read_tokens
+from policies.rights import Role
 from tests.databases import sqlite_only
 from tests.site import ISSUE, eventually
 from tests.store.rows import column

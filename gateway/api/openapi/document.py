@@ -109,13 +109,17 @@ def _document(routes: Sequence[Route], servers: Sequence[str]) -> Json:
 
 
 def _operation(route: Route, schemas: Schemas) -> Json:
-    needs = f"Needs the role `{route.role}`." if route.role else "Needs no token."
+    roles = " or ".join(f"`{role}`" for role in (route.role, *route.also))
+    needs = f"Needs the role {roles}." if route.role else "Needs no token."
+    if route.tag == "commands":
+        needs += " A command outside the token's limits gets 403, and a `guard` may send only harmless stops."
     operation: Json = {
         "operationId": route.operation_id,
         "tags": [route.tag],
         "summary": route.summary,
         "description": f"{route.description} {needs}".strip(),
         **({"x-role": route.role.value} if route.role else {"security": []}),
+        **({"x-also-roles": [role.value for role in route.also]} if route.also else {}),
         **route.extensions,
         "parameters": [
             *(

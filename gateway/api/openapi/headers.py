@@ -65,7 +65,9 @@ ANSWER_HEADERS = {
     "Age": _header(
         "For `max-age`: the whole seconds since this earlier answer's read began.", type="integer"
     ),
-    "Vary": _header("`Prefer`, from an operation that takes that header."),
+    "Vary": _header(
+        "`Prefer`, from an operation that takes that header; `Origin`, where origins are allowed."
+    ),
     "Allow": _header("The methods that the path takes."),
     "Retry-After": _header("Seconds to wait before a retry.", type="integer"),
     "WWW-Authenticate": _header("`Bearer`."),

@@ -8,8 +8,8 @@ from gateway.api.openapi import examples
 from gateway.api.openapi.schemas import Json, Schemas
 from gateway.api.remote import Envelope
 from gateway.api.routes import Route
-from gateway.store.tokens import Role
 from policies.problems import PROBLEMS
+from policies.rights import Role, may_use
 from policies.webhooks import CreatedWebhook
 
 _FILE = "application/octet-stream"
@@ -51,7 +51,7 @@ def _problems(route: Route) -> dict[int, list[str]]:
     possible = {"INVALID_REQUEST", "INTERNAL_ERROR", *route.problems}
     if route.role:
         possible |= {"TOKEN_INVALID", "RATE_LIMITED"}
-    if route.role and not Role.READER.allows(route.role):
+    if route.role and any(may_use(role, route.role, route.also) for role in Role):
         possible.add("FORBIDDEN")
     if route.body:
         possible.add("PAYLOAD_TOO_LARGE")

@@ -1,4 +1,4 @@
-"""Logging in with an operator's token or a ticket, and logging out."""
+"""Logging in with an operator's or auditor's token or a ticket, and logging out."""
 
 import re
 import secrets
@@ -9,7 +9,7 @@ from yarl import URL
 
 from gateway.console.sessions import SESSION_LIFE
 from gateway.console.visit import HOME, SESSION_COOKIE, YEAR, Visit, go_to
-from gateway.store.tokens import Role, Token
+from gateway.store.tokens import Token
 from policies.entry import say
 from policies.fields import BLANK
 
@@ -51,7 +51,7 @@ async def log_in(visit: Visit) -> web.Response:
         return _form(visit, 403, then, say("The form was out of date. Log in again."))
     token = await visit.gateway.tokens.find(visit.form.get("token", "").strip(BLANK))
     if token is None:
-        return _form(visit, 403, then, say("That token is unknown, or has been revoked."))
+        return _form(visit, 403, then, say("That token is unknown, has expired, or has been revoked."))
     return _admit(visit, token, then)
 
 
@@ -67,8 +67,8 @@ async def log_out(visit: Visit) -> web.Response:
 
 
 def _admit(visit: Visit, token: Token, then: str) -> web.Response:
-    if token.role is not Role.OPERATOR:
-        return _form(visit, 403, then, say("That token is not an operator's."))
+    if not token.role.reads_all:
+        return _form(visit, 403, then, say("That token is not an operator's or an auditor's."))
     if visit.session:
         visit.sessions.close(visit.session)
     visit.exchange.token = token

@@ -20,6 +20,7 @@ _REPLACED = say("A newer command came after it, and sending it again would undo 
 _APPLIED = say("Nothing was sent: a last look found that it took effect after all.")
 _REFUSALS = {
     "BLOCKED": _HELD,
+    "FORBIDDEN": say("Your token is limited to other robots or operations."),
     "EXPIRED": say("Its caller set a Not-After time, which has passed."),
     "LOCKED_OUT": say(
         "Nothing was sent: the robot is locked out, or was after this command was first tried."
@@ -55,7 +56,9 @@ async def obstacle_to(visit: Visit, entry: Entry) -> Obstacle | None:
 
 async def _repeat_call(visit: Visit, entry: Entry) -> Call:
     commands, request_id = visit.gateway.commands, visit.exchange.request_id
-    return await commands.repeat_call(entry.id, operator=visit.operator, request_id=request_id)
+    call = await commands.repeat_call(entry.id, operator=visit.operator, request_id=request_id)
+    call.permit = visit.gateway.permits.of(visit.exchange.caller)
+    return call
 
 
 def _in_words(visit: Visit, decision: Preview) -> Obstacle | None:

@@ -95,6 +95,7 @@ def upgrade() -> None:
     op.create_index("holds_by_entry", "holds", ["entry_id"])
     op.drop_index("entries_by_stop_due", "entries")
 
+    _limit_tokens()
     _add_tables()
     _add_lockouts_and_drives()
     _shrink()
@@ -109,6 +110,13 @@ def upgrade() -> None:
     op.create_index(
         "entries_with_work_left", "entries", ["id"], sqlite_where=_WORK_LEFT, postgresql_where=_WORK_LEFT
     )
+
+
+def _limit_tokens() -> None:
+    """A token has limits, an expiry and a last use. Those that exist keep their rights."""
+    op.add_column("tokens", sa.Column("limits", sa.String(), nullable=False, server_default="{}"))
+    for name in ("expires_at", "last_used_at", "warned_at"):
+        op.add_column("tokens", sa.Column(name, sa.Double()))
 
 
 def _add_tables() -> None:
