@@ -7,7 +7,7 @@ import pytest
 from gateway.simulator.commands import COMMANDS
 from policies.rights import Role
 from policies.timing import STOP_PATIENCE
-from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, PAN, PAN_STOP
+from tests.site import DISABLE, ENABLE, FORWARD, HALT, ISSUE, PAN, PAN_STOP, eventually
 from tests.virtual_time import Stopwatch
 
 SDK = {"User-Agent": "station-openapi-java/1.0"}
@@ -104,7 +104,11 @@ async def test_a_harmless_stop_waits_little_and_goes_unless_it_is_known_to_be_an
 async def test_a_stop_that_waited_for_the_platform_still_knows_its_key(site):
     site.fault("slow_reply", "taskModelByCode", seconds=1, count=None)
     first = await site.call(*DISABLE, caller="north", key="once")
-    await site.restart()
+    await site.stop()
+    await asyncio.sleep(3600)  # So that the key must be read from the database.
+    await site.start()
+    await eventually(lambda: not site.gateway.instance.is_standby)
+    assert site.gateway.commands.ledger.current(first.id) is None
     again = await site.call(*DISABLE, caller="north", key="once")
     assert (again.id, again.headers["Idempotent-Replayed"], len(sent(site))) == (first.id, "true", 1)
 
