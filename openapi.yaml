@@ -42,8 +42,10 @@ paths:
       summary: The platform's local time
       description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
         began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
-        role `reader`.'
+        role `reader` or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: query
         attempts: 2
@@ -108,8 +110,10 @@ paths:
       summary: Robots
       description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
         began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
-        role `reader`.'
+        role `reader` or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: query
         attempts: 2
@@ -186,8 +190,10 @@ paths:
       summary: Maps
       description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
         began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
-        role `reader`.'
+        role `reader` or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: query
         attempts: 2
@@ -239,8 +245,10 @@ paths:
       summary: Camera streams
       description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
         began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
-        role `reader`.'
+        role `reader` or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: query
         attempts: 2
@@ -294,8 +302,10 @@ paths:
       summary: Inspection points
       description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
         began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
-        role `reader`.'
+        role `reader` or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: query
         attempts: 2
@@ -349,8 +359,10 @@ paths:
       summary: Maintenance areas
       description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
         began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
-        role `reader`.'
+        role `reader` or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: query
         attempts: 2
@@ -403,8 +415,10 @@ paths:
       summary: A robot's road edges
       description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
         began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
-        role `reader`.'
+        role `reader` or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: query
         attempts: 2
@@ -456,8 +470,10 @@ paths:
       summary: A robot's stopping places
       description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
         began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
-        role `reader`.'
+        role `reader` or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: query
         attempts: 2
@@ -509,8 +525,10 @@ paths:
       summary: A robot's road nodes
       description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
         began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
-        role `reader`.'
+        role `reader` or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: query
         attempts: 2
@@ -562,8 +580,10 @@ paths:
       summary: An execution's results
       description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
         began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
-        role `reader`.'
+        role `reader` or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: query
         attempts: 2
@@ -617,8 +637,10 @@ paths:
       summary: A robot's state
       description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
         began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
-        role `reader`.'
+        role `reader` or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: query
         attempts: 2
@@ -670,8 +692,10 @@ paths:
       summary: A robot's cached position, as JSON in a string
       description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
         began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
-        role `reader`.'
+        role `reader` or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: query
         attempts: 2
@@ -723,8 +747,10 @@ paths:
       summary: Robot alarms
       description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
         began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
-        role `reader`.'
+        role `reader` or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: query
         attempts: 2
@@ -778,8 +804,10 @@ paths:
       summary: One task template
       description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
         began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
-        role `reader`.'
+        role `reader` or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: query
         attempts: 2
@@ -831,8 +859,10 @@ paths:
       summary: Task templates
       description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
         began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
-        role `reader`.'
+        role `reader` or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: query
         attempts: 2
@@ -886,8 +916,10 @@ paths:
       summary: Task executions
       description: 'Two attempts: the second only after a connection failure or a timeout. Equal queries share a read that
         began after each arrived, unless `Cache-Control` accepts an older one. A 200 can carry `success: false`. Needs the
-        role `reader`.'
+        role `reader` or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: query
         attempts: 2
@@ -940,8 +972,11 @@ paths:
       - queries
       summary: A map or result file
       description: 'Two attempts, streamed. If the file cannot be completed, the connection is broken off. A refusal by the
-        platform is a 200 with a JSON envelope in place of the file. A 200 can carry `success: false`. Needs the role `reader`.'
+        platform is a 200 with a JSON envelope in place of the file. A 200 can carry `success: false`. Needs the role `reader`
+        or `guard`.'
       x-role: reader
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: download
         attempts: 2
@@ -996,7 +1031,8 @@ paths:
       - commands
       summary: Run a task template
       description: 'Exactly one attempt, recorded in the ledger. Retry with the same `Idempotency-Key` until the answer is
-        definite. A 200 can carry `success: false`. Needs the role `service`.'
+        definite. A 200 can carry `success: false`. Needs the role `service`. A command outside the token''s limits gets 403,
+        and a `guard` may send only harmless stops.'
       x-role: service
       x-attempt-policy:
         class: command
@@ -1100,8 +1136,11 @@ paths:
       - commands
       summary: Pause, resume or stop an execution
       description: 'Exactly one attempt, recorded in the ledger. Retry with the same `Idempotency-Key` until the answer is
-        definite. A 200 can carry `success: false`. Needs the role `service`.'
+        definite. A 200 can carry `success: false`. Needs the role `service` or `guard`. A command outside the token''s limits
+        gets 403, and a `guard` may send only harmless stops.'
       x-role: service
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: command
         attempts: 1
@@ -1191,7 +1230,8 @@ paths:
       - commands
       summary: Cancel executions
       description: 'Exactly one attempt, recorded in the ledger. Retry with the same `Idempotency-Key` until the answer is
-        definite. A 200 can carry `success: false`. Needs the role `service`.'
+        definite. A 200 can carry `success: false`. Needs the role `service`. A command outside the token''s limits gets 403,
+        and a `guard` may send only harmless stops.'
       x-role: service
       x-attempt-policy:
         class: command
@@ -1282,7 +1322,8 @@ paths:
       - commands
       summary: Create a task template
       description: 'Exactly one attempt, recorded in the ledger. Retry with the same `Idempotency-Key` until the answer is
-        definite. A 200 can carry `success: false`. Needs the role `service`.'
+        definite. A 200 can carry `success: false`. Needs the role `service`. A command outside the token''s limits gets 403,
+        and a `guard` may send only harmless stops.'
       x-role: service
       x-attempt-policy:
         class: command
@@ -1388,7 +1429,8 @@ paths:
       - commands
       summary: Enable or disable a template
       description: 'Exactly one attempt, recorded in the ledger. Retry with the same `Idempotency-Key` until the answer is
-        definite. A 200 can carry `success: false`. Needs the role `service`.'
+        definite. A 200 can carry `success: false`. Needs the role `service`. A command outside the token''s limits gets 403,
+        and a `guard` may send only harmless stops.'
       x-role: service
       x-attempt-policy:
         class: command
@@ -1479,7 +1521,8 @@ paths:
       - commands
       summary: Delete templates
       description: 'Exactly one attempt, recorded in the ledger. Retry with the same `Idempotency-Key` until the answer is
-        definite. A 200 can carry `success: false`. Needs the role `service`.'
+        definite. A 200 can carry `success: false`. Needs the role `service`. A command outside the token''s limits gets 403,
+        and a `guard` may send only harmless stops.'
       x-role: service
       x-attempt-policy:
         class: command
@@ -1570,8 +1613,11 @@ paths:
       - commands
       summary: Send a robot to charge, or cancel that
       description: 'Exactly one attempt, recorded in the ledger. Retry with the same `Idempotency-Key` until the answer is
-        definite. A 200 can carry `success: false`. Needs the role `service`.'
+        definite. A 200 can carry `success: false`. Needs the role `service` or `guard`. A command outside the token''s limits
+        gets 403, and a `guard` may send only harmless stops.'
       x-role: service
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: command
         attempts: 1
@@ -1661,8 +1707,11 @@ paths:
       - commands
       summary: Move a robot, or set its mode or posture
       description: 'Exactly one attempt, recorded in the ledger. Retry with the same `Idempotency-Key` until the answer is
-        definite. A 200 can carry `success: false`. Needs the role `service`.'
+        definite. A 200 can carry `success: false`. Needs the role `service` or `guard`. A command outside the token''s limits
+        gets 403, and a `guard` may send only harmless stops.'
       x-role: service
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: command
         attempts: 1
@@ -1770,7 +1819,8 @@ paths:
       - commands
       summary: Send a robot to a point
       description: 'Exactly one attempt, recorded in the ledger. Retry with the same `Idempotency-Key` until the answer is
-        definite. A 200 can carry `success: false`. Needs the role `service`.'
+        definite. A 200 can carry `success: false`. Needs the role `service`. A command outside the token''s limits gets 403,
+        and a `guard` may send only harmless stops.'
       x-role: service
       x-attempt-policy:
         class: command
@@ -1863,8 +1913,11 @@ paths:
       - commands
       summary: Start or stop a camera's pan, tilt, zoom or focus
       description: 'Exactly one attempt, recorded in the ledger. Retry with the same `Idempotency-Key` until the answer is
-        definite. A 200 can carry `success: false`. Needs the role `service`.'
+        definite. A 200 can carry `success: false`. Needs the role `service` or `guard`. A command outside the token''s limits
+        gets 403, and a `guard` may send only harmless stops.'
       x-role: service
+      x-also-roles:
+      - guard
       x-attempt-policy:
         class: command
         attempts: 1
@@ -1957,7 +2010,8 @@ paths:
       - commands
       summary: Reset a camera's pan/tilt unit
       description: 'Exactly one attempt, recorded in the ledger. Retry with the same `Idempotency-Key` until the answer is
-        definite. A 200 can carry `success: false`. Needs the role `service`.'
+        definite. A 200 can carry `success: false`. Needs the role `service`. A command outside the token''s limits gets 403,
+        and a `guard` may send only harmless stops.'
       x-role: service
       x-attempt-policy:
         class: command
@@ -2046,8 +2100,10 @@ paths:
       tags:
       - ledger
       summary: Ledger entries, newest first
-      description: A service sees its own entries, and an operator all. Needs the role `service`.
+      description: A service sees its own entries, and an operator or an auditor all. Needs the role `service` or `auditor`.
       x-role: service
+      x-also-roles:
+      - auditor
       parameters:
       - name: state
         in: query
@@ -2160,8 +2216,10 @@ paths:
       tags:
       - ledger
       summary: The same entries, for a spreadsheet
-      description: Needs the role `service`.
+      description: Needs the role `service` or `auditor`.
       x-role: service
+      x-also-roles:
+      - auditor
       parameters:
       - name: state
         in: query
@@ -2263,8 +2321,10 @@ paths:
       tags:
       - ledger
       summary: One entry, with its history
-      description: 'With `Prefer: wait=N`, it answers as soon as the entry is resolved. Needs the role `service`.'
+      description: 'With `Prefer: wait=N`, it answers as soon as the entry is resolved. Needs the role `service` or `auditor`.'
       x-role: service
+      x-also-roles:
+      - auditor
       parameters:
       - name: id
         in: path
@@ -2574,8 +2634,10 @@ paths:
       - lockouts
       summary: Refuse every command but a stop, for one robot or the whole site
       description: It is no physical lockout. The same caller, robot and reason give the same lockout again. Needs the role
-        `service`.
+        `service` or `guard`.
       x-role: service
+      x-also-roles:
+      - guard
       parameters:
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
@@ -2619,8 +2681,10 @@ paths:
       tags:
       - lockouts
       summary: The lockouts in force
-      description: Needs the role `reader`.
+      description: Needs the role `reader` or `guard`.
       x-role: reader
+      x-also-roles:
+      - guard
       parameters:
       - name: released
         in: query
@@ -2656,8 +2720,10 @@ paths:
       tags:
       - lockouts
       summary: One lockout, and what it cannot hold just now
-      description: Needs the role `reader`.
+      description: Needs the role `reader` or `guard`.
       x-role: reader
+      x-also-roles:
+      - guard
       parameters:
       - name: id
         in: path
@@ -2793,6 +2859,8 @@ paths:
           $ref: '#/components/responses/INVALID_REQUEST'
         '401':
           $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -2829,6 +2897,8 @@ paths:
           $ref: '#/components/responses/INVALID_REQUEST'
         '401':
           $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
         '404':
           $ref: '#/components/responses/NOT_FOUND'
         '429':
@@ -2878,8 +2948,8 @@ paths:
       tags:
       - events
       summary: Events, oldest first
-      description: 'With `Prefer: wait=N`, it answers as soon as there is one. Ledger events go only to their caller and to
-        operators. You have caught up when `nextCursor` equals `after`. Needs the role `reader`.'
+      description: 'With `Prefer: wait=N`, it answers as soon as there is one. Ledger events go only to their caller, operators
+        and auditors. You have caught up when `nextCursor` equals `after`. Needs the role `reader`.'
       x-role: reader
       parameters:
       - name: after
@@ -2928,6 +2998,8 @@ paths:
           $ref: '#/components/responses/INVALID_REQUEST'
         '401':
           $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
         '410':
           $ref: '#/components/responses/CURSOR_GONE'
         '429':
@@ -2942,8 +3014,8 @@ paths:
       tags:
       - events
       summary: The same events on a WebSocket
-      description: Each text message is one `Event`. It closes with 4401 when the token is revoked, with 4410 when the cursor
-        leaves the log, and otherwise with a code after which to connect again. Needs the role `reader`.
+      description: Each text message is one `Event`. It closes with 4401 when the token is revoked or expires, with 4410 when
+        the cursor leaves the log, and otherwise with a code after which to connect again. Needs the role `reader`.
       x-role: reader
       parameters:
       - name: after
@@ -2975,6 +3047,8 @@ paths:
           $ref: '#/components/responses/INVALID_REQUEST'
         '401':
           $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
         '410':
           $ref: '#/components/responses/CURSOR_GONE'
         '429':
@@ -3029,6 +3103,8 @@ paths:
           $ref: '#/components/responses/INVALID_REQUEST'
         '401':
           $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -3041,8 +3117,10 @@ paths:
       tags:
       - events
       summary: The platform's messages that could not be read, newest first
-      description: Needs the role `operator`.
+      description: Needs the role `operator` or `auditor`.
       x-role: operator
+      x-also-roles:
+      - auditor
       parameters:
       - name: limit
         in: query
@@ -3138,8 +3216,10 @@ paths:
       tags:
       - webhooks
       summary: Every webhook
-      description: Needs the role `operator`.
+      description: Needs the role `operator` or `auditor`.
       x-role: operator
+      x-also-roles:
+      - auditor
       parameters:
       - $ref: '#/components/parameters/X-Request-Id'
       responses:
@@ -3170,8 +3250,10 @@ paths:
       tags:
       - webhooks
       summary: One webhook
-      description: Needs the role `operator`.
+      description: Needs the role `operator` or `auditor`.
       x-role: operator
+      x-also-roles:
+      - auditor
       parameters:
       - name: id
         in: path
@@ -3460,6 +3542,8 @@ paths:
           $ref: '#/components/responses/INVALID_REQUEST'
         '401':
           $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -3647,7 +3731,7 @@ components:
       schema:
         type: integer
     Vary:
-      description: '`Prefer`, from an operation that takes that header.'
+      description: '`Prefer`, from an operation that takes that header; `Origin`, where origins are allowed.'
       schema:
         type: string
     Allow:
@@ -3797,7 +3881,7 @@ components:
             operation: issue
             resultUnknown: false
     FORBIDDEN:
-      description: '- `FORBIDDEN`: The token''s role does not allow this.'
+      description: '- `FORBIDDEN`: The token''s role or limits do not allow this.'
       x-problem-codes:
       - FORBIDDEN
       headers:
@@ -3811,7 +3895,7 @@ components:
             $ref: '#/components/schemas/ProblemDetails'
           example:
             type: urn:station-gateway:problem:forbidden
-            title: The token's role does not allow this
+            title: The token's role or limits do not allow this
             status: 403
             detail: The cause, and what to do.
             success: false
@@ -4273,7 +4357,7 @@ components:
             ledgerId: 019cad8f2a00c41d7be3
             retryAfterMs: 1000
     TOKEN_INVALID:
-      description: '- `TOKEN_INVALID`: The token is missing, unknown or revoked.'
+      description: '- `TOKEN_INVALID`: The token is missing, unknown, expired or revoked.'
       x-problem-codes:
       - TOKEN_INVALID
       headers:
@@ -4289,7 +4373,7 @@ components:
             $ref: '#/components/schemas/ProblemDetails'
           example:
             type: urn:station-gateway:problem:token-invalid
-            title: The token is missing, unknown or revoked
+            title: The token is missing, unknown, expired or revoked
             status: 401
             detail: The cause, and what to do.
             success: false
@@ -5514,6 +5598,7 @@ components:
           task.result: '#/components/schemas/TaskResultEvent'
           task.route: '#/components/schemas/TaskRouteEvent'
           task.status: '#/components/schemas/TaskStatusEvent'
+          token.expiring: '#/components/schemas/TokenEvent'
         propertyName: type
       oneOf:
       - $ref: '#/components/schemas/LedgerEvent'
@@ -5522,6 +5607,7 @@ components:
       - $ref: '#/components/schemas/BreachEvent'
       - $ref: '#/components/schemas/DriveEvent'
       - $ref: '#/components/schemas/StatusEvent'
+      - $ref: '#/components/schemas/TokenEvent'
       - $ref: '#/components/schemas/TaskStatusEvent'
       - $ref: '#/components/schemas/TaskResultEvent'
       - $ref: '#/components/schemas/TaskRouteEvent'
@@ -5791,6 +5877,29 @@ components:
           - $ref: '#/components/schemas/ExecutionPage'
           - type: 'null'
       title: ExecutionPageEnvelope
+      type: object
+    ExpiringToken:
+      properties:
+        id:
+          description: As `token list` shows it
+          type: string
+        caller:
+          type: string
+        role:
+          type: string
+        expiresAt:
+          format: date-time
+          type: string
+        lastUsedAt:
+          format: date-time
+          type: string
+      required:
+      - id
+      - caller
+      - role
+      - expiresAt
+      - lastUsedAt
+      title: ExpiringToken
       type: object
     FieldError:
       properties:
@@ -8178,6 +8287,37 @@ components:
           - string
           - 'null'
       title: TextEnvelope
+      type: object
+    TokenEvent:
+      description: A token that is in use expires within a week. There is one such event for each token.
+      properties:
+        id:
+          description: The same in every delivery of this event
+          type: string
+        cursor:
+          description: Opaque. Give it as `after` to go on from here
+          type: string
+        timestamp:
+          description: When the gateway recorded it
+          format: date-time
+          type: string
+        site:
+          description: The gateway's setting `site`
+          type:
+          - string
+          - 'null'
+        type:
+          const: token.expiring
+          type: string
+        data:
+          $ref: '#/components/schemas/ExpiringToken'
+      required:
+      - id
+      - cursor
+      - timestamp
+      - type
+      - data
+      title: TokenEvent
       type: object
     VerdictBody:
       additionalProperties: false
