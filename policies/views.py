@@ -88,10 +88,28 @@ class Waiter(View):
     last_at: datetime
 
 
+class LastLook(View):
+    """The latest look at an entry in doubt, even one that said nothing new."""
+
+    at: datetime
+    summary: str
+    detail: str | None
+    failed: bool = Field(description="It could not read what it needs")
+
+
+class Reading(View):
+    """The newest evidence that tells how things stand."""
+
+    at: datetime
+    evidence: Evidence
+
+
 class EntryDetail(EntrySummary):
     history: list[Step]
     waiting: list[Waiter]
     robots: list[str] = Field([], description="Those that it is for, as far as the platform has been asked")
+    last_look: LastLook | None = Field(None, description="Only the instance that has looked knows it")
+    reading: Reading | None = None
 
 
 class EntryPage(View):

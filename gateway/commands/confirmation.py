@@ -14,7 +14,7 @@ from gateway.commands.turns import Turns
 from gateway.plugins import Plugin
 from gateway.tasks import Tasks, done_within
 from gateway.telemetry import Tracing
-from policies import looks
+from policies import looks, readings
 from policies.command import Command
 from policies.confirmation import UNCHECKED_REFUSAL, against_refusal, on_dispute, on_look, shows_goal
 from policies.delivery import Delivery, is_credential_refusal
@@ -25,6 +25,7 @@ from policies.looks import FIRST_PAUSE, Look
 from policies.states import IN_DOUBT, State
 
 _BACKGROUND_LOOKS = 64
+_LATEST_KEPT = 2000
 _Looking = asyncio.Task[tuple[Entry, Look]]
 
 
@@ -59,6 +60,8 @@ class Confirmation:
         self._schedules: dict[str, _Schedule] = {}
         self._unheard: dict[str, _Looking] = {}
         self._overlapping: dict[str, asyncio.Task[None]] = {}
+        self.latest: dict[str, readings.Latest] = {}
+        """By entry, the one that was looked at longest ago first. It is for people: no rule rests on it."""
         self._room = Turns(_BACKGROUND_LOOKS)
         self._tasks = Tasks(LedgerUnavailable, NoSuchEntry)
         ledger.listeners.append(self._notice)
@@ -230,7 +233,11 @@ class Confirmation:
         """One look, and the entry after it."""
         with self._ledger.pinned():
             look = await self._ask(entry_id, past, lane, before_repeat=before_repeat)
-            looks.remember(past, look, self._clock.now())
+            looks.remember(past, look, now := self._clock.now())
+            if looks.can_be_looked_at(look.entry):
+                self.latest[entry_id] = readings.after_look(self.latest.pop(entry_id, None), look.seen, now)
+                if len(self.latest) > _LATEST_KEPT:
+                    del self.latest[next(iter(self.latest))]
             return await self._record(look, past), look
 
     async def _ask(
