@@ -1,6 +1,8 @@
 """A person's verdict on an entry, and when one may be given."""
 
 from policies.entry import Change, Entry, say
+from policies.ledger import LedgerState
+from policies.quiet import listened_until
 from policies.states import IN_DOUBT, State
 from policies.timing import Timing
 
@@ -31,6 +33,19 @@ def why_not(entry: Entry, verdict: State, now: float) -> str | None:
     if not entry.is_quiet(now):
         return say("The command could still take effect: its settling time has not passed.")
     return None
+
+
+def clearable_at(state: LedgerState, entry: Entry, now: float) -> float | None:
+    """The earliest time at which a `not_applied` that must wait can be given, if the platform keeps answering."""
+    if entry.state not in IN_DOUBT or entry.acknowledged or entry.is_quiet(now):
+        return None
+    if entry.quiet_at is not None:
+        return entry.quiet_at
+    listened = (
+        listened_until(state, entry) or (entry.sent_at or entry.created_at) + state.timing.reply_timeout
+    )
+    counted = state.platform.answering.get(entry.id, 0)
+    return max(listened, now) + max(state.timing.settle - counted, 0)
 
 
 def why_not_again(state: State) -> str | None:
