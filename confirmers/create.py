@@ -47,7 +47,7 @@ class CreateConfirmer:
         new = {
             code: row
             for code, row in rows.items()
-            if code not in accounted and _may_be_named(case.command, row)
+            if code not in accounted and may_be_named(case.command, row)
         }
         matching = [code for code, row in new.items() if _matches(case.command, row, before.time)]
         evidence = Evidence(
@@ -83,7 +83,7 @@ async def _only_namesake(case: Case, site: Site) -> Judgement:
     if not case.acknowledged:
         return found(Finding.ASK_PERSON, _NO_BASELINE)
     rows, taken = (await reads.templates(site)).whole(), {other.result for other in case.neighbours}
-    named = [code for code, row in rows.items() if code not in taken and _may_be_named(case.command, row)]
+    named = [code for code, row in rows.items() if code not in taken and may_be_named(case.command, row)]
     is_only = len(named) == 1 and _matches(case.command, rows[named[0]], datetime.min)
     may_be_gone = any(other.later and not other.command.makes for other in case.neighbours)
     if is_only and case.quiet and not may_be_gone:  # Its own must show by now.
@@ -91,7 +91,7 @@ async def _only_namesake(case: Case, site: Site) -> Judgement:
     return found(unclear(case), _NO_BASELINE)
 
 
-def _may_be_named(command: Command, row: Template) -> bool:
+def may_be_named(command: Command, row: Template) -> bool:
     """Whether the row has the name asked for, or what a platform may have made of it on saving."""
     wanted, stored = _plain(command.codes[0]), _plain(row.task_name or "")
     if stored in (wanted, ""):

@@ -56,6 +56,9 @@ class PtzSettings(_Table):
 
 
 class ConfirmSettings(_Table):
+    position_reports: Annotated[Literal["cm", "pixel"], AnyCase] = Field(
+        "cm", description="What the platform reports positions in. It only names the console's units"
+    )
     position_unit: PositiveFloat | None = Field(
         None, description="One unit of a reported position in the road map's unit: 0.01 for cm against metres"
     )
