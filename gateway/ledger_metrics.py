@@ -4,9 +4,11 @@ import structlog
 
 from gateway.clock import Clock
 from gateway.commands.ledger import Ledger
+from gateway.store.alerts import count_open_alerts
+from gateway.store.database import Database
 from gateway.store.entries import Entries
 from gateway.telemetry import Metrics
-from policies.entry import Change, Entry
+from policies.entry import Alert, Change, Entry
 from policies.states import IN_DOUBT, State
 
 log = structlog.get_logger()
@@ -16,14 +18,18 @@ _STILL_TRYING = 300
 
 
 class LedgerMetrics:
-    def __init__(self, ledger: Ledger, entries: Entries, metrics: Metrics, clock: Clock) -> None:
+    def __init__(
+        self, ledger: Ledger, entries: Entries, database: Database, metrics: Metrics, clock: Clock
+    ) -> None:
         self._ledger = ledger
         self._entries = entries
+        self._database = database
         self._metrics = metrics
         self._clock = clock
         self._unresolved = metrics.gauge("unresolved", "Entries whose result is not known", "state")
         self._oldest = metrics.gauge("oldest_unresolved_seconds", "The age of the oldest of them")
         self._blocked = metrics.gauge("blocked_callers", "Callers that one of them has lately kept waiting")
+        self._open_alerts = metrics.gauge("open_alerts", "Alerts that no operator has acknowledged", "alert")
         ledger.listeners.append(self._count)
 
     def _count(self, old: Entry | None, new: Entry, change: Change) -> None:
@@ -52,3 +58,6 @@ class LedgerMetrics:
         waiting = await self._entries.waiting([entry.id for entry in in_doubt[:10_000]]) if in_doubt else {}
         waiters = (waiter for waiters in waiting.values() for waiter in waiters)
         self._blocked.set(len({w.caller for w in waiters if now - w.last_at.timestamp() < _STILL_TRYING}))
+        counts = await count_open_alerts(self._database) if self._ledger.is_open.is_set() else {}
+        for alert in Alert:
+            self._open_alerts.labels(alert).set(counts.get(alert, 0))

@@ -27,6 +27,7 @@ from gateway.platform.monitor import Monitor
 from gateway.platform.queries import Queries
 from gateway.platform.site import PlatformSite, Reads
 from gateway.plugins import Plugin, load_plugins
+from gateway.review import Review
 from gateway.robot_index import RobotIndex
 from gateway.settings import Settings
 from gateway.status import Link
@@ -112,10 +113,13 @@ class Gateway:
         self.access = Access(self.commands, self.inventory, self.database)
         self.permits = Permits(self.sites[Lane.BASELINE], self.commands.ledger, self.clock)
         exits.push_async_callback(self.permits.close)
+        self.review = Review(self.commands, self.entries, self.database, self.sites[Lane.AWAITED])
         state = self.commands.ledger.state
         self.pacer = Pacer(self.clock.now, lambda: bool(state.uncommitted) or self.database.is_in_use)
         self.commands.ledger.listeners.append(self.queries.notice)
-        self.ledger_metrics = LedgerMetrics(self.commands.ledger, self.entries, self.metrics, self.clock)
+        self.ledger_metrics = LedgerMetrics(
+            self.commands.ledger, self.entries, self.database, self.metrics, self.clock
+        )
         self.instance.jobs.append(self.commands.run)
         kept_for = max(settings.retention.days * DAY, settings.commands.repeat_window)
         self.retention = Retention(self.database, self.writer, self.clock, kept_for)

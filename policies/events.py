@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, RootModel
 from policies import fields as f
 from policies.access_views import Breach, DriveView, LockoutView
 from policies.messages import RobotAlarm, TaskResult, TaskRoute, TaskStatus
-from policies.views import AlertData, EntrySummary, View
+from policies.views import AcknowledgementData, AlertData, EntrySummary, View
 
 OPERATORS = ""
 """As an event's owner: no caller, so it goes only to those who see all."""
@@ -58,6 +58,11 @@ class LedgerEvent(_Event):
 class AlertEvent(_Event):
     type: Literal["ledger.alert"]
     data: AlertData
+
+
+class AcknowledgementEvent(_Event):
+    type: Literal["ledger.alert_acknowledged"]
+    data: AcknowledgementData
 
 
 class LockoutEvent(_Event):
@@ -114,6 +119,7 @@ class RobotAlarmEvent(_Event):
 _Kind = (
     LedgerEvent
     | AlertEvent
+    | AcknowledgementEvent
     | LockoutEvent
     | BreachEvent
     | DriveEvent

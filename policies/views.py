@@ -126,3 +126,10 @@ class AlertData(EntrySummary):
     alert: Alert
     reason: str
     detail: str | None
+
+
+class AcknowledgementData(EntrySummary):
+    """The `data` of a `ledger.alert_acknowledged` event: the entry, and who closed its alerts."""
+
+    by: str
+    note: str

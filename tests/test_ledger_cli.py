@@ -11,7 +11,14 @@ from sqlalchemy import text
 from typer.testing import CliRunner
 
 from gateway.cli import app
-from tests.console.support import CHARGE, FOR_A_PERSON, add_history, in_doubt, suspend_clearing
+from tests.console.support import (
+    CHARGE,
+    FOR_A_PERSON,
+    add_history,
+    failed_dispatch,
+    in_doubt,
+    suspend_clearing,
+)
 from tests.site import FORWARD, HALT, ISSUE
 
 
@@ -164,3 +171,17 @@ async def test_list_aligns_wide_characters_and_keeps_a_large_batch_to_its_own_li
     assert "create no\\x1brth " in narrow and "TE-0," in batch and ",TE-49  service" in batch
     starts = {cell_len(line.partition("service")[0]) for line in (narrow, wide)}
     assert starts == {heading.index("CALLER")} and len(narrow) < len(batch)
+
+
+async def test_an_alert_is_listed_until_it_is_acknowledged_and_a_repeat_warns_of_its_run(site, ledger):
+    entry_id, run = await failed_dispatch(site)
+    _, line = (await ledger("alerts")).stdout.splitlines()
+    assert line.startswith(entry_id) and "failed to dispatch" in line
+    assert "Rang the yard" in (await ledger("acknowledge", entry_id, "--note", "Rang the yard")).stdout
+    assert (await ledger("acknowledge", entry_id, "--note", "Again")).exit_code == 1
+    assert "No alert is open" in (await ledger("alerts")).stderr
+
+    refused = await ledger("verdict", entry_id, "applied", "--note", "x", "--result", "TE-7")
+    assert refused.exit_code == 1 and "lists no run" in refused.stderr
+    await site.clear(entry_id)
+    assert f"A look found {run}" in (await ledger("repeat", entry_id, typed="n\n")).stderr

@@ -115,11 +115,32 @@ async def test_an_operators_repeat_is_the_callers_retry_and_goes_once(site):
 
 async def test_a_recovered_code_reaches_the_retry_and_belongs_to_one_entry(start_site):
     site = await start_site(plugins={})
-    taken = (await site.call("issue", {"taskCode": "TM-002"})).data
+    taken = (await site.call(*ISSUE, key="earlier")).data
     lost = await site.lose("drop_after", *ISSUE, key="k")
-    assert (await site.verdict(lost, "applied", result=taken)).code == "VERDICT_REFUSED"
-    await site.verdict(lost, "applied", result="TE-7")
-    assert (await site.call(*ISSUE, key="k")).data == "TE-7"
+    assert "belongs to another" in (await site.verdict(lost, "applied", result=taken)).json["detail"]
+    own = site.sim.patrols("TM-001")[-1].code
+    await site.verdict(lost, "applied", result=own)
+    assert (await site.call(*ISSUE, key="k")).data == own
+
+
+async def test_a_run_that_an_issue_cannot_have_made_is_refused_with_the_cause(site):
+    older, anothers = (site.sim.station.issue(template)[0] for template in ("TM-001", "TM-002"))
+    lost = await site.lose("drop_before", *ISSUE)
+    for code, cause in (("TE-7", "lists no run"), (older, "there before"), (anothers, "another template")):
+        reply = await site.verdict(lost, "applied", result=code)
+        assert reply.code == "VERDICT_REFUSED" and cause in reply.json["detail"]
+    site.fault("502_before", "taskPage", count=None)
+    assert "cannot be checked" in (await site.verdict(lost, "applied", result="TE-7")).json["detail"]
+    assert (await site.verdict(lost, "applied")).json["state"] == "applied"
+
+
+async def test_a_template_that_a_create_cannot_have_made_is_refused_with_the_cause(start_site):
+    site = await start_site(plugins={})
+    lost = await site.lose("drop_before", "onlySaveTaskModel", {"taskName": "Bay", "pointCodes": "P-001-1"})
+    for code, cause in (("TM-404", "lists no template"), ("TM-001", "another name")):
+        assert cause in (await site.verdict(lost, "applied", result=code)).json["detail"]
+    own = site.sim.station.add_template("Bay")
+    assert (await site.verdict(lost, "applied", result=own)).json["result"] == own
 
 
 async def test_look_now_settles_what_the_watch_has_given_up(start_site):

@@ -60,6 +60,7 @@ def _not_blank(note: str) -> str:
     return note.strip(f.BLANK)
 
 
+Checked = Annotated[f.Note, AfterValidator(_not_blank)]
 Instant = Annotated[datetime, BeforeValidator(read_instant)]
 
 
@@ -86,9 +87,9 @@ class LedgerQuery(LedgerFilter):
 
 class VerdictBody(Request):
     verdict: Annotated[Literal["applied", "not_applied", "moot"], BeforeValidator(f.keyword)]
-    note: Annotated[f.Note, AfterValidator(_not_blank)] = Field(description="What was checked")
+    note: Checked = Field(description="What was checked")
     result: Annotated[f.Code | None, f.Unset] = Field(
-        None, description="The code of an applied issue or create"
+        None, description="The code of an applied issue or create. The platform must list it"
     )
 
 
@@ -116,14 +117,14 @@ async def _filter(exchange: Exchange, query: LedgerFilter) -> tuple[Filter, bool
     return where, robots.is_whole
 
 
-def _entry_id(exchange: Exchange) -> str:
+def entry_id_of(exchange: Exchange) -> str:
     if not (entry_id := entry_id_in(exchange.request.match_info["id"])):
         raise NoSuchEntry
     return entry_id
 
 
 async def _detail(exchange: Exchange, entry: Entry) -> web.Response:
-    return json_answer(await exchange.gateway.entries.detail(entry))
+    return json_answer(await exchange.gateway.review.detail(entry))
 
 
 async def _list(exchange: Exchange) -> web.Response:
@@ -150,7 +151,7 @@ async def _export(exchange: Exchange) -> web.StreamResponse:
 
 async def _get(exchange: Exchange) -> web.Response:
     gateway, token = exchange.gateway, exchange.caller
-    entry = await gateway.commands.ledger.get(_entry_id(exchange))
+    entry = await gateway.commands.ledger.get(entry_id_of(exchange))
     if not token.role.reads_all and entry.caller != token.caller:
         raise NoSuchEntry
     wait = headers.preferences(exchange.request).wait
@@ -163,7 +164,9 @@ async def _get(exchange: Exchange) -> web.Response:
 
 
 async def _confirm(exchange: Exchange) -> web.Response:
-    return await _detail(exchange, await exchange.gateway.commands.confirmation.look_now(_entry_id(exchange)))
+    return await _detail(
+        exchange, await exchange.gateway.commands.confirmation.look_now(entry_id_of(exchange))
+    )
 
 
 async def _confirm_all(exchange: Exchange) -> web.Response:
@@ -176,8 +179,8 @@ async def _resume_clearing(exchange: Exchange) -> web.Response:
 
 
 async def _verdict(exchange: Exchange) -> web.Response:
-    entry_id, body = _entry_id(exchange), await inputs.body_of(exchange, VerdictBody)
-    entry = await exchange.gateway.commands.give_verdict(
+    entry_id, body = entry_id_of(exchange), await inputs.body_of(exchange, VerdictBody)
+    entry = await exchange.gateway.review.give_verdict(
         entry_id, State(body.verdict), operator=exchange.caller.caller, note=body.note, result=body.result
     )
     return await _detail(exchange, entry)
@@ -185,7 +188,9 @@ async def _verdict(exchange: Exchange) -> web.Response:
 
 async def _repeat(exchange: Exchange) -> web.Response:
     commands, operator = exchange.gateway.commands, exchange.caller.caller
-    call = await commands.repeat_call(_entry_id(exchange), operator=operator, request_id=exchange.request_id)
+    call = await commands.repeat_call(
+        entry_id_of(exchange), operator=operator, request_id=exchange.request_id
+    )
     return await submit(exchange, call)
 
 

@@ -10,7 +10,14 @@ from typing import Annotated, Any
 import typer
 
 from gateway.cli.ledger_remote import INCOMPLETE, PAGE, PATIENCE, Exit, ask, download, fail, fail_for, talk
-from gateway.cli.ledger_tables import command_of, print_entries, print_entry, print_json, printable
+from gateway.cli.ledger_tables import (
+    command_of,
+    print_alerts,
+    print_entries,
+    print_entry,
+    print_json,
+    printable,
+)
 from gateway.client.wire import Wire
 from policies.moments import read_moment
 from policies.pasted import entry_id_in
@@ -166,6 +173,38 @@ def verdict(
 
 
 @app.command()
+def alerts(
+    token: Token,
+    url: Url = _LOCAL,
+    limit: Annotated[int, typer.Option(min=1, max=PAGE)] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List the alerts that nobody has acknowledged, newest first."""
+    page = talk(url, token, lambda wire: ask(wire, "GET", "/v1/alerts", params={"limit": limit}))
+    if as_json:
+        print_json(page["items"])
+    elif page["items"]:
+        print_alerts(page["items"])
+    else:
+        typer.echo("No alert is open.", err=True)
+    if page["total"] > len(page["items"]):
+        typer.echo(f"{page['total']} are open. Raise --limit to see older ones.", err=True)
+
+
+@app.command()
+def acknowledge(
+    entry_id: Id,
+    note: Annotated[str, typer.Option(help="What you checked or did.")],
+    token: Token,
+    url: Url = _LOCAL,
+    as_json: AsJson = False,
+) -> None:
+    """Acknowledge an entry's open alerts."""
+    path = f"/v1/ledger/{entry_id}/acknowledge"
+    _print(talk(url, token, lambda wire: ask(wire, "POST", path, json={"note": note})), as_json)
+
+
+@app.command()
 def repeat(
     entry_id: Id,
     token: Token,
@@ -177,7 +216,9 @@ def repeat(
     # Slow to import, and only this command needs them.
     from babel.dates import format_timedelta
 
+    from policies.readings import found_codes
     from policies.verdicts import why_not_again
+    from policies.views import EntryDetail
 
     path = f"/v1/ledger/{entry_id}"
     entry = talk(url, token, lambda wire: ask(wire, "GET", path))
@@ -185,6 +226,10 @@ def repeat(
         fail(Exit.REFUSED, f"It was already sent again, as {entry['repeatedBy']}.")
     if reason := why_not_again(State(entry["state"])):
         fail(Exit.REFUSED, f"It is {entry['state']}. {reason}")
+    if found := ", ".join(found_codes(EntryDetail.model_validate(entry))):
+        typer.echo(
+            printable(f"A look found {found}, which it may have made. A repeat could double that."), err=True
+        )
     if not yes:
         created = datetime.fromisoformat(entry["createdAt"])
         age = format_timedelta(datetime.now(UTC) - created, threshold=1.5, locale="en")

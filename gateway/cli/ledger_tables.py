@@ -83,7 +83,8 @@ def print_entry(entry: Json) -> None:
     print()
     steps = [(_local(step["at"]), State(step["state"]), step["by"], _account(step)) for step in history]
     _print_table(("TIME", "STATE", "BY", "WHAT"), steps, whole=2)
-    if evidence := next((step["evidence"] for step in reversed(history) if step["evidence"]), None):
+    if reading := entry.get("reading"):
+        evidence = reading["evidence"]
         sides = (evidence["before"], evidence["after"], evidence["goal"])
         rows = [
             (key, *(json.dumps(side[key], ensure_ascii=False) if key in side else "" for side in sides))
@@ -91,6 +92,14 @@ def print_entry(entry: Json) -> None:
         ]
         print()
         _print_table(("EVIDENCE", "BEFORE", "AFTER", "TARGET"), rows, whole=0)
+        print(f"Read at {_local(reading['at'])}.")
+    if (look := entry.get("lastLook")) and look["failed"]:
+        print(printable(f"The look at {_local(look['at'])} got no reading. {look['summary']}"))
+
+
+def print_alerts(alerts: Iterable[Json]) -> None:
+    rows = [(a["id"], _local(a["raisedAt"]), a["alert"], command_of(a), a["reason"]) for a in alerts]
+    _print_table(("ID", "TIME", "ALERT", "COMMAND", "WHAT"), rows, whole=3)
 
 
 def _account(step: Json) -> str:

@@ -15,11 +15,12 @@ from gateway.store.tables import ENTRY_COLUMNS, UNKNOWN_ROBOT
 from gateway.store.writer import NewEvent, Row
 from gateway.tasks import map_in_slices
 from policies.actions import ACTIONS
+from policies.alerts import ACKNOWLEDGED
 from policies.command import Command
 from policies.delivery import usual_opening
 from policies.entry import Entry
 from policies.states import State
-from policies.views import AlertData, EntrySummary
+from policies.views import AcknowledgementData, AlertData, EntrySummary
 
 EVENT_OF_ENTRY = "evt_e"
 """With an entry's id after it, the id of the event of its plain success."""
@@ -139,6 +140,9 @@ def events_of(step: Step) -> Iterator[NewEvent]:
     if change.alert:
         alert = AlertData.of(new, alert=change.alert, reason=change.reason, detail=change.detail)
         yield NewEvent("ledger.alert", alert.model_dump_json(), new.caller)
+    if change.reason == ACKNOWLEDGED:
+        closed = AcknowledgementData.of(new, by=change.by, note=change.detail)
+        yield NewEvent("ledger.alert_acknowledged", closed.model_dump_json(), new.caller)
 
 
 def _is_plain_success(entry: Entry) -> bool:

@@ -72,6 +72,14 @@ async def in_doubt(site, command=FORWARD, fault="drop_before", **options):
     return entry_id
 
 
+async def failed_dispatch(site):
+    """The id of a lost issue whose run exists and was not dispatched, and that run's code."""
+    site.fault("dispatch_fails", "issue", reply="drop")
+    entry_id = (await site.call(*ISSUE, headers={"Prefer": "respond-async"})).id
+    await eventually(lambda: site.alerts(entry_id))
+    return entry_id, site.sim.patrols("TM-001")[-1].code
+
+
 async def suspend_clearing(site):
     """The id of an accepted issue whose run the task list does not show, once that has been noticed."""
     site.sim.options.hidden_runs = True

@@ -6,6 +6,8 @@ from urllib.parse import urlencode
 from tests.proof.own_stops import is_own
 from tests.proof.record import MAKERS, Try, intent_number
 
+_CODE_REFUSED = ("belongs to another", "leave it out")
+
 
 class Operator:
     def __init__(self, network, callers, log, timing, dice):
@@ -55,7 +57,7 @@ class Operator:
             verdict = {"verdict": "moot" if arrival and arrival.changed else "not_applied"}
         path = f"/v1/ledger/{entry['id']}/verdict"
         answer = await self.call("POST", path, verdict | {"note": "Seen"})
-        if answer.status == 409 and "belongs to another" in answer.json["detail"]:
+        if answer.status == 409 and any(words in answer.json["detail"] for words in _CODE_REFUSED):
             await self.call("POST", path, {"verdict": "applied", "note": "Seen; another entry has its code"})
 
     def _may_be_on_its_way(self, entry):

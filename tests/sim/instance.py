@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from types import SimpleNamespace
 from unittest import mock
 
 from gateway.clock import Clock
@@ -100,6 +101,8 @@ class Instance:
             tracing=self.tracing,
         )
         self.permits = Permits(sites[Lane.BASELINE], self.commands.ledger, self.clock)
+        # No check of a verdict's code: its operator takes that from the platform's own log.
+        self.review = SimpleNamespace(detail=self.entries.detail, give_verdict=self.commands.give_verdict)
         self.commands.ledger.listeners.append(self.queries.notice)
         self.instance.jobs.append(self.commands.run)
         self.pacer = Pacer(self.clock.now, lambda: bool(self.commands.ledger.state.uncommitted))

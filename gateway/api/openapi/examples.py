@@ -36,6 +36,7 @@ REQUESTS: dict[str, Json] = {
     "controlCamera": {"cameraCode": "CAM-001", "ctrlType": 3, "command": 4, "value": 1},
     "resetPtz": {"cameraCode": "CAM-001"},
     "giveVerdict": {"verdict": "applied", "note": "The yard camera shows the robot one step further on."},
+    "acknowledgeAlerts": {"note": "Cancelled the second run. The robot is on its first."},
     "placeLockout": {"robot": "DOG-001", "reason": "Replacing the insulators in bay 3", "stop": True},
     "beginDrive": {"robot": "DOG-003"},
     "createWebhook": {
