@@ -16,7 +16,7 @@ from gateway.api.table import for_every_method
 from gateway.commands.ledger import NoSuchEntry
 from gateway.commands.ports import LedgerUnavailable
 from gateway.console.language import LANGUAGE_COOKIE, TAGS, Language, chinese
-from gateway.console.pages import entry, history, login, queue, repeat, report, tokens, webhooks
+from gateway.console.pages import alerts, entry, history, login, queue, repeat, report, tokens, webhooks
 from gateway.console.sessions import Sessions
 from gateway.console.visit import HOME, READS_ONLY, SESSION_COOKIE, YEAR, Visit, go_to
 from gateway.service import Gateway
@@ -68,6 +68,11 @@ _PRIVATE: list[tuple[str, str, Handler]] = [
     ("POST", f"{_ENTRY}/verdict", entry.give_verdict),
     ("GET", f"{_ENTRY}/repeat", repeat.ask),
     ("POST", f"{_ENTRY}/repeat", repeat.send),
+    ("GET", f"{_ENTRY}/stop", alerts.ask_stop),
+    ("POST", f"{_ENTRY}/stop", alerts.send_stop),
+    ("GET", f"{_ENTRY}/runs", alerts.show_runs),
+    ("POST", f"{_ENTRY}/runs", alerts.cancel_run),
+    ("POST", f"{_ENTRY}/acknowledge", alerts.acknowledge),
     ("GET", "/history", history.show),
     ("GET", "/history.csv", history.export),
     ("GET", "/report", report.ask),
@@ -146,6 +151,8 @@ class Console:
             )
             response = _error(visit, 500, sentence)
         if not response.prepared:
+            if response.status == 303 and "X-Form" in visit.request.headers:
+                response.set_status(204)  # A script cannot read where a redirect leads.
             response.headers.update(_HEADERS)
             if "Location" in response.headers:
                 response.headers["Location"] = exchange.link(response.headers["Location"])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from confirmers.reads import number
+from gateway.console.units import Units
 from gateway.inventory import RoadMap
 from policies.judgement import Evidence
 
@@ -14,6 +15,9 @@ Place = tuple[float, float]
 
 _MAP_WIDTH, _MAP_HEIGHT, _MAP_MARGIN = 560, 300, 36
 _MAX_LABELS = 12
+_LONGEST_BAR = 140
+_LEAST_SPAN = 100
+"""In the robot's own unit. A closer view would make its noise look like a walk."""
 _FARTHEST = 1e12
 # The frames in templates/drawings.html.
 _PAN, _TILT, _ZOOM = (60, 500), (170, 20), (60, 500)
@@ -35,6 +39,12 @@ class Positions:
     """Each edge as an SVG path, and whether it is closed."""
     docks: list[tuple[Place, str]]
     marks: list[Mark]
+    scale: tuple[float, str]
+    """A bar's width in the drawing, and the distance that it stands for."""
+    moved: str | None
+    """How far the robot is from where it was."""
+    to_go: str | None
+    """How far it is from its target."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +81,7 @@ def has_positions(evidence: Evidence) -> bool:
     return bool(_pairs(evidence, "x", "y"))
 
 
-def positions(evidence: Evidence, road_map: RoadMap | None) -> Positions:
+def positions(evidence: Evidence, road_map: RoadMap | None, units: Units) -> Positions:
     places, yaws = _pairs(evidence, "x", "y"), _readings(evidence, "yaw")
     curves: list[tuple[list[Place], bool]] = []
     for edge in road_map.edges if road_map else ():
@@ -84,7 +94,17 @@ def positions(evidence: Evidence, road_map: RoadMap | None) -> Positions:
         for dock in (road_map.docks if road_map else ())
         if (place := _place(dock.coordinate))
     ]
-    fit = _fitting([*places.values(), *(p for curve, _ in curves for p in curve), *(p for p, _ in docks)])
+    drawn = [*places.values(), *(p for curve, _ in curves for p in curve), *(p for p, _ in docks)]
+    fit, per_pixel = _fitting(drawn, _LEAST_SPAN / units.reported(1))
+    bar = units.round_length(_LONGEST_BAR * per_pixel)
+
+    def from_robot(side: str) -> str | None:
+        return (
+            units.distance(math.dist(places[side], places["after"]))
+            if {side, "after"} <= places.keys()
+            else None
+        )
+
     return Positions(
         roads=[
             ("M{} C{} {} {}".format(*("{},{}".format(*fit(place)) for place in curve)), closed)
@@ -95,22 +115,24 @@ def positions(evidence: Evidence, road_map: RoadMap | None) -> Positions:
             Mark(side, *fit(place), round(-math.degrees(yaws[side])) if side in yaws else None)
             for side, place in places.items()
         ],
+        scale=(round(bar / per_pixel, 1), units.distance(bar)),
+        moved=from_robot("before"),
+        to_go=from_robot("goal") if units.settings.position_unit else None,
     )
 
 
-def _fitting(places: list[Place]) -> Callable[[Place], Place]:
-    """One scale for both axes, centred, with y upwards."""
+def _fitting(places: list[Place], least_span: float) -> tuple[Callable[[Place], Place], float]:
+    """Where a place is drawn, and a pixel's length: one scale for both axes, centred, with y upwards."""
     xs, ys = zip(*places, strict=True)
     middle = (min(xs) + max(xs)) / 2, (min(ys) + max(ys)) / 2
     per_pixel = max(
         (max(xs) - min(xs)) / (_MAP_WIDTH - 2 * _MAP_MARGIN),
-        (max(ys) - min(ys)) / (_MAP_HEIGHT - 2 * _MAP_MARGIN),
-        1e-9,
+        max(max(ys) - min(ys), least_span) / (_MAP_HEIGHT - 2 * _MAP_MARGIN),
     )
     return lambda place: (
         round(_MAP_WIDTH / 2 + (place[0] - middle[0]) / per_pixel, 1),
         round(_MAP_HEIGHT / 2 - (place[1] - middle[1]) / per_pixel, 1),
-    )
+    ), per_pixel
 
 
 def aim(evidence: Evidence) -> Aim | None:

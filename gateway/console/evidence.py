@@ -1,14 +1,19 @@
 """A confirmer's evidence as a table: each reading, before beside after."""
 
+import math
 from dataclasses import dataclass
 
 import orjson
 from pydantic import JsonValue
 
+from confirmers.issue import DISPATCH_FAILED
+from gateway.console.language import Language
+from gateway.console.units import Units
 from gateway.console.wording import Wording
 from policies.command import Command
 from policies.entry import say
 from policies.judgement import Evidence
+from policies.records import Execution
 
 _LABELS = {
     "yaw": say("Heading"),
@@ -60,17 +65,18 @@ class Row:
     changed: bool
 
 
-def candidates(evidence: Evidence) -> list[str]:
-    """The codes that an issue or create may have made, for a person to pick from."""
-    found = (evidence.after.get(key) for key in ("run", "newRuns", "new"))
-    codes = (code for value in found for code in (value if isinstance(value, list) else [value]))
-    return [code for code in codes if isinstance(code, str)]
+def standing(run: Execution, language: Language) -> str:
+    """A run's status, and its dispatch if that has failed."""
+    said = [_RUN.get(run.status or "", say("not reported"))]
+    said += [_MEANINGS["sendStatus"][str(DISPATCH_FAILED)]] if run.send_status == DISPATCH_FAILED else []
+    return language.listing([language.say(each) for each in said])
 
 
-def rows(evidence: Evidence, command: Command, words: Wording) -> list[Row]:
+def rows(evidence: Evidence, command: Command, words: Wording, units: Units) -> list[Row]:
     """A key that the console does not know, such as a plugin's, is shown as it is."""
     language, targets = words.language, dict(zip(command.codes, command.targets, strict=True))
     sides = (evidence.before, evidence.after, evidence.goal)
+    is_robots = command.targets[0].startswith("robot:")
 
     def label(key: str) -> str:
         if key in targets:
@@ -78,7 +84,7 @@ def rows(evidence: Evidence, command: Command, words: Wording) -> list[Row]:
             return key if name == key else f"{name} ({key})"
         return language.say(_LABELS[key]) if key in _LABELS else key
 
-    def shown(key: str, value: JsonValue) -> str:
+    def shown(key: str, value: JsonValue, *, is_goal: bool = False) -> str:
         meanings = _OF_BATCH.get(command.action, {}) if key in targets else _MEANINGS.get(key, {})
         match value:
             case None:
@@ -87,6 +93,13 @@ def rows(evidence: Evidence, command: Command, words: Wording) -> list[Row]:
                 return language.say(meanings[str(value)])
             case str() if key == "time":
                 return value.partition(".")[0]
+            case int() | float() if is_robots and key == "yaw":
+                return f"{round(math.degrees(value % math.tau)) % 360}°"
+            # A go-to's point is in the road map's unit, which only the site can name.
+            case int() | float() if (
+                is_robots and key in ("x", "y") and (not is_goal or units.settings.position_unit)
+            ):
+                return units.coordinate(value)
             case float():
                 return f"{round(value, 3) + 0:.12g}"
             case list():
@@ -94,7 +107,9 @@ def rows(evidence: Evidence, command: Command, words: Wording) -> list[Row]:
         return value if isinstance(value, str) else orjson.dumps(value).decode()
 
     def row(key: str) -> Row:
-        before, after, goal = (shown(key, side[key]) if key in side else None for side in sides)
+        before, after, goal = (
+            shown(key, side[key], is_goal=side is evidence.goal) if key in side else None for side in sides
+        )
         changed = key != "time" and None not in (before, after) and before != after
         return Row(label(key), before, after, goal, changed)
 

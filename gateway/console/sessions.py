@@ -13,7 +13,7 @@ SESSION_LIFE = 24 * 3600
 TICKET_LIFE = 600
 _MAX_PER_TOKEN = 100
 
-Tone = Literal["good", "plain", "bad"]
+Tone = Literal["good", "plain", "warn", "bad"]
 
 
 @dataclass(frozen=True, slots=True)

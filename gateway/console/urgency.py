@@ -1,4 +1,4 @@
-"""The queue: which entries are in doubt, which of them comes first, and what has raised an alert."""
+"""The queue: which entries are in doubt, and which of them comes first."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -12,12 +12,10 @@ from gateway.store.tables import entries, in_states, steps, waiters
 from gateway.tasks import map_in_slices
 from policies.actions import ACTIONS
 from policies.command import Command
-from policies.entry import Alert, Entry
+from policies.entry import Entry
 from policies.states import IN_DOUBT
 from policies.views import Waiter
 
-_ALERT_LIFE = 24 * 3600
-_MAX_ALERTS = 20
 _TRIPS = ("go_to", "charge", "robot_other", "charge_other", "camera_other")
 _HALTS = [name for name, action in ACTIONS.items() if action.stop and name != "disable"]
 _MOVING = [*_HALTS, *_TRIPS, *(name for name, action in ACTIONS.items() if action.joystick)]
@@ -34,14 +32,6 @@ class Queued:
     entry: Entry
     urgency: Urgency
     waiting: list[Waiter]
-
-
-@dataclass(frozen=True, slots=True)
-class Raised:
-    entry: Entry
-    alert: Alert
-    reason: str
-    at: float
 
 
 _IS_IN_DOUBT = in_states(IN_DOUBT)
@@ -102,19 +92,3 @@ async def last_reasons(gateway: Gateway, entry_ids: list[str]) -> dict[str, str]
     statement = select(entries.c.id, steps.c.reason).join(steps, latest).where(entries.c.id.in_(entry_ids))
     async with gateway.database.reading() as connection:
         return {row.id: row.reason for row in await connection.execute(statement)}
-
-
-async def recent_alerts(gateway: Gateway) -> list[Raised]:
-    """Newest first, and one of a kind for each entry."""
-    recent = steps.c.alert.is_not(None) & (steps.c.at >= gateway.clock.now() - _ALERT_LIFE)
-    raised = select(steps).where(recent).order_by(steps.c.at.desc()).limit(_MAX_ALERTS).subquery()
-    statement = select(entries, raised.c.alert, raised.c.reason, raised.c.at).join(
-        raised, raised.c.entry_id == entries.c.id
-    )
-    async with gateway.database.reading() as connection:
-        rows = (await connection.execute(statement.order_by(raised.c.at))).mappings().all()
-    latest = {(row["id"], row["alert"]): row for row in rows}
-    alerts = await map_in_slices(
-        lambda row: Raised(entry_of(row), Alert(row["alert"]), row["reason"], row["at"]), latest.values()
-    )
-    return sorted(alerts, key=lambda raised: -raised.at)

@@ -5,12 +5,23 @@ import re
 import time
 from datetime import UTC, datetime
 
+import pytest
+
+from confirmers.settings import ConfirmSettings
 from gateway.console import drawings
+from gateway.console.evidence import rows
+from gateway.console.language import Language
+from gateway.console.units import Units
+from gateway.console.wording import Wording
 from gateway.inventory import RoadMap
 from policies.judgement import Evidence
 from policies.records import Edge
 from tests.console.support import CHARGE, GO_TO, NIGHTLY, in_doubt
 from tests.site import FORWARD, HALT, ISSUE, eventually
+
+
+def units(**settings):
+    return Units(ConfirmSettings(**settings), Language("en", UTC))
 
 
 def marks(source):
@@ -48,10 +59,66 @@ async def test_positions_are_drawn_to_scale_on_the_road_map(site, console):
     assert page.source.count('<path class="road') == 5 and "has not set the unit" in page.text
 
 
+async def test_the_map_and_the_api_follow_the_robot_though_the_looks_say_nothing_new(site, console):
+    entry_id = await in_doubt(site, GO_TO)
+    steps = len((await site.entry(entry_id))["history"])
+    site.sim.station.move_robot("DOG-002", 300, 0)
+    await asyncio.sleep(80)
+    entry, text = await site.entry(entry_id), (await console.get(f"/entries/{entry_id}")).text
+    assert (len(entry["history"]), entry["reading"]["evidence"]["after"]["x"]) == (steps, 300)
+    assert "x 0 cm 300 cm 2000 y" in text and "3 m from where it was" in text and "Heading 0° 0°" in text
+    await site.verdict(entry_id, "moot")
+    assert "3 m from where it was" in (await console.get(f"/entries/{entry_id}")).text
+
+
+@pytest.mark.parametrize("command", [FORWARD, GO_TO], ids=["it gives its baseline", "it gives nothing"])
+async def test_a_look_whose_read_fails_says_so_and_the_last_reading_stays(site, console, command):
+    entry_id = await in_doubt(site, command)
+    site.sim.station.move_robot(command[1]["dogCode"], 300, 0)
+    assert "no reading" not in (await console.post(f"/entries/{entry_id}/look")).text
+    site.fault("502_before", "dogPos", count=None)
+    text = (await console.post(f"/entries/{entry_id}/look")).text
+    assert "The look got no reading" in text and "What follows is older" in text and "0 cm 300 cm" in text
+    assert (await site.entry(entry_id))["lastLook"]["failed"]
+    site.sim.clear_faults()
+    assert "no reading" not in (await console.post(f"/entries/{entry_id}/look")).text
+    await site.verdict(entry_id, "moot")
+    assert "did not look" in (await console.post(f"/entries/{entry_id}/look")).text
+
+
+@pytest.mark.parametrize(
+    ("settings", "x", "written", "moved", "bar"),
+    [
+        ({}, 300, "300 cm", "3 m", "50 cm"),
+        ({}, 5, "5 cm", "5 cm", "50 cm"),
+        ({"position_unit": 0.01, "position_tolerance": 1}, 30, "30 m", "30 m", "5 m"),
+        ({"position_unit": 0.3, "position_tolerance": 1}, 900, "900 map units", "30 m", "5 m"),
+        ({"position_reports": "pixel"}, 3000, "3000 px", "3000 px", "500 px"),
+    ],
+)
+def test_the_scale_bar_is_true_in_the_sites_units(settings, x, written, moved, bar):
+    evidence = Evidence(before={"x": 0, "y": 0}, after={"x": x, "y": 0})
+    drawn = drawings.positions(evidence, None, units(**settings))
+    assert (units(**settings).coordinate(x), drawn.moved, drawn.scale[1]) == (written, moved, bar)
+
+    def length(text):
+        return float(text.split()[0]) * (100 if text.endswith(" m") else 1)
+
+    walked = drawn.marks[1].x - drawn.marks[0].x
+    assert walked / drawn.scale[0] == pytest.approx(length(moved) / length(bar), rel=0.02)
+
+
+async def test_a_heading_is_in_degrees(site, console):
+    entry = site.gateway.commands.ledger.current(await in_doubt(site))
+    words = Wording(Language("en", UTC), site.gateway.inventory)
+    [row] = rows(Evidence(before={"yaw": 1.5708}, after={"yaw": -1.5708}), entry.command, words, units())
+    assert (row.before, row.after) == ("90°", "270°")
+
+
 def test_a_road_map_with_odd_coordinates_loses_only_those_edges():
     ends = ["1,1,0", "", "north", "nan,1", "1e308,-1e308", "7"]
     edges = [Edge(startCoordinate="0,0", endCoordinate=end) for end in ends]
-    assert len(drawings.positions(Evidence(after={"x": 0, "y": 0}), RoadMap(edges, [])).roads) == 1
+    assert len(drawings.positions(Evidence(after={"x": 0, "y": 0}), RoadMap(edges, []), units()).roads) == 1
 
 
 def test_a_camera_that_turned_right_and_up_and_zoomed_in_is_drawn_so_in_any_unit():
@@ -85,16 +152,45 @@ async def test_not_applied_is_not_offered_while_the_command_could_still_act(site
     assert "<Typed with care>" in page.text and (await site.entry(entry_id))["state"] != "not_applied"
 
 
+async def test_a_greyed_not_applied_names_the_time_at_which_it_is_then_offered(site, console):
+    entry_id = await site.lose("drop_before", *FORWARD)
+    console.http.cookie_jar.update_cookies({"station_zone": "UTC"})
+    promised = []
+    for pause in (0, 70):
+        await asyncio.sleep(pause)
+        text = (await console.get(f"/entries/{entry_id}")).text
+        promised += re.findall(r"Offered from about \w+ \d+ (\d+):(\d+):(\d+)", text)
+    quiet_at = await eventually(lambda: site.gateway.commands.ledger.current(entry_id).quiet_at)
+    late_by = [(quiet_at - int(h) * 3600 - int(m) * 60 - int(s) + 60) % 86400 - 60 for h, m, s in promised]
+    assert late_by == pytest.approx([0, 0], abs=4)
+    assert "Offered from" not in (await console.get(f"/entries/{entry_id}")).text
+
+
+async def test_the_runs_that_were_found_are_offered_and_one_is_picked(site, console):
+    site.fault("502_before", "taskPage", skip=1, count=None)
+    entry_id = await in_doubt(site, ISSUE, "drop_after")
+    site.sim.station.issue("TM-001")
+    site.sim.clear_faults()
+    page, runs = await console.post(f"/entries/{entry_id}/look"), site.sim.patrols("TM-001")
+    assert re.findall(r'name="found" value="([^"]+)"', page.source) == sorted(run.code for run in runs)
+    site.fault("502_before", "taskPage", count=None)
+    await console.post(f"/entries/{entry_id}/verdict", verdict="applied", note="x", found=runs[0].code)
+    assert (await site.entry(entry_id))["result"] == runs[0].code
+
+
 async def test_a_verdict_records_its_note_and_the_recovered_code(site, console):
     entry_id = await in_doubt(site, NIGHTLY)
     path = f"/entries/{entry_id}/verdict"
     assert "at most 4000" in (await console.post(path, verdict="applied", note="长" * 4001)).text
     assert "Choose a verdict" in (await console.post(path, note="x")).text
-    await console.post(path, verdict="applied", note="Seen\r\n已核实", result=" TE-9 ")
+    refused = await console.post(path, verdict="applied", note="Seen it", result="TE-9")
+    assert "not recorded. The platform lists no run" in refused.text and "Seen it" in refused.text
+    run = site.sim.station.issue("TM-PERIODIC")[0]
+    await console.post(path, verdict="applied", note="Seen\r\n已核实", result=f" {run} ")
     entry = await site.entry(entry_id)
     assert (entry["state"], entry["result"], entry["history"][-1]["detail"]) == (
         "applied",
-        "TE-9",
+        run,
         "Seen\n已核实",
     )
 
@@ -166,7 +262,7 @@ async def test_the_question_lists_what_the_equipment_was_told_since(site, consol
     entry_id = await cleared(site, CHARGE)
     await site.call("controlDog", {"dogCode": "DOG-001", "type": 1, "command": 6, "value": "1"})
     page = await console.get(f"/entries/{entry_id}/repeat")
-    assert "North yard (DOG-001) will move" in page.text and "Switch North yard to mode 1" in page.text
+    assert "North yard (DOG-001) will walk" in page.text and "Switch North yard to mode 1" in page.text
     assert len(site.sim.arrivals("chargeCtrl")) == 1
 
 

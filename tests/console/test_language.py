@@ -4,6 +4,7 @@ from string import Formatter
 
 import pytest
 
+from gateway.console import consequences
 from gateway.console.catalogue import sentences
 from gateway.console.language import chinese
 from gateway.console.wording import _ACTIONS, ALERTS, STATES
@@ -28,6 +29,7 @@ def test_a_translation_has_the_placeholders_of_its_sentence():
 
 def test_every_action_state_and_alert_has_words():
     assert (_ACTIONS.keys(), STATES.keys(), ALERTS.keys()) == (ACTIONS.keys(), set(State), set(Alert))
+    assert consequences._BY_ACTION.keys() == ACTIONS.keys()
 
 
 @pytest.mark.parametrize(

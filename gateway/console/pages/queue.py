@@ -13,6 +13,7 @@ from gateway.commands.ports import LedgerUnavailable
 from gateway.console import urgency
 from gateway.console.pages.entry import refusal_of, verdict_in
 from gateway.console.visit import HOME, Visit, go_to
+from gateway.store.alerts import count_open_alerts, open_alerts
 from gateway.store.webhooks import read_webhooks
 from policies.ledger import PastLooks
 from policies.pasted import ENTRY_ID
@@ -21,6 +22,7 @@ from policies.verdicts import VerdictRefused
 from policies.webhooks import WebhookStatus
 
 _SHOWN = 100
+_ALERTS_SHOWN = 20
 _MOST_TICKED = 1000
 _LOOKS_AWAITED = 20
 _LOOK_PATIENCE = 6.0
@@ -28,7 +30,7 @@ _LOOK_PATIENCE = 6.0
 
 async def show(visit: Visit) -> web.Response:
     shown, counts = await urgency.top(visit.gateway, _SHOWN), await urgency.counts(visit.gateway)
-    alerts = await urgency.recent_alerts(visit.gateway)
+    alerts = await open_alerts(visit.gateway.database, _ALERTS_SHOWN)
     await visit.inventory.learn(
         [*(row.entry.command for row in shown), *(row.entry.command for row in alerts)]
     )
@@ -42,6 +44,7 @@ async def show(visit: Visit) -> web.Response:
         count=counts.total(),
         shown=len(shown),
         alerts=alerts,
+        open_alerts=sum((await count_open_alerts(visit.gateway.database)).values()),
         halted=sum(
             hook.status is not WebhookStatus.READY for hook in await read_webhooks(visit.gateway.database)
         ),

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from gateway.commands.ports import LedgerUnavailable
+from gateway.console import runs
+from gateway.console.consequences import consequence
 from gateway.console.visit import Visit, go_to, path_of
 from gateway.store.search import Filter
 from policies import refusals
 from policies.call import Answer, AskPlatform, Call, Preview, Send, Supersede, Wait
 from policies.entry import Entry, say
 from policies.problems import Problem
+from policies.states import State
 from policies.verdicts import VerdictRefused
 
 _LATER_SHOWN = 5
@@ -18,6 +21,8 @@ _HELD = say("Another command for the same equipment is unresolved. Settle that o
 _STOPPED = say("A stop came after it, and sending it again would undo that stop.")
 _REPLACED = say("A newer command came after it, and sending it again would undo that command.")
 _APPLIED = say("Nothing was sent: a last look found that it took effect after all.")
+_UNREAD = "?"
+"""Among the runs that an operator sends it despite, this stands for a list that could not be read."""
 _REFUSALS = {
     "BLOCKED": _HELD,
     "FORBIDDEN": say("Your token is limited to other robots or operations."),
@@ -91,20 +96,47 @@ async def _already_repeated(visit: Visit, repeat_id: str) -> Obstacle:
     return Obstacle(text, repeat.id)
 
 
+async def sent_since(visit: Visit, entry: Entry) -> list[Entry]:
+    """The latest entries for the same target, with their names learnt."""
+    since = Filter(target=entry.command.codes[0], since=entry.created_at)
+    later = [other for other in await visit.gateway.entries.page(since, _LATER_SHOWN) if other.id != entry.id]
+    await visit.inventory.learn(other.command for other in (entry, *later))
+    return later
+
+
+async def _doubles(visit: Visit, entry: Entry) -> list[runs.Run] | None:
+    """The runs that a cleared issue may have made after all. None if they cannot be read."""
+    if entry.command.action != "issue" or entry.state is State.NOT_SENT:
+        return []
+    listed = await runs.since(visit, entry)
+    return listed and [run for run in listed if run.owner in (None, entry.id)]
+
+
 async def ask(visit: Visit) -> web.Response:
     entry = await visit.entry()
     if obstacle := await obstacle_to(visit, entry):
         return _refuse(visit, entry, obstacle)
-    since = Filter(target=entry.command.codes[0], since=entry.created_at)
-    later = [other for other in await visit.gateway.entries.page(since, _LATER_SHOWN) if other.id != entry.id]
-    await visit.inventory.learn(other.command for other in (entry, *later))
-    return visit.page("repeat.html", entry=entry, later=later)
+    later, doubles = await sent_since(visit, entry), await _doubles(visit, entry)
+    despite = _UNREAD if doubles is None else ",".join(run.code for run in doubles)
+    effect = consequence(visit.words, entry.command, entry.baseline)
+    return visit.page(
+        "repeat.html", entry=entry, later=later, doubles=doubles, despite=despite, effect=effect
+    )
 
 
 async def send(visit: Visit) -> web.Response:
     gateway, language, entry = visit.gateway, visit.language, await visit.entry()
     if obstacle := await obstacle_to(visit, entry):
         return _refuse(visit, entry, obstacle)
+    doubles = await _doubles(visit, entry)
+    risks = {_UNREAD} if doubles is None else {run.code for run in doubles}
+    if not risks <= set(visit.form.get("despite", "").split(",")):
+        if obstacle := await obstacle_to(
+            visit, await visit.entry()
+        ):  # The run may be a colleague's repeat's.
+            return _refuse(visit, entry, obstacle)
+        visit.tell("bad", language.say("Nothing was sent: it could double a patrol. Read the warning."))
+        return go_to(f"{path_of(entry.id)}/repeat")
     try:
         call = await _repeat_call(visit, entry)
     except VerdictRefused as refused:

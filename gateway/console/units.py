@@ -1,0 +1,41 @@
+"""Lengths in a robot's evidence, which are in the road map's unit where the site has set that."""
+
+import math
+from dataclasses import dataclass
+
+from confirmers.settings import ConfirmSettings
+from gateway.console.language import Language
+
+_METRIC = {10: "mm", 1: "cm", 0.1: "dm", 0.01: "m"}
+"""By how many of it make a centimetre."""
+
+
+@dataclass(frozen=True, slots=True)
+class Units:
+    settings: ConfirmSettings
+    language: Language
+
+    def coordinate(self, value: float) -> str:
+        """As the road map and a go-to have it, so that it can be compared with them."""
+        unit, number = self.settings.position_unit or 1, f"{round(value, 3) + 0:.12g}"
+        if self.settings.position_reports == "cm" and unit in _METRIC:
+            return f"{number} {_METRIC[unit]}"
+        if unit == 1:
+            return self.language.say("{count} px", count=number)
+        return self.language.say("{count} map units", count=number)
+
+    def reported(self, length: float) -> float:
+        """In the unit that the robot reports."""
+        return length / (self.settings.position_unit or 1)
+
+    def distance(self, length: float) -> str:
+        reported = self.reported(length)
+        if self.settings.position_reports == "pixel":
+            return self.language.say("{count} px", count=round(reported))
+        return f"{reported:.0f} cm" if round(reported) < 100 else f"{round(reported / 100, 2):.12g} m"
+
+    def round_length(self, most: float) -> float:
+        """The longest 1, 2 or 5 times a power of ten of the reported unit that is no longer than `most`."""
+        power = 10.0 ** math.floor(math.log10(reported := self.reported(most)))
+        step = max((step for step in (2, 5) if step * power <= reported), default=1)
+        return step * power / self.reported(1)
