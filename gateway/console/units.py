@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from confirmers.settings import ConfirmSettings
 from gateway.console.language import Language
+from policies.entry import say
 
-_METRIC = {10: "mm", 1: "cm", 0.1: "dm", 0.01: "m"}
+_CM, _M, _PIXELS = say("{count} cm"), say("{count} m"), say("{count} px")
+_METRIC = {10: say("{count} mm"), 1: _CM, 0.1: say("{count} dm"), 0.01: _M}
 """By how many of it make a centimetre."""
 
 
@@ -19,9 +21,9 @@ class Units:
         """As the road map and a go-to have it, so that it can be compared with them."""
         unit, number = self.settings.position_unit or 1, f"{round(value, 3) + 0:.12g}"
         if self.settings.position_reports == "cm" and unit in _METRIC:
-            return f"{number} {_METRIC[unit]}"
+            return self.language.say(_METRIC[unit], count=number)
         if unit == 1:
-            return self.language.say("{count} px", count=number)
+            return self.language.say(_PIXELS, count=number)
         return self.language.say("{count} map units", count=number)
 
     def reported(self, length: float) -> float:
@@ -31,8 +33,10 @@ class Units:
     def distance(self, length: float) -> str:
         reported = self.reported(length)
         if self.settings.position_reports == "pixel":
-            return self.language.say("{count} px", count=round(reported))
-        return f"{reported:.0f} cm" if round(reported) < 100 else f"{round(reported / 100, 2):.12g} m"
+            return self.language.say(_PIXELS, count=round(reported))
+        if round(reported) < 100:
+            return self.language.say(_CM, count=round(reported))
+        return self.language.say(_M, count=format(round(reported / 100, 2), ".12g"))
 
     def round_length(self, most: float) -> float:
         """The longest 1, 2 or 5 times a power of ten of the reported unit that is no longer than `most`."""
