@@ -17,6 +17,7 @@ from gateway.api.openapi.pages import page_routes
 from gateway.api.routes import Route, redirect
 from gateway.api.table import NO_ROUTE, ROUTES, for_every_method
 from gateway.console.app import Console
+from gateway.console.notices import compose
 from gateway.console.visit import HOME
 from gateway.open_files import share_open_files
 from gateway.plugins import Plugin
@@ -75,7 +76,7 @@ async def serving(settings: Settings, plugins: Mapping[str, Plugin] | None = Non
     On the way out it drains commands in flight, stops listening, and answers the calls under way.
     """
     files = share_open_files(settings)
-    async with running(settings, plugins) as gateway:
+    async with running(settings, compose, plugins) as gateway:
         gateway.platform.most_stops = files.stops
         timing = settings.commands
         console, middleware = Console(gateway), Middleware(gateway)

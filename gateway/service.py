@@ -12,6 +12,7 @@ from gateway.clock import Clock
 from gateway.clock_check import ClockCheck
 from gateway.commands.ports import Lane
 from gateway.commands.service import CommandService
+from gateway.events.chat import Compose, NoticeSources
 from gateway.events.intake import Intake
 from gateway.events.reader import EventReader
 from gateway.events.watch import Watch
@@ -37,6 +38,7 @@ from gateway.store.events import EventLog
 from gateway.store.high_water import HighWaterMark
 from gateway.store.instance import Instance
 from gateway.store.ledger import SqlStore
+from gateway.store.notices import NoticeReader
 from gateway.store.retention import Retention
 from gateway.store.schema import migrate
 from gateway.store.stop_journal import FileJournal
@@ -53,7 +55,9 @@ _LONGEST_START = PATIENCE + 1
 
 
 class Gateway:
-    def __init__(self, settings: Settings, plugins: Mapping[str, Plugin], exits: AsyncExitStack) -> None:
+    def __init__(
+        self, settings: Settings, plugins: Mapping[str, Plugin], compose: Compose, exits: AsyncExitStack
+    ) -> None:
         """Each part's clean-up goes on `exits`, and so runs in the opposite order."""
         self.settings = settings
         self.clock = Clock()
@@ -130,8 +134,9 @@ class Gateway:
         self.watch = Watch(self.closing)
         exits.push_async_callback(self.watch.close)
         self.writer.on_events.append(self.events.notice)
+        notices = NoticeSources(NoticeReader(self.database, self.entries), self.inventory, compose)
         self.webhooks = Webhooks(
-            self.database, self.writer, self.events, self.clock, settings.webhooks, self.metrics
+            self.database, self.writer, self.events, self.clock, settings, self.metrics, notices
         )
         self.instance.jobs.append(self.webhooks.run)
         self.intake = Intake(self.writer, self.commands, self.clock, self.metrics, mask)
@@ -141,6 +146,7 @@ class Gateway:
             self.instance.jobs.append(partial(self.intake.consume, settings.rocketmq, broker))
         for link in self.links.values():
             link.listeners.append(self._announce)
+            notices.follow(link, self.clock)
         self._measure_standing()
 
     def _measure_standing(self) -> None:
@@ -180,13 +186,15 @@ async def _keep_ledger(gateway: Gateway) -> None:
 
 
 @asynccontextmanager
-async def running(settings: Settings, plugins: Mapping[str, Plugin] | None = None) -> AsyncIterator[Gateway]:
+async def running(
+    settings: Settings, compose: Compose, plugins: Mapping[str, Plugin] | None = None
+) -> AsyncIterator[Gateway]:
     """A gateway without its HTTP server. It starts without its database too, and then passes stops and queries.
 
     On the way out, commands in flight end and are recorded.
     """
     async with AsyncExitStack() as exits:
-        gateway = Gateway(settings, load_plugins() if plugins is None else plugins, exits)
+        gateway = Gateway(settings, load_plugins() if plugins is None else plugins, compose, exits)
         gateway.cameras.connect()
         await gateway.clock_check.start(gateway.sites[Lane.BASELINE], gateway.database.file)
 
@@ -204,6 +212,7 @@ async def running(settings: Settings, plugins: Mapping[str, Plugin] | None = Non
         exits.push_async_callback(tasks.close)
         tasks.spawn(gateway.tokens.run())
         tasks.spawn(gateway.token_use.keep_recording())
+        tasks.spawn(gateway.webhooks.watch_ledger())
         tasks.spawn(gateway.clock_check.run(gateway.sites[Lane.BASELINE], lambda: gateway.commands.is_idle))
         tasks.spawn(gateway.commands.stops.run())
         tasks.spawn(Monitor(gateway.platform, gateway.links["platform"]).run())

@@ -235,6 +235,10 @@ class WebhookSettings(Section):
         max_length=6,
         description="The pauses between the 7 attempts",
     )
+    remind_every: Seconds = Field(
+        900, ge=0, description="How often a [chat](chats.md) is reminded of what still waits; 0 for never"
+    )
+    down_after: Seconds = Field(60, ge=0, description="How long an outage lasts before a chat is told")
     secret_key: Credential | None = Field(
         None, description="Webhooks' secrets come from it. Instances on several hosts need the same one"
     )
@@ -309,7 +313,7 @@ class Settings(LedgerSettings):
     listen: str = Field("127.0.0.1:8080", description="`host:port`; port 0 takes any free one")
     public_url: str | None = Field(
         None,
-        description="Where callers reach the gateway, if [a proxy](deployment.md#under-a-path) adds a path",
+        description="Where it is reached: for links in chats, and [under a path](deployment.md#under-a-path)",
     )
     allowed_origins: Annotated[list[str], BeforeValidator(read_origins)] = Field(
         [], description="The origins of [browser pages](api.md#browser-pages) that may call the API"

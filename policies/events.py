@@ -116,6 +116,17 @@ class RobotAlarmEvent(_Event):
     data: RobotAlarm
 
 
+class Sample(View):
+    webhook_id: str
+
+
+class SampleEvent(_Event):
+    """Sent only to a webhook that an operator tests. It is not in the log."""
+
+    type: Literal["webhook.test"]
+    data: Sample
+
+
 _Kind = (
     LedgerEvent
     | AlertEvent
@@ -135,7 +146,7 @@ TYPES: tuple[str, ...] = tuple(
 )
 
 
-class Event(RootModel[Annotated[_Kind, Field(discriminator="type")]]):
+class Event(RootModel[Annotated[_Kind | SampleEvent, Field(discriminator="type")]]):
     """An item of a page, a WebSocket's message, and a webhook's body."""
 
 

@@ -5,19 +5,49 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from enum import StrEnum
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import Field
 
+from policies.entry import say
 from policies.views import View, moment
 
 LONGEST_RETRY_AFTER = 24 * 3600
 JITTER = 0.2
 """A pause is longer by up to this part of it, so that webhooks that failed together do not retry together."""
+LONGEST_CHAT_PAUSE = 300
+"""Seconds. A chat is never given up, since nobody would be told of that."""
+
+OVERRUN = say("Events that it waited for are no longer in the log.")
+KEY_CHANGED = say("The key that its secret came from is missing or has changed.")
+
+
+class Format(StrEnum):
+    """`standard` posts each event to a program. The others post notices to a chat."""
+
+    STANDARD = "standard"
+    WECOM = "wecom"
+    DINGTALK = "dingtalk"
+    FEISHU = "feishu"
+    SLACK = "slack"
+
+    @property
+    def is_chat(self) -> bool:
+        return self is not Format.STANDARD
+
+
+class Attempt(NamedTuple):
+    """How one POST went."""
+
+    error: str | None
+    """None if it was delivered."""
+    status: int | None = None
+    retry_after: str = ""
+    """In the header's syntax."""
 
 
 class WebhookStatus(StrEnum):
-    """Only a `ready` webhook is sent anything. `overrun` has lost events; in the other states they wait."""
+    """Only a `ready` webhook, or an `unreachable` chat, is sent anything. `overrun` has lost events."""
 
     READY = "ready"
     UNREACHABLE = "unreachable"
@@ -29,9 +59,14 @@ class WebhookStatus(StrEnum):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Webhook:
     id: str
+    format: Format = Format.STANDARD
+    language: str = "en"
     url: str
-    """Without its query."""
+    """Without its query, and for a chat without its path."""
+    sealed_path: str | None = None
     sealed_query: str
+    sealed_secret: str | None = None
+    """A chat's own signing secret."""
     types: Sequence[str]
     key_id: str
     """Names the key that its secret comes from."""
@@ -47,20 +82,41 @@ class Webhook:
     last_error: str | None = None
     next_try_at: float | None = None
     delivered_at: float | None = None
+    told_entries: Sequence[str] = ()
+    """The entries that a chat knows to be waiting for a person."""
+    told_links: Sequence[str] = ()
+    """The links that it knows to be down."""
+    reminded_at: float | None = None
+    """From when its next reminder is counted. None while it knows of nothing to be reminded of."""
+
+    @property
+    def is_served(self) -> bool:
+        """Whether deliveries are tried."""
+        is_retried = self.format.is_chat and self.status is WebhookStatus.UNREACHABLE
+        return self.status is WebhookStatus.READY or is_retried
 
     def delivered(self, cursor: int, now: float) -> Self:
-        return replace(self, cursor=cursor, failures=0, last_error=None, next_try_at=None, delivered_at=now)
+        return replace(self.recovered(), cursor=max(cursor, self.cursor), delivered_at=now)
 
-    def failed(
-        self, error: str, now: float, delays: Sequence[float], retry_after: str, chance: float
-    ) -> Self:
-        """The receiver's header `retry_after` can only lengthen the pause. `chance` is random, from 0 to 1."""
-        failed = replace(self, failures=self.failures + 1)
+    def failed(self, attempt: Attempt, now: float, delays: Sequence[float], chance: float) -> Self:
+        """The receiver's `Retry-After` can only lengthen the pause. `chance` is random, from 0 to 1."""
+        if attempt.status == 410:
+            return self.halted(WebhookStatus.DISABLED, attempt.error)
+        failed = replace(self, failures=self.failures + 1, last_error=attempt.error)
         if self.failures >= len(delays):
-            return failed.halted(WebhookStatus.UNREACHABLE, error)
-        delay = delays[self.failures] * (1 + JITTER * chance)
-        pause = max(delay, min(_asked_pause(retry_after, now), LONGEST_RETRY_AFTER))
-        return replace(failed, last_error=error, next_try_at=now + pause)
+            failed = failed.halted(WebhookStatus.UNREACHABLE, attempt.error)
+        if not failed.is_served:
+            return failed
+        delay = delays[self.failures] if self.failures < len(delays) else LONGEST_CHAT_PAUSE
+        delay = min(delay, LONGEST_CHAT_PAUSE) if self.format.is_chat else delay
+        asked = min(_asked_pause(attempt.retry_after, now), LONGEST_RETRY_AFTER)
+        return replace(failed, next_try_at=now + max(delay * (1 + JITTER * chance), asked))
+
+    def tested(self, error: str | None, now: float) -> Self:
+        """After a sample. It spends no attempt, and hides no failure of a real delivery."""
+        tested = self if error else replace(self, delivered_at=now)
+        is_failing = self.failures or self.status is not WebhookStatus.READY
+        return tested if is_failing and not error else replace(tested, last_error=error)
 
     def signing(self, now: float) -> Sequence[str]:
         """The ids of the secrets that a delivery is signed with."""
@@ -72,7 +128,7 @@ class Webhook:
             return replace(self, secret_ids=[secret_id], old_secrets_until=None)
         return replace(self, secret_ids=[secret_id, *self.signing(now)], old_secrets_until=now + overlap)
 
-    def halted(self, status: WebhookStatus, why: str) -> Self:
+    def halted(self, status: WebhookStatus, why: str | None) -> Self:
         return replace(self, status=status, last_error=why, next_try_at=None)
 
     def recovered(self) -> Self:
@@ -92,14 +148,17 @@ def _asked_pause(header: str, now: float) -> float:
 
 class WebhookView(View):
     id: str
-    url: str = Field(description="Without its query, which may be a credential")
-    types: list[str] = Field(description="Empty for all")
+    format: Format
+    language: str = Field(description="Of a chat's notices")
+    url: str = Field(description="Without its query, or a chat's path, which may be a credential")
+    has_signing_secret: bool = Field(description="Whether it has a chat's own")
+    types: list[str] = Field(description="Empty for all, or in a chat for what needs a person")
     status: WebhookStatus
     pending_count: int = Field(description="Events that wait for it")
     failures: int = Field(description="Failed attempts at the first of them")
-    last_error: str | None
+    last_error: str | None = Field(description="Of the last delivery or test, if that failed")
     next_try_at: datetime | None
-    delivered_at: datetime | None = Field(description="When it last took an event")
+    delivered_at: datetime | None = Field(description="When it last took an event, a notice or a sample")
     old_secrets_until: datetime | None = Field(
         description="After a rotation: when the earlier secrets stop signing"
     )
@@ -107,10 +166,13 @@ class WebhookView(View):
     created_by: str
 
     @classmethod
-    def of(cls, hook: Webhook, pending_count: int, **more: str) -> Self:
+    def of(cls, hook: Webhook, pending_count: int, **more: str | None) -> Self:
         return cls(
             id=hook.id,
+            format=hook.format,
+            language=hook.language,
             url=hook.url,
+            has_signing_secret=hook.sealed_secret is not None,
             types=list(hook.types),
             status=hook.status,
             pending_count=pending_count,
@@ -126,4 +188,12 @@ class WebhookView(View):
 
 
 class CreatedWebhook(WebhookView):
-    secret: str = Field(description="Verifies its deliveries. It is shown only here")
+    secret: str | None = Field(
+        description="Verifies its deliveries. It is shown only here. Null for a chat, and if mending kept it"
+    )
+
+
+class SampleResult(View):
+    delivered: bool
+    status: int | None = Field(description="The receiver's HTTP status, if it answered")
+    error: str | None = Field(description="As in `lastError`")

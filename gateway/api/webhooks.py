@@ -1,41 +1,17 @@
 """`/v1/webhooks`: an operator's subscriptions."""
 
-from typing import Annotated
-
 from aiohttp import web
-from pydantic import AfterValidator, Field
-from yarl import URL
+from pydantic import Field
 
 from gateway.api import inputs
 from gateway.api.answers import json_answer
 from gateway.api.routes import Exchange, Route
 from policies import fields as f
-from policies.events import TypePattern
 from policies.requests import Request
 from policies.rights import Role
+from policies.subscriptions import MendBody, WebhookBody
 from policies.views import View
-from policies.webhooks import CreatedWebhook, WebhookView
-
-
-def _receiver(text: str) -> str:
-    text = text.strip(f.BLANK)
-    try:
-        url = URL(text)
-        usable = url.scheme in ("http", "https") and url.host and " " not in url.host and url.port
-    except ValueError:
-        usable = False
-    if not usable or not text.isprintable():
-        raise ValueError("must start with http:// or https:// and name a host")
-    if url.user is not None or url.password is not None:
-        raise ValueError("must not hold a login: the signature tells the receiver who is calling")
-    return text
-
-
-class WebhookBody(Request):
-    url: Annotated[f.Text, AfterValidator(_receiver)]
-    types: list[TypePattern] = Field(
-        default_factory=list, max_length=50, description="Also `ledger.*` and the like. None means all"
-    )
+from policies.webhooks import CreatedWebhook, SampleResult, WebhookView
 
 
 class RecoverBody(Request):
@@ -58,7 +34,7 @@ def _id(exchange: Exchange) -> str:
 
 async def _create(exchange: Exchange) -> web.Response:
     body = await inputs.body_of(exchange, WebhookBody)
-    hook = await exchange.gateway.webhooks.create(body.url, body.types, exchange.caller.caller)
+    hook = await exchange.gateway.webhooks.create(body, exchange.caller.caller)
     exchange.logged["webhook"] = hook.id
     response = json_answer(hook, 201)
     response.headers.update(
@@ -79,6 +55,20 @@ async def _delete(exchange: Exchange) -> web.Response:
     await exchange.gateway.webhooks.delete(_id(exchange))
     exchange.logged["webhook"] = _id(exchange)
     return web.Response(status=204)
+
+
+async def _mend(exchange: Exchange) -> web.Response:
+    hook = await exchange.gateway.webhooks.mend(_id(exchange), await inputs.body_of(exchange, MendBody))
+    exchange.logged["webhook"] = hook.id
+    response = json_answer(hook)
+    response.headers["Cache-Control"] = "no-store"
+    return response
+
+
+async def _test(exchange: Exchange) -> web.Response:
+    result = await exchange.gateway.webhooks.test(_id(exchange))
+    exchange.logged |= {"webhook": _id(exchange), "delivered": result.delivered}
+    return json_answer(result)
 
 
 async def _recover(exchange: Exchange) -> web.Response:
@@ -107,8 +97,8 @@ ROUTES = [
         handler=_create,
         role=Role.OPERATOR,
         operation_id="createWebhook",
-        summary="Have events posted to a URL, from now on",
-        description="Deliveries follow Standard Webhooks, and come one at a time, in order.",
+        summary="Have events posted to a URL, or notices to a chat, from now on",
+        description="Events follow Standard Webhooks, and come one at a time, in order.",
         tag="webhooks",
         body=WebhookBody,
         answers={201: CreatedWebhook},
@@ -148,6 +138,31 @@ ROUTES = [
         tag="webhooks",
         answers={204: None},
         problems=_ONE,
+    ),
+    Route(
+        method="POST",
+        path="/v1/webhooks/{id}/test",
+        handler=_test,
+        role=Role.OPERATOR,
+        operation_id="testWebhook",
+        summary="Send it a sample, and tell what happened",
+        description="The answer is a 200 also if the sample was not delivered.",
+        tag="webhooks",
+        answers={200: SampleResult},
+        problems=("WEBHOOK_KEY_UNUSABLE", *_ONE),
+    ),
+    Route(
+        method="POST",
+        path="/v1/webhooks/{id}/mend",
+        handler=_mend,
+        role=Role.OPERATOR,
+        operation_id="mendWebhook",
+        summary="Change it, and deliver what has waited",
+        description="With `url`, this also ends `key_changed`. A standard webhook then gets a new secret.",
+        tag="webhooks",
+        body=MendBody,
+        answers={200: CreatedWebhook},
+        problems=("WEBHOOK_KEY_UNUSABLE", *_ONE),
     ),
     Route(
         method="POST",

@@ -78,8 +78,7 @@ _PRIVATE: list[tuple[str, str, Handler]] = [
     ("GET", "/report", report.ask),
     ("GET", "/report/page", report.show),
     ("GET", "/tokens", tokens.show),
-    ("GET", "/webhooks", webhooks.show),
-    ("POST", "/webhooks/{hook}/recover", webhooks.recover),
+    *webhooks.ROUTES,
     ("*", "/{rest:.+}", _not_found),
 ]
 

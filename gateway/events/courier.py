@@ -1,13 +1,13 @@
-"""Delivers one webhook's events, one at a time and in order, as https://www.standardwebhooks.com describes."""
+"""What delivering to any webhook takes: its key, its pauses, one attempt over HTTP, and saving how it stands."""
 
 import asyncio
 import contextlib
 import random
-import time
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 
 import aiohttp
-import standardwebhooks
 import structlog
 from prometheus_client import Counter
 from yarl import URL
@@ -16,21 +16,14 @@ from gateway.clock import Clock
 from gateway.commands.ports import LedgerUnavailable
 from gateway.events.keys import Key
 from gateway.events.reader import EventReader
-from gateway.settings import WebhookSettings
-from gateway.store.events import CursorGone, StoredEvent
+from gateway.settings import Settings
 from gateway.store.webhooks import row_to_save
 from gateway.store.writer import Writer
-from policies.events import Audience, types_of
-from policies.views import moment
-from policies.webhooks import Webhook, WebhookStatus
+from policies.webhooks import KEY_CHANGED, Attempt, Webhook, WebhookStatus
 
 log = structlog.get_logger()
 
-OVERRUN = "Events that it waited for are no longer in the log."
-KEY_CHANGED = "The key that its secret came from is missing or has changed."
-
-_PAGE = 100
-_SAVE_PLACE = 60.0
+SAVE_PLACE = 60.0
 """Seconds between saves of a place that moves only over unwanted events."""
 _HEADER_BYTES, _HEADERS = 64 * 1024, 512
 """HTTP sets no limit, and aiohttp's own would make a failure of a 2xx with one large cookie."""
@@ -43,17 +36,46 @@ class Depot:
     reader: EventReader
     writer: Writer
     clock: Clock
-    settings: WebhookSettings
+    settings: Settings
     deliveries: Counter
 
 
-class Courier:
+def new_session() -> aiohttp.ClientSession:
+    # A receiver may close a connection after any answer, and the next event would lose an attempt on it.
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(force_close=True),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers={
+            "Content-Type": "application/json",
+            "User-Agent": "station-gateway",
+            "Accept-Encoding": "identity",
+        },
+        auto_decompress=False,  # A 2xx counts, whatever its body says that it is.
+        max_line_size=_HEADER_BYTES,
+        max_field_size=_HEADER_BYTES,
+        max_headers=_HEADERS,
+    )
+
+
+class Courier(ABC):
+    """Serves one webhook. A subclass knows its format."""
+
     def __init__(self, hook: Webhook, key: Key | None, depot: Depot) -> None:
         self.hook = hook
         self._key = key
         self._depot = depot
-        self._audience = Audience(types_of(hook.types), sees_all=True)
         self._resumed = asyncio.Event()
+
+    @abstractmethod
+    async def _deliver(self, http: aiohttp.ClientSession, key: Key) -> None:
+        """Wait a while for something to deliver, and deliver it."""
+
+    @abstractmethod
+    async def send_sample(self, key: Key) -> Attempt:
+        """Beside the deliveries, and without changing the webhook."""
+
+    async def note_sample(self, key: Key, attempt: Attempt) -> None:
+        await self._save(self.hook.tested(attempt.error, self._depot.clock.now()))
 
     async def resume(self, key: Key, cursor: int) -> Webhook:
         """Try at once, with all attempts to spend. A delivery under way is left to end."""
@@ -71,15 +93,7 @@ class Courier:
         await self._save(self.hook.halted(status, why))
 
     async def run(self) -> None:
-        # A receiver may close a connection after any answer, and the next event would lose an attempt on it.
-        async with aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(force_close=True),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,  # Only the status counts, whatever the body is.
-            max_line_size=_HEADER_BYTES,
-            max_field_size=_HEADER_BYTES,
-            max_headers=_HEADERS,
-        ) as http:
+        async with new_session() as http:
             while True:
                 try:
                     await self._take_step(http)
@@ -89,18 +103,18 @@ class Courier:
     async def _take_step(self, http: aiohttp.ClientSession) -> None:
         hook, key = self.hook, self._key
         if key is None or key.id != hook.key_id:
-            if hook.status is WebhookStatus.READY:
+            if hook.is_served:
                 await self.halt(WebhookStatus.KEY_CHANGED, KEY_CHANGED)
             else:
                 await self._rest(None)
         elif hook.status is WebhookStatus.KEY_CHANGED:
             await self._save(hook.recovered())
-        elif hook.status is not WebhookStatus.READY:
+        elif not hook.is_served:
             await self._rest(None)
         elif (pause := (hook.next_try_at or 0) - self._depot.clock.now()) > 0:
             await self._rest(pause)
         else:
-            await self._deliver_page(http, key)
+            await self._deliver(http, key)
 
     async def _rest(self, seconds: float | None) -> None:
         self._resumed.clear()
@@ -108,65 +122,45 @@ class Courier:
             async with asyncio.timeout(seconds):
                 await self._resumed.wait()
 
-    async def _deliver_page(self, http: aiohttp.ClientSession, key: Key) -> None:
-        began = self.hook.cursor
-        try:
-            page = await self._depot.reader.page(began, self._audience, _PAGE, _SAVE_PLACE)
-        except CursorGone:
-            if self.hook.cursor == began:  # Or else an operator has just moved it on.
-                await self.halt(WebhookStatus.OVERRUN, OVERRUN)
-            return
-        for event in page.events:
-            if not await self._deliver(http, key, event):
-                return
-        if page.cursor > self.hook.cursor:
-            await self._save(replace(self.hook, cursor=page.cursor))
+    def _url(self, key: Key) -> URL:
+        hook = self.hook
+        path = key.unseal(hook.sealed_path) if hook.sealed_path else ""
+        return URL(f"{hook.url}{path}?{key.unseal(hook.sealed_query)}", encoded=True)
 
-    async def _deliver(self, http: aiohttp.ClientSession, key: Key, event: StoredEvent) -> bool:
-        depot, status, retry_after = self._depot, 0, ""
+    async def _post(
+        self,
+        http: aiohttp.ClientSession,
+        url: URL,
+        body: bytes,
+        headers: Mapping[str, str],
+        judge: Callable[[aiohttp.ClientResponse], Awaitable[Attempt]],
+    ) -> Attempt:
+        timeout = self._depot.settings.webhooks.timeout
         try:
-            async with asyncio.timeout(depot.settings.timeout), self._post(http, key, event) as response:
-                status, retry_after = response.status, response.headers.get("Retry-After", "")
-            error = f"HTTP {status}"
+            async with (
+                asyncio.timeout(timeout),
+                http.post(url, data=body, headers=headers, allow_redirects=False) as response,
+            ):
+                attempt = await judge(response)
         except TimeoutError:
-            error = f"No answer in {depot.settings.timeout:g} s"
+            attempt = Attempt(f"No answer in {timeout:g} s")
         except aiohttp.ClientResponseError:
-            error = "The answer is not valid HTTP"
+            attempt = Attempt("The answer is not valid HTTP")
         except (aiohttp.ClientError, OSError, ValueError) as failure:
-            error = type(failure).__name__  # Its text quotes the URL.
-        delivered, now = 200 <= status < 300, depot.clock.now()
-        depot.deliveries.labels("delivered" if delivered else "failed").inc()
-        if delivered:
-            await self._save(self.hook.delivered(max(event.cursor, self.hook.cursor), now))
-            return True
-        log.warning("webhook delivery failed", webhook=self.hook.id, eventId=event.id, error=error)
-        if status == 410:
-            await self.halt(WebhookStatus.DISABLED, error)
-        else:
-            await self._save(
-                self.hook.failed(error, now, depot.settings.retry_delays, retry_after, random.random())
+            attempt = Attempt(type(failure).__name__)  # Its text quotes the URL.
+        self._depot.deliveries.labels("failed" if attempt.error else "delivered").inc()
+        if attempt.error:
+            log.warning(
+                "webhook delivery failed",
+                webhook=self.hook.id,
+                eventId=headers.get("webhook-id"),
+                error=attempt.error,
             )
-        return False
+        return attempt
 
-    def _post(
-        self, http: aiohttp.ClientSession, key: Key, event: StoredEvent
-    ) -> contextlib.AbstractAsyncContextManager[aiohttp.ClientResponse]:
-        hook, sent_at = self.hook, int(time.time())  # The receiver compares it with a real clock.
-        signatures = (
-            standardwebhooks.Webhook(key.secret(secret_id)).sign(
-                event.id, moment(sent_at), event.json.decode()
-            )
-            for secret_id in hook.signing(self._depot.clock.now())
-        )
-        headers = {
-            "Content-Type": "application/json",
-            "User-Agent": "station-gateway",
-            "webhook-id": event.id,
-            "webhook-timestamp": str(sent_at),
-            "webhook-signature": " ".join(signatures),
-        }
-        url = URL(f"{hook.url}?{key.unseal(hook.sealed_query)}", encoded=True)
-        return http.post(url, data=event.json, headers=headers, allow_redirects=False)
+    async def _note_failure(self, attempt: Attempt) -> None:
+        now, delays = self._depot.clock.now(), self._depot.settings.webhooks.retry_delays
+        await self._save(self.hook.failed(attempt, now, delays, random.random()))
 
     async def _save(self, hook: Webhook) -> None:
         if hook.status is not self.hook.status:

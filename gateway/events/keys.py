@@ -26,9 +26,9 @@ class Key:
     def secret(self, secret_id: str) -> str:
         return "whsec_" + base64.b64encode(self._derive(f"secret/{secret_id}")).decode()
 
-    def seal(self, query: str) -> str:
-        """A URL's query often holds a token."""
-        return self._cipher.encrypt(query.encode()).decode()
+    def seal(self, text: str) -> str:
+        """Encrypt a part of a URL that may hold a token, or a chat's signing secret."""
+        return self._cipher.encrypt(text.encode()).decode()
 
     def unseal(self, sealed: str) -> str:
         return self._cipher.decrypt(sealed).decode()

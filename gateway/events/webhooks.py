@@ -2,25 +2,38 @@
 
 import asyncio
 import secrets
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from yarl import URL
 
 from gateway.clock import Clock
 from gateway.commands.ports import LedgerUnavailable
-from gateway.events.courier import KEY_CHANGED, OVERRUN, Courier, Depot
+from gateway.events.chat import LOOK, ChatCourier, NoticeSources
+from gateway.events.courier import Courier, Depot
 from gateway.events.keys import Key, KeyPlace
 from gateway.events.reader import EventReader
-from gateway.settings import WebhookSettings
+from gateway.events.standard import StandardCourier
+from gateway.settings import Settings
 from gateway.store.database import Database
-from gateway.store.webhooks import read_webhooks, row_to_add, row_to_remove
+from gateway.store.webhooks import read_webhooks, row_to_add, row_to_remove, row_to_save
 from gateway.store.writer import Writer
 from gateway.tasks import Tasks
 from gateway.telemetry import Metrics
 from policies.events import types_of
+from policies.notices import OUTAGES, chat_types
 from policies.problems import Problem
-from policies.webhooks import CreatedWebhook, Webhook, WebhookStatus, WebhookView
+from policies.subscriptions import MendBody, WebhookBody, require_fit
+from policies.validation import Fault, Invalid
+from policies.webhooks import (
+    KEY_CHANGED,
+    OVERRUN,
+    CreatedWebhook,
+    SampleResult,
+    Webhook,
+    WebhookStatus,
+    WebhookView,
+)
 
 MAX_WEBHOOKS = 100
 MAX_SECRETS = 10
@@ -35,15 +48,19 @@ class Webhooks:
         writer: Writer,
         reader: EventReader,
         clock: Clock,
-        settings: WebhookSettings,
+        settings: Settings,
         metrics: Metrics,
+        notices: NoticeSources,
     ) -> None:
         deliveries = metrics.counter("webhook_deliveries", "Attempts on webhooks", "result")
         self._depot = Depot(reader, writer, clock, settings, deliveries)
         self._database = database
         self._log = reader.log
-        self._key_place = KeyPlace(settings, database.file)
+        self._key_place = KeyPlace(settings.webhooks, database.file)
+        self._notices = notices
         self._couriers: dict[str, tuple[Courier, asyncio.Task[None]]] = {}
+        self._chats: dict[str, ChatCourier] = {}
+        """They outlast the loss of the ledger, to tell of it."""
         self._tasks = Tasks()
         self._turn = asyncio.Lock()
         self._is_running = False
@@ -61,6 +78,18 @@ class Webhooks:
             self._couriers.clear()
             await self._tasks.close()
 
+    async def watch_ledger(self) -> None:
+        """Tell the chats when the ledger is down, which ends `run`. It lasts as long as the process."""
+        told_at: dict[str, float | None] = {}
+        while True:
+            await asyncio.sleep(LOOK)
+            chats = dict(self._chats)
+            tellings = (chat.tell_of_ledger(told_at.get(hook_id)) for hook_id, chat in chats.items())
+            told_at = dict(zip(chats, await asyncio.gather(*tellings), strict=True))
+            is_back = self._notices.uptimes["ledger"].is_back(self._depot.clock.now())
+            if is_back and not self._is_running and not any(told_at.values()):
+                self._chats.clear()  # They are another instance's now.
+
     async def _take_up(self) -> bool:
         async with self._turn:
             try:
@@ -68,6 +97,7 @@ class Webhooks:
             except LedgerUnavailable:
                 return False
             key = await asyncio.to_thread(self._key_place.read) if hooks else None
+            self._chats.clear()
             for hook in hooks:
                 self._dispatch(hook, key)
             self._is_running = True
@@ -84,37 +114,70 @@ class Webhooks:
                 return WebhookView.of(hook, await self._pending(hook))
         raise Problem("NOT_FOUND", _NO_SUCH)
 
-    async def create(self, url: str, types: Sequence[str], operator: str) -> CreatedWebhook:
-        """It gets the events from now on."""
+    async def create(self, body: WebhookBody, operator: str) -> CreatedWebhook:
+        """It gets the events from now on. A chat also hears of what is waiting already."""
+        require_fit(body, body.format)
         async with self._turn:
             self._require_running()
             if len(self._couriers) >= MAX_WEBHOOKS:
                 raise Problem("INVALID_REQUEST", f"There are {MAX_WEBHOOKS} webhooks already. Delete one.")
-            if (key := await asyncio.to_thread(self._key_place.read_or_make)) is None:
-                cause = f"The key file {self._key_place.file} cannot be made or read"
-                raise Problem("WEBHOOK_KEY_UNUSABLE", f"{cause}. Mend that, or set webhooks.secret_key.")
-            hook_id, address = f"wh_{secrets.token_hex(12)}", URL(url)
+            key, hook_id = await self._usable_key(), f"wh_{secrets.token_hex(12)}"
             hook = Webhook(
                 id=hook_id,
-                url=str(address.with_query(None).with_fragment(None)),
-                sealed_query=key.seal(address.raw_query_string),
-                types=types,
+                format=body.format,
+                language=body.language,
+                url="",
+                sealed_query="",
+                sealed_secret=key.seal(body.signing_secret) if body.signing_secret else None,
+                types=body.types,
                 key_id=key.id,
                 secret_ids=[hook_id],
                 created_at=self._depot.clock.now(),
                 created_by=operator,
                 cursor=await self._log.newest(),
             )
+            hook = _addressed(hook, body.url, key)
             await self._depot.writer.write([row_to_add(hook)])
-            if self._is_running:
-                self._dispatch(hook, key)
-        return CreatedWebhook.of(hook, 0, secret=key.secret(hook_id))
+            self._dispatch_if_running(hook, key)
+        return CreatedWebhook.of(hook, 0, secret=None if hook.format.is_chat else key.secret(hook_id))
+
+    async def mend(self, hook_id: str, body: MendBody) -> CreatedWebhook:
+        """Change it and try it at once. It keeps its place, so what has waited for it is delivered.
+
+        If its key is lost, its URL must be given again, and a standard one gets a new secret.
+        """
+        async with self._turn:
+            courier, task = self._find(hook_id)
+            require_fit(body, courier.hook.format)
+            key = await (self._usable_key() if body.url else self._key_of(courier.hook))
+            has_new_key = key.id != courier.hook.key_id
+            if has_new_key and courier.hook.sealed_secret and body.signing_secret is None:
+                raise Invalid(Fault("signingSecret", "is required, since the key that sealed it is lost"))
+            pending = await self._pending(courier.hook)
+            task.cancel()
+            hook = _mended(courier.hook, body, key)
+            saving = self._depot.writer.write([row_to_save(hook)])
+            self._dispatch_if_running(hook, key)
+            await saving
+        is_shown = has_new_key and not hook.format.is_chat
+        return CreatedWebhook.of(hook, pending, secret=key.secret(hook.secret_ids[0]) if is_shown else None)
+
+    async def test(self, hook_id: str) -> SampleResult:
+        """Send it a sample now, whatever its status."""
+        courier, _ = self._find(hook_id)
+        key = await self._key_of(courier.hook)
+        attempt = await courier.send_sample(key)
+        async with self._turn:
+            if self._find(hook_id)[0] is courier:  # Or else it has been mended meanwhile.
+                await courier.note_sample(key, attempt)
+        return SampleResult(delivered=not attempt.error, status=attempt.status, error=attempt.error)
 
     async def delete(self, hook_id: str) -> None:
         async with self._turn:
             _, task = self._find(hook_id)
             await self._depot.writer.write([row_to_remove(hook_id)])
             self._couriers.pop(hook_id, None)
+            self._chats.pop(hook_id, None)
             task.cancel()
             await asyncio.wait([task])
 
@@ -124,7 +187,7 @@ class Webhooks:
             courier, _ = self._find(hook_id)
             key = await self._key_of(courier.hook)
             cursor = courier.hook.cursor
-            if not await self._log.has(cursor):
+            if not courier.hook.format.is_chat and not await self._log.has(cursor):
                 if not accept_gap:
                     await courier.halt(WebhookStatus.OVERRUN, OVERRUN)
                     raise Problem("CURSOR_GONE", f"{OVERRUN} Recover with acceptGap to go on without them.")
@@ -136,6 +199,10 @@ class Webhooks:
         """Give it a new secret. The earlier ones sign beside it for `overlap` seconds."""
         async with self._turn:
             courier, _ = self._find(hook_id)
+            if courier.hook.format.is_chat:
+                raise Problem(
+                    "INVALID_REQUEST", "A chat makes its own secret. Mend the webhook to give the new one."
+                )
             key = await self._key_of(courier.hook)
             pending = await self._pending(courier.hook)
             if overlap and len(courier.hook.signing(self._depot.clock.now())) >= MAX_SECRETS:
@@ -145,15 +212,29 @@ class Webhooks:
             await courier.rotate(secret_id, overlap)
             return CreatedWebhook.of(courier.hook, pending, secret=key.secret(secret_id))
 
+    async def _usable_key(self) -> Key:
+        if (key := await asyncio.to_thread(self._key_place.read_or_make)) is None:
+            cause = f"The key file {self._key_place.file} cannot be made or read"
+            raise Problem("WEBHOOK_KEY_UNUSABLE", f"{cause}. Mend that, or set webhooks.secret_key.")
+        return key
+
     async def _key_of(self, hook: Webhook) -> Key:
         key = await asyncio.to_thread(self._key_place.read)
         if key is None or key.id != hook.key_id:
-            remedy = "Put the old key back, or delete the webhook and make it anew."
+            remedy = "Put the old key back, or mend the webhook with its URL."
             raise Problem("WEBHOOK_KEY_UNUSABLE", f"{KEY_CHANGED} {remedy}")
         return key
 
+    def _dispatch_if_running(self, hook: Webhook, key: Key) -> None:
+        if self._is_running:
+            self._dispatch(hook, key)
+
     def _dispatch(self, hook: Webhook, key: Key | None) -> None:
-        courier = Courier(hook, key, self._depot)
+        courier: Courier
+        if hook.format.is_chat:
+            courier = self._chats[hook.id] = ChatCourier(hook, key, self._depot, self._notices)
+        else:
+            courier = StandardCourier(hook, key, self._depot)
         self._couriers[hook.id] = courier, self._tasks.spawn(courier.run())
 
     def _require_running(self) -> None:
@@ -167,7 +248,33 @@ class Webhooks:
         return self._couriers[hook_id]
 
     async def _pending(self, hook: Webhook) -> int:
-        return await self._log.count(hook.cursor, types_of(hook.types))
+        types = chat_types(hook.types) - {OUTAGES} if hook.format.is_chat else types_of(hook.types)
+        return await self._log.count(hook.cursor, types)
 
     def _count(self, status: WebhookStatus) -> int:
         return sum(courier.hook.status is status for courier, _ in self._couriers.values())
+
+
+def _addressed(hook: Webhook, url: str, key: Key) -> Webhook:
+    """The webhook at that URL, with the parts sealed that may hold a credential."""
+    address = URL(url)
+    shown = address.origin() if hook.format.is_chat else address.with_query(None).with_fragment(None)
+    return replace(
+        hook,
+        url=str(shown),
+        sealed_path=key.seal(address.raw_path) if hook.format.is_chat else None,
+        sealed_query=key.seal(address.raw_query_string),
+    )
+
+
+def _mended(hook: Webhook, body: MendBody, key: Key) -> Webhook:
+    types = hook.types if body.types is None else body.types
+    if body.url or types != hook.types:  # It may be another group, which has been told nothing.
+        hook = replace(hook, told_entries=(), told_links=(), reminded_at=None)
+    if body.url:
+        hook = replace(_addressed(hook, body.url, key), delivered_at=None)
+    if body.signing_secret is not None:
+        hook = replace(hook, sealed_secret=key.seal(body.signing_secret) if body.signing_secret else None)
+    if key.id != hook.key_id:
+        hook = replace(hook.rotated(secrets.token_hex(12), 0, 0), key_id=key.id)
+    return replace(hook.recovered(), types=types, language=body.language or hook.language)

@@ -327,6 +327,13 @@ class WebhookRow(SQLModel, table=True):
     delivered_at: float | None = seconds()
     secret_ids: str = Field(sa_column_kwargs={"server_default": ""})
     old_secrets_until: float | None = seconds()
+    format: str = Field(sa_column_kwargs={"server_default": "standard"})
+    language: str = Field(sa_column_kwargs={"server_default": "en"})
+    sealed_path: str | None
+    sealed_secret: str | None
+    told_entries: str = Field(sa_column_kwargs={"server_default": ""})
+    told_links: str = Field(sa_column_kwargs={"server_default": ""})
+    reminded_at: float | None = seconds()
 
 
 class MessageIdRow(SQLModel, table=True):

@@ -1,16 +1,17 @@
 """Webhooks' rows."""
 
-from dataclasses import asdict
+from dataclasses import fields
+from typing import Any
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import RowMapping, bindparam, delete, insert, select, update
 
 from gateway.store.database import Database
 from gateway.store.tables import webhooks
 from gateway.store.writer import Row
-from policies.webhooks import Webhook, WebhookStatus
+from policies.webhooks import Format, Webhook, WebhookStatus
 
-_CHANGING = ("cursor", "status", "failures", "last_error", "next_try_at", "delivered_at", "old_secrets_until")
-_LISTS = ("types", "secret_ids")
+_NAMES = [field.name for field in fields(Webhook)]
+_LISTS = ("types", "secret_ids", "told_entries", "told_links")
 _ADD = insert(webhooks)
 _SAVE = update(webhooks).where(webhooks.c.id == bindparam("hook"))
 _REMOVE = delete(webhooks).where(webhooks.c.id == bindparam("hook"))
@@ -19,21 +20,25 @@ _REMOVE = delete(webhooks).where(webhooks.c.id == bindparam("hook"))
 async def read_webhooks(database: Database) -> list[Webhook]:
     async with database.reading() as connection:
         rows = await connection.execute(select(webhooks).order_by(webhooks.c.created_at))
-    return [
-        Webhook(
-            **{**row, **{name: row[name].split() for name in _LISTS}, "status": WebhookStatus(row["status"])}
-        )
-        for row in rows.mappings()
-    ]
+    return [_webhook_of(row) for row in rows.mappings()]
+
+
+def _webhook_of(row: RowMapping) -> Webhook:
+    named = {"status": WebhookStatus(row["status"]), "format": Format(row["format"])}
+    return Webhook(**{**row, **{name: row[name].split() for name in _LISTS}, **named})
+
+
+def _values(hook: Webhook) -> dict[str, Any]:
+    return {name: " ".join(getattr(hook, name)) if name in _LISTS else getattr(hook, name) for name in _NAMES}
 
 
 def row_to_add(hook: Webhook) -> Row:
-    return _ADD, asdict(hook) | {name: " ".join(getattr(hook, name)) for name in _LISTS}
+    return _ADD, _values(hook)
 
 
 def row_to_save(hook: Webhook) -> Row:
-    changed = {name: getattr(hook, name) for name in _CHANGING}
-    return _SAVE, {"hook": hook.id, "secret_ids": " ".join(hook.secret_ids), **changed}
+    values = _values(hook)
+    return _SAVE, {"hook": values.pop("id"), **values}
 
 
 def row_to_remove(hook_id: str) -> Row:

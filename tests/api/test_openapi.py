@@ -125,6 +125,8 @@ async def test_the_gateways_own_answers_conform(site):
     path = conforms("createWebhook", hook, 201).headers["Location"]
     conforms("listWebhooks", await site.get("/v1/webhooks"), 200)
     conforms("recoverWebhook", await site.post(f"{path}/recover"), 200)
+    conforms("testWebhook", await site.post(f"{path}/test"), 200)
+    conforms("mendWebhook", await site.post(f"{path}/mend", {"types": ["task.*"]}), 200)
     conforms("rotateWebhookSecret", await site.post(f"{path}/rotate"), 200)
     conforms("deleteWebhook", await site.request("DELETE", path), 204)
     conforms("getWebhook", await site.get(path), 404)

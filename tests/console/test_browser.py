@@ -160,7 +160,15 @@ async def test_the_demos_link_opens_a_full_queue_and_no_page_has_a_serious_acces
             await site.clear(ids["charge"])
             await site.post("/v1/webhooks", {"url": f"{site.url}/nowhere", "types": ["status.changed"]})
             pages = [f"/entries/{ids[action]}" for action in ("go_to", "camera_reset", "charge")]
-            for path in ("", *pages, f"{pages[-1]}/repeat", "/history", "/webhooks", "/nowhere"):
+            for path in (
+                "",
+                *pages,
+                f"{pages[-1]}/repeat",
+                "/history",
+                "/webhooks",
+                "/webhooks/new",
+                "/nowhere",
+            ):
                 await tab.goto(f"/console{path}")
                 faults += await faults_of(tab)
             await tab.close()

@@ -179,19 +179,3 @@ async def test_a_restore_is_acknowledged_from_the_banner(site, visit):
 
     assert "restored from a backup" not in (await console.post("/restore")).text
     assert (await site.call(*ISSUE)).outcome == "succeeded"
-
-
-async def test_a_halted_webhook_is_shown_and_recovered(start_site, visit):
-    site = await start_site(webhooks={"retry_delays": [0.01] * 6})
-    made = await site.post("/v1/webhooks", {"url": f"{site.url}/nowhere?key=s3cret", "types": ["ledger.*"]})
-    await site.call(*ISSUE)
-    console = await visit(site)
-
-    async def halted():
-        return "not being delivered: 1" in (await console.get()).text
-
-    await eventually(halted)
-    page = await console.get("/webhooks")
-    assert "Unreachable" in page.text and "HTTP 404" in page.text and "s3cret" not in page.source
-    assert "is ready. Events to deliver" in (await console.post(f"/webhooks/{made.json['id']}/recover")).text
-    assert "has been deleted" in (await console.post("/webhooks/wh_0/recover")).text

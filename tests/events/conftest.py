@@ -1,5 +1,6 @@
 import pytest
 
+from tests.events.chats import Chats
 from tests.events.support import Receiver, web_server
 from tests.rocketmq.broker import cluster
 
@@ -18,3 +19,10 @@ async def receiver():
     receiver = Receiver()
     async with web_server(receiver.handle) as receiver.url:
         yield receiver
+
+
+@pytest.fixture
+async def chats():
+    chats = Chats()
+    async with web_server(chats.handle) as chats.url:
+        yield chats

@@ -11,7 +11,9 @@ from contextlib import closing
 
 import pytest
 from sqlalchemy import text
+from standardwebhooks import Webhook
 
+from gateway.events.keys import Key
 from gateway.store import backup
 from gateway.store.backup import restore
 from gateway.store.bindings import rebind
@@ -22,6 +24,7 @@ from gateway.store.webhooks import read_webhooks
 from policies.custody import UNKNOWN_SITE
 from policies.states import State
 from tests.api.test_as_written import ROUND, SHORT_ROUND, SPELLINGS
+from tests.events.support import Receiver, alarms, web_server
 from tests.processes import ROOT
 from tests.rules.support import QUIET
 from tests.site import ISSUE, PATIENCE, UNRESOLVED, eventually
@@ -162,11 +165,30 @@ async def test_tokens_and_webhooks_of_format_0001_still_work(empty_database, sta
     assert site.gateway.permits.of(site.gateway.tokens.by_id("old")) is None  # It has no limits.
     [webhook] = (await site.get("/v1/webhooks")).json["items"]
     [stored] = await read_webhooks(empty_database)
+    assert (webhook["format"], stored.sealed_path, stored.told_entries) == ("standard", None, [])
     assert stored.secret_ids == [webhook["id"]]  # Its secret was derived from its id, and stays the same.
     assert (webhook["types"], (await site.request("DELETE", f"/v1/webhooks/{webhook['id']}")).status) == (
         ["robot.alarm"],
         204,
     )
+
+
+async def test_a_webhook_of_format_0001_is_delivered_to_as_before(empty_database, start_site, tmp_path):
+    await in_format_0001(empty_database, tmp_path / "kept.db")
+    key, receiver = Key(b"k" * 32), Receiver()
+    async with web_server(receiver.handle) as url:
+        async with empty_database.transaction() as connection:
+            hook_id = await connection.scalar(
+                text(
+                    "UPDATE webhooks SET url = :url, sealed_query = :query, key_id = :key, status = 'ready',"
+                    " next_try_at = NULL, cursor = (SELECT max(cursor) FROM events) RETURNING id"
+                ),
+                {"url": f"{url}/in", "query": key.seal("a=1"), "key": key.id},
+            )
+        await alarms(await start_site(plugins={}, webhooks={"secret_key": "k" * 32}), [1])
+        [delivery] = await eventually(lambda: receiver.deliveries)
+    assert delivery.path == "/in?a=1"
+    assert Webhook(key.secret(hook_id)).verify(delivery.body, delivery.headers)["type"] == "robot.alarm"
 
 
 async def test_a_backup_of_format_0001_does_not_pass_for_the_site_that_it_is_restored_at(

@@ -43,6 +43,7 @@ REQUESTS: dict[str, Json] = {
         "url": "https://alerts.example.com/station",
         "types": ["ledger.needs_review", "robot.*"],
     },
+    "mendWebhook": {"url": "https://alerts.example.com/station-2"},
     "recoverWebhook": {},
     "rotateWebhookSecret": {"overlap": 86400},
 }

@@ -19,7 +19,6 @@ from policies.ledger import PastLooks
 from policies.pasted import ENTRY_ID
 from policies.states import IN_DOUBT, State
 from policies.verdicts import VerdictRefused
-from policies.webhooks import WebhookStatus
 
 _SHOWN = 100
 _ALERTS_SHOWN = 20
@@ -45,9 +44,7 @@ async def show(visit: Visit) -> web.Response:
         shown=len(shown),
         alerts=alerts,
         open_alerts=sum((await count_open_alerts(visit.gateway.database)).values()),
-        halted=sum(
-            hook.status is not WebhookStatus.READY for hook in await read_webhooks(visit.gateway.database)
-        ),
+        halted=sum(bool(hook.last_error) for hook in await read_webhooks(visit.gateway.database)),
     )
 
 

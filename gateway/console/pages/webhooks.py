@@ -1,44 +1,241 @@
-"""How each webhook stands, and making one ready again."""
+"""How each webhook stands, and making, testing, mending and deleting one."""
+
+import re
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 from aiohttp import web
 
+from gateway.console.language import Language
 from gateway.console.visit import HOME, Visit, go_to
+from gateway.events.webhooks import MAX_WEBHOOKS
+from policies.chats import SERVICES
 from policies.entry import say
+from policies.events import TYPES
+from policies.notices import CHAT_TYPES
 from policies.problems import Problem
-from policies.webhooks import WebhookStatus
+from policies.subscriptions import MendBody, WebhookBody
+from policies.validation import Invalid, validate
+from policies.webhooks import KEY_CHANGED, OVERRUN, CreatedWebhook, Format, WebhookStatus, WebhookView
 
-_STATUSES = {
-    WebhookStatus.READY: (say("Ready"), None),
+Handler = Callable[[Visit], Awaitable[web.StreamResponse]]
+
+
+class Condition(NamedTuple):
+    name: str
+    tone: str
+    """The class of its badge."""
+    advice: str | None = None
+
+
+_LIST = f"{HOME}/webhooks"
+_FORMATS = {
+    Format.WECOM: say("WeCom"),
+    Format.DINGTALK: say("DingTalk"),
+    Format.FEISHU: say("Feishu"),
+    Format.SLACK: say("Slack"),
+    Format.STANDARD: say("A program"),
+}
+_RETRIED = say("The gateway keeps trying. Mend what is wrong, then test it.")
+_HALTED = {
     WebhookStatus.UNREACHABLE: (
         say("Unreachable"),
         say("Its receiver failed every attempt. Mend that, then recover it."),
     ),
     WebhookStatus.DISABLED: (say("Disabled"), say("Its receiver answered that it wants no more events.")),
-    WebhookStatus.OVERRUN: (say("Events lost"), say("Events that it waited for are no longer in the log.")),
+    WebhookStatus.OVERRUN: (say("Events lost"), OVERRUN),
     WebhookStatus.KEY_CHANGED: (
         say("Key changed"),
-        say("The key that its secret came from is missing or has changed."),
+        say(
+            "The key that its secret came from is missing or has changed. Put the old key file back and recover "
+            "it, or mend it by entering its address again. What waits for it is kept."
+        ),
     ),
 }
+_ERRORS = {
+    "No answer": say("The receiver did not answer in time."),
+    "The answer is not": say("The answer is not valid HTTP."),
+    "ClientConnectorDNS": say("The receiver's host name was not found."),
+    "ClientConnector(Certificate|SSL)": say("The receiver's certificate or encryption was not accepted."),
+    "ClientConnector": say("No connection to the receiver could be made."),
+    "HTTP|Code": say("The receiver refused it."),
+    "": say("The connection broke."),
+}
+"""By how an error's text begins."""
 _REFUSALS = {
-    "CURSOR_GONE": _STATUSES[WebhookStatus.OVERRUN][1],
-    "WEBHOOK_KEY_UNUSABLE": _STATUSES[WebhookStatus.KEY_CHANGED][1],
+    "NOT_FOUND": say("That webhook has been deleted."),
+    "CURSOR_GONE": OVERRUN,
+    "WEBHOOK_KEY_UNUSABLE": say(
+        "The key file is missing, has changed or cannot be made. Put it back, or mend the webhook with its address."
+    ),
+    "INVALID_REQUEST": say("There are {most} webhooks already. Delete one."),
+}
+_FAULTS = {
+    "url": say("Enter the whole address, starting with http:// or https://, and without a login."),
+    "format": say("That address belongs to another kind of receiver."),
+    "language": say("Choose a language."),
+    "signingSecret": say("Enter the bot's signing secret, on one line. Only DingTalk and Feishu have one."),
+    "types": say("Enter only event types from the list, or none."),
 }
 
 
-async def show(visit: Visit) -> web.Response:
-    return visit.page("webhooks.html", hooks=await visit.gateway.webhooks.all(), statuses=_STATUSES)
+def _condition(hook: WebhookView) -> Condition:
+    """Green is for one that is known to work."""
+    if hook.status is not WebhookStatus.READY:
+        name, advice = _HALTED[hook.status]
+        is_retried = hook.format.is_chat and hook.status is WebhookStatus.UNREACHABLE
+        return Condition(name, "unreachable", _RETRIED if is_retried else advice)
+    if hook.last_error:
+        return Condition(say("Failing"), "unreachable", _RETRIED if hook.failures else None)
+    if hook.pending_count:
+        return Condition(say("Delivering"), "sending")
+    return (
+        Condition(say("Ready"), "ready") if hook.delivered_at else Condition(say("Not tried yet"), "untried")
+    )
 
 
-async def recover(visit: Visit) -> web.Response:
-    hook_id, language = visit.request.match_info["hook"], visit.language
+def _explained(language: Language, error: str) -> str:
+    """Why an attempt failed, with the receiver's status or code."""
+    code, _, cause = error.partition(": ")
+    cause = cause or next(sentence for start, sentence in _ERRORS.items() if re.match(start, error))
+    if code.startswith(("HTTP", "Code")):
+        return f"{language.say(cause)} ({code.removeprefix('Code ')})"
+    return language.say(cause)
+
+
+def _hook_id(visit: Visit) -> str:
+    visit.exchange.logged["webhook"] = hook_id = visit.request.match_info["hook"]
+    return hook_id
+
+
+async def _show(visit: Visit) -> web.Response:
+    return visit.page(
+        "webhooks.html",
+        hooks=await visit.gateway.webhooks.all(),
+        formats=_FORMATS,
+        condition=_condition,
+        explained=partial(_explained, visit.language),
+        unexplained=(OVERRUN, KEY_CHANGED),
+    )
+
+
+def _form(visit: Visit, hook: WebhookView | None, invalid: Invalid | None = None) -> web.Response:
+    faults = [_FAULTS[fault.field.partition(".")[0]] for fault in invalid.faults] if invalid else []
+    usual = {"format": Format.WECOM, "language": visit.language.code, "types": ""}
+    if hook:
+        usual = {"format": hook.format, "language": hook.language, "types": ", ".join(hook.types)}
+    return visit.page(
+        "webhook_form.html",
+        400 if faults else 200,
+        hook=hook,
+        typed={"url": "", **usual, **visit.form},
+        faults=dict.fromkeys(faults),
+        formats=_FORMATS,
+        types={"chats": CHAT_TYPES, "programs": TYPES},
+    )
+
+
+def _fields(visit: Visit, kind: str) -> dict[str, Any]:
+    """The form as the API takes it. A field that is hidden for this format may still hold something."""
+    form = visit.form
+    signs = any(kind == name and service.signs for name, service in SERVICES.items())
+    secret = "" if "unsigned" in form else form.get("signingSecret", "").strip() or None
+    return {
+        "url": form.get("url", "").strip() or None,
+        "language": form.get("language"),
+        "signingSecret": secret if signs else None,
+        "types": re.findall(r"[^\s,;，；、]+", form.get("types", "")),
+    }
+
+
+async def _ask_new(visit: Visit) -> web.Response:
+    return _form(visit, None)
+
+
+async def _create(visit: Visit) -> web.Response:
+    kind = visit.form.get("format", "")
     try:
-        hook = await visit.gateway.webhooks.recover(hook_id, accept_gap="gap" in visit.form)
-    except Problem as problem:
-        visit.tell("bad", language.say(_REFUSALS.get(problem.code) or say("That webhook has been deleted.")))
+        body = validate(WebhookBody, {**_fields(visit, kind), "format": kind})
+        return await _saved(visit, await visit.gateway.webhooks.create(body, visit.operator))
+    except Invalid as invalid:
+        return _form(visit, None, invalid)
+
+
+async def _ask_mend(visit: Visit) -> web.Response:
+    return _form(visit, await visit.gateway.webhooks.get(_hook_id(visit)))
+
+
+async def _mend(visit: Visit) -> web.Response:
+    hook = await visit.gateway.webhooks.get(_hook_id(visit))
+    try:
+        body = validate(MendBody, _fields(visit, hook.format))
+        return await _saved(visit, await visit.gateway.webhooks.mend(hook.id, body))
+    except Invalid as invalid:
+        return _form(visit, hook, invalid)
+
+
+async def _saved(visit: Visit, hook: CreatedWebhook) -> web.Response:
+    """A chat is tested at once. A program may first need its secret."""
+    visit.exchange.logged["webhook"] = hook.id
+    if hook.secret:
+        return visit.page("webhook_secret.html", hook=hook)
+    visit.tell("plain", visit.language.say("The webhook is saved."))
+    return await _send_sample(visit, hook.id) if hook.format.is_chat else go_to(_LIST)
+
+
+async def _test(visit: Visit) -> web.Response:
+    return await _send_sample(visit, _hook_id(visit))
+
+
+async def _send_sample(visit: Visit, hook_id: str) -> web.Response:
+    language = visit.language
+    if error := (await visit.gateway.webhooks.test(hook_id)).error:
+        visit.tell("bad", language.say("The test was not delivered. {why}", why=_explained(language, error)))
     else:
-        visit.tell(
-            "good",
-            language.say("The webhook is ready. Events to deliver: {count}.", count=hook.pending_count),
-        )
-    return go_to(f"{HOME}/webhooks")
+        visit.tell("good", language.say("The test was delivered."))
+    return go_to(_LIST)
+
+
+async def _recover(visit: Visit) -> web.Response:
+    hook = await visit.gateway.webhooks.recover(_hook_id(visit), accept_gap="gap" in visit.form)
+    text = visit.language.say(
+        "It is being tried again. Events to deliver: {count}.", count=hook.pending_count
+    )
+    visit.tell("plain", text)
+    return go_to(_LIST)
+
+
+async def _ask_delete(visit: Visit) -> web.Response:
+    hook = await visit.gateway.webhooks.get(_hook_id(visit))
+    return visit.page("webhook_delete.html", hook=hook, formats=_FORMATS)
+
+
+async def _delete(visit: Visit) -> web.Response:
+    await visit.gateway.webhooks.delete(_hook_id(visit))
+    visit.tell("good", visit.language.say("The webhook is deleted."))
+    return go_to(_LIST)
+
+
+async def _telling_refusals(handler: Handler, visit: Visit) -> web.StreamResponse:
+    try:
+        return await handler(visit)
+    except Problem as problem:
+        visit.tell("bad", visit.language.say(_REFUSALS[problem.code], most=MAX_WEBHOOKS))
+        return go_to(_LIST)
+
+
+ROUTES: list[tuple[str, str, Handler]] = [
+    (method, f"/webhooks{path}", partial(_telling_refusals, handler))
+    for method, path, handler in [
+        ("GET", "", _show),
+        ("GET", "/new", _ask_new),
+        ("POST", "/new", _create),
+        ("GET", "/{hook}/mend", _ask_mend),
+        ("POST", "/{hook}/mend", _mend),
+        ("POST", "/{hook}/test", _test),
+        ("POST", "/{hook}/recover", _recover),
+        ("GET", "/{hook}/delete", _ask_delete),
+        ("POST", "/{hook}/delete", _delete),
+    ]
+]

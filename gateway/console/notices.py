@@ -1,0 +1,178 @@
+"""A chat's notice, in the same words as the console's pages."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from string import Formatter
+
+from babel import dates
+
+from gateway.console.language import Language
+from gateway.console.visit import HOME, path_of
+from gateway.console.wording import ALERTS, LINKS, Wording
+from gateway.inventory import Inventory
+from gateway.settings import Settings
+from policies.chats import MAX_BYTES, inert
+from policies.entry import Alert, Entry, say
+from policies.notices import SENTENCES, Group, Item, Notice
+
+_LONGEST_VALUE = 160
+_LONGEST_NAME = 40
+_OUTAGES = {
+    "platform": say(
+        "The platform has been down for at least {time}. Commands and stops may not get through."
+    ),
+    "ledger": say("The gateway has been without its ledger for at least {time}. It sends only stops."),
+    "broker": say("The message broker has been down for at least {time}. No results or alarms come in."),
+}
+
+
+@dataclass(slots=True)
+class _Section:
+    """A heading, and as many of its items as there is room for."""
+
+    heading: str
+    total: int = 0
+    items: Sequence[str] = ()
+
+
+def compose(notice: Notice, language: str, settings: Settings, names: Inventory | None) -> str:
+    """The text of one message, cut to fit. Without `names` it has only counts and ids, and no link."""
+    base = settings.public_url if names and "://" in (settings.public_url or "") else None
+    writer = _Writer(Language(language, dates.LOCALTZ), names, base, notice.at)
+    title = " · ".join(filter(None, ["Station Gateway", settings.site if names else None]))
+    sections = [_Section(inert(title)), *writer.sections(notice)]
+    while len((text := writer.text(sections)).encode()) > MAX_BYTES:
+        longest = max(reversed(sections), key=lambda section: len(section.items))
+        if not longest.items:
+            return text.encode()[:MAX_BYTES].decode(errors="ignore")
+        longest.items = longest.items[:-1]
+    return text
+
+
+def _clipped(text: str, most: int = _LONGEST_VALUE) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+@dataclass(frozen=True, slots=True)
+class _Writer:
+    language: Language
+    names: Inventory | None
+    base: str | None
+    """Of links."""
+    now: float
+
+    def sections(self, notice: Notice) -> Iterator[_Section]:
+        """The most urgent first."""
+        if notice.is_sample:
+            test = self._line(say("This is a test. Notices of what needs a person will come here."))
+            yield _Section(f"{test}\n{self.base}{HOME}" if self.base else test)
+        for link, since in notice.down.items():
+            yield _Section(self._line(_OUTAGES[link], time=self._duration(since)))
+        yield from self._events(say("To check: {count}"), notice, is_urgent=True)
+        yield from self._doubts(say("Waiting for a person: {count}"), notice.waiting)
+        yield from self._doubts(say("Still waiting for a person: {count}"), notice.still_waiting)
+        if total := notice.settled.total:
+            items = [self._settled(item.entry) for item in notice.settled.items if item.entry]
+            yield _Section(self._line(say("Settled: {count}"), count=total), total, items)
+        for link in notice.back:
+            yield _Section(self._line(say("{link}: connected again."), link=self.language.say(LINKS[link])))
+        yield from self._events(say("For the record: {count}"), notice, is_urgent=False)
+
+    def text(self, sections: list[_Section]) -> str:
+        return "\n\n".join("\n".join(self._lines(section)) for section in sections)
+
+    def _lines(self, section: _Section) -> Iterator[str]:
+        yield section.heading
+        yield from (f"• {item}" for item in section.items)
+        if more := section.total - len(section.items):
+            rest = self._line(say("{count} more: see the console."), count=more)
+            yield f"• {rest} {self.base}{HOME}" if self.base else f"• {rest}"
+
+    def _line(self, sentence: str, /, **values: object) -> str:
+        """All text but the gateway's own links passes through here."""
+        clipped = {name: _clipped(str(value)) for name, value in values.items()}
+        return inert(self.language.say(sentence, **clipped))
+
+    def _doubts(self, heading: str, group: Group) -> Iterator[_Section]:
+        if group.total:
+            items = [self._doubt(item.entry, item.waiting) for item in group.items if item.entry]
+            yield _Section(self._line(heading, count=group.total), group.total, items)
+
+    def _doubt(self, entry: Entry, waiting: Sequence[str]) -> str:
+        if not self.names:
+            return entry.id
+        ago = self.language.ago(self.now - entry.created_at)
+        lines = [
+            self._command(entry, self.names),
+            self._line(say("Sent {ago}. Whether it took effect is unknown."), ago=ago),
+        ]
+        if waiting:
+            lines.append(self._line(say("Kept waiting: {callers}"), callers=self.language.listing(waiting)))
+        return "\n  ".join([*lines, self._link(entry)])
+
+    def _settled(self, entry: Entry) -> str:
+        if not self.names:
+            return entry.id
+        words = Wording(self.language, self.names)
+        verdict = self._line(
+            say("{state}, by {actor}. Entry {id}"),
+            state=words.state(entry.state),
+            actor=words.actor(entry.changed_by),
+            id=entry.id,
+        )
+        return f"{self._command(entry, self.names)}\n  {verdict}"
+
+    def _events(self, heading: str, notice: Notice, *, is_urgent: bool) -> Iterator[_Section]:
+        for kind, sentence in SENTENCES.items():
+            if sentence.is_urgent == is_urgent and (group := notice.events.get(kind)):
+                items = [self._event(sentence.text, item) for item in group.items]
+                yield _Section(self._line(heading, count=group.total), group.total, items)
+
+    def _event(self, sentence: str, item: Item) -> str:
+        fields = (name for _, name, _, _ in Formatter().parse(sentence) if name)
+        lines = [self._line(sentence, **{name: self._value(name, item) for name in fields})]
+        if self.now - item.at >= 120:
+            lines[0] += f" ({self.language.ago(self.now - item.at)})"
+        if item.entry:
+            lines += [self._command(item.entry, self.names)] if self.names else []
+            lines.append(self._link(item.entry))
+        return "\n  ".join(lines)
+
+    def _value(self, name: str, item: Item) -> str:
+        """What stands for a field of an event's data."""
+        value = item.data.get(name) or (name == "robot" and item.data.get("dogCode"))
+        if name == "alert":
+            return self.language.say(ALERTS[Alert(str(value))])
+        if not value or not self.names:
+            return "…"
+        if name == "robot":
+            return self._robot(str(value), self.names)
+        if name == "by" and str(value).startswith(("operator:", "caller:")):
+            return Wording(self.language, self.names).actor(str(value))
+        if name.endswith("At"):
+            at = datetime.fromisoformat(value)
+            return f"{self.language.time(at)} {self.language.local(at):%z}"
+        return self.language.say(str(value)) if name == "reason" else str(value)
+
+    def _command(self, entry: Entry, names: Inventory) -> str:
+        """The robots that it is for, and what it asks."""
+        targets, what = entry.command.targets, Wording(self.language, names).command(entry.command)
+        codes = [target.removeprefix("robot:") for target in targets if target.startswith("robot:")]
+        codes += [code for thing in map(names.get, targets) if thing for code in thing.robots]
+        if not (codes := [*dict.fromkeys(codes or filter(None, [entry.robot]))]):
+            return inert(_clipped(what))
+        robots = self.language.listing(codes, name=lambda code: self._robot(code, names))
+        return self._line(say("{robots}: {what}"), robots=robots, what=what)
+
+    def _robot(self, code: str, names: Inventory) -> str:
+        name = names.name(f"robot:{code}")
+        return code if name == code else f"{_clipped(name, _LONGEST_NAME)} ({code})"
+
+    def _link(self, entry: Entry) -> str:
+        return self.base + path_of(entry.id) if self.base else self._line(say("Entry {id}"), id=entry.id)
+
+    def _duration(self, since: float) -> str:
+        return dates.format_timedelta(
+            timedelta(seconds=self.now - since), threshold=1, locale=self.language.code
+        )
