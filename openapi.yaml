@@ -2627,6 +2627,100 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE'
+  /v1/alerts:
+    get:
+      operationId: listAlerts
+      tags:
+      - ledger
+      summary: Open alerts, newest first
+      description: Needs the role `operator` or `auditor`.
+      x-role: operator
+      x-also-roles:
+      - auditor
+      parameters:
+      - name: limit
+        in: query
+        required: false
+        schema:
+          default: 50
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - $ref: '#/components/parameters/X-Request-Id'
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/OpenAlerts'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE'
+  /v1/ledger/{id}/acknowledge:
+    post:
+      operationId: acknowledgeAlerts
+      tags:
+      - ledger
+      summary: Acknowledge an entry's open alerts
+      description: It leaves the entry's state as it is. Needs the role `operator`.
+      x-role: operator
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+      - $ref: '#/components/parameters/X-Request-Id'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AcknowledgementBody'
+            example:
+              note: Cancelled the second run. The robot is on its first.
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EntryDetail'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
+        '404':
+          $ref: '#/components/responses/NOT_FOUND'
+        '409':
+          $ref: '#/components/responses/VERDICT_REFUSED'
+        '413':
+          $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE'
   /v1/lockouts:
     post:
       operationId: placeLockout
@@ -3165,8 +3259,8 @@ paths:
       operationId: createWebhook
       tags:
       - webhooks
-      summary: Have events posted to a URL, from now on
-      description: Deliveries follow Standard Webhooks, and come one at a time, in order. Needs the role `operator`.
+      summary: Have events posted to a URL, or notices to a chat, from now on
+      description: Events follow Standard Webhooks, and come one at a time, in order. Needs the role `operator`.
       x-role: operator
       parameters:
       - $ref: '#/components/parameters/X-Request-Id'
@@ -3315,6 +3409,102 @@ paths:
           $ref: '#/components/responses/FORBIDDEN'
         '404':
           $ref: '#/components/responses/NOT_FOUND'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE'
+  /v1/webhooks/{id}/test:
+    post:
+      operationId: testWebhook
+      tags:
+      - webhooks
+      summary: Send it a sample, and tell what happened
+      description: The answer is a 200 also if the sample was not delivered. Needs the role `operator`.
+      x-role: operator
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+      - $ref: '#/components/parameters/X-Request-Id'
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SampleResult'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
+        '404':
+          $ref: '#/components/responses/NOT_FOUND'
+        '409':
+          $ref: '#/components/responses/WEBHOOK_KEY_UNUSABLE'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE'
+  /v1/webhooks/{id}/mend:
+    post:
+      operationId: mendWebhook
+      tags:
+      - webhooks
+      summary: Change it, and deliver what has waited
+      description: With `url`, this also ends `key_changed`. A standard webhook then gets a new secret. Needs the role `operator`.
+      x-role: operator
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+      - $ref: '#/components/parameters/X-Request-Id'
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/MendBody'
+            example:
+              url: https://alerts.example.com/station-2
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Cache-Control:
+              $ref: '#/components/headers/Cache-Control'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreatedWebhook'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
+        '404':
+          $ref: '#/components/responses/NOT_FOUND'
+        '409':
+          $ref: '#/components/responses/WEBHOOK_KEY_UNUSABLE'
+        '413':
+          $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
         '429':
           $ref: '#/components/responses/RATE_LIMITED'
         '500':
@@ -4448,6 +4638,158 @@ components:
             operation: issue
             resultUnknown: false
   schemas:
+    AcknowledgementBody:
+      additionalProperties: false
+      properties:
+        note:
+          description: What was checked or done
+          maxLength: 4000
+          type: string
+        through:
+          description: The last step of `history` that was read. A later alert refuses the call
+          minimum: 1
+          type:
+          - integer
+          - 'null'
+      required:
+      - note
+      title: AcknowledgementBody
+      type: object
+    AcknowledgementData:
+      description: 'The `data` of a `ledger.alert_acknowledged` event: the entry, and who closed its alerts.'
+      properties:
+        id:
+          type: string
+        state:
+          $ref: '#/components/schemas/State'
+        operation:
+          description: The platform's path, such as `issue`
+          type: string
+        action:
+          description: What the body asks for, such as `pause`
+          type: string
+        requestId:
+          type: string
+        idempotencyKey:
+          type:
+          - string
+          - 'null'
+        code:
+          description: Why it became unknown or failed
+          type:
+          - string
+          - 'null'
+        createdAt:
+          format: date-time
+          type: string
+        changedAt:
+          description: When it entered its state
+          format: date-time
+          type: string
+        changedBy:
+          type: string
+        caller:
+          type: string
+        target:
+          description: The code that it acts on; comma-separated for a batch
+          type: string
+        targetKind:
+          type: string
+        request:
+          additionalProperties: true
+          description: The validated fields
+          type: object
+        result:
+          description: The execution or template code that it made
+          type:
+          - string
+          - 'null'
+        items:
+          additionalProperties:
+            type: string
+          description: 'For `partial`: the finding for each code'
+          type:
+          - object
+          - 'null'
+        reply:
+          anyOf:
+          - $ref: '#/components/schemas/Reply'
+          - type: 'null'
+        answered:
+          description: Its caller has had a definite answer
+          type: boolean
+        repeatOf:
+          type:
+          - string
+          - 'null'
+        repeatedBy:
+          type:
+          - string
+          - 'null'
+        drive:
+          description: The id of the drive that it is a step or a stop of
+          type:
+          - string
+          - 'null'
+        by:
+          type: string
+        note:
+          type: string
+      required:
+      - id
+      - state
+      - operation
+      - action
+      - requestId
+      - idempotencyKey
+      - code
+      - createdAt
+      - changedAt
+      - changedBy
+      - caller
+      - target
+      - targetKind
+      - request
+      - result
+      - items
+      - reply
+      - answered
+      - repeatOf
+      - repeatedBy
+      - by
+      - note
+      title: AcknowledgementData
+      type: object
+    AcknowledgementEvent:
+      properties:
+        id:
+          description: The same in every delivery of this event
+          type: string
+        cursor:
+          description: Opaque. Give it as `after` to go on from here
+          type: string
+        timestamp:
+          description: When the gateway recorded it
+          format: date-time
+          type: string
+        site:
+          description: The gateway's setting `site`
+          type:
+          - string
+          - 'null'
+        type:
+          const: ledger.alert_acknowledged
+          type: string
+        data:
+          $ref: '#/components/schemas/AcknowledgementData'
+      required:
+      - id
+      - cursor
+      - timestamp
+      - type
+      - data
+      title: AcknowledgementEvent
+      type: object
     Alarm:
       properties:
         dogCode:
@@ -5029,11 +5371,19 @@ components:
       properties:
         id:
           type: string
-        url:
-          description: Without its query, which may be a credential
+        format:
+          $ref: '#/components/schemas/Format'
+        language:
+          description: Of a chat's notices
           type: string
+        url:
+          description: Without its query, or a chat's path, which may be a credential
+          type: string
+        hasSigningSecret:
+          description: Whether it has a chat's own
+          type: boolean
         types:
-          description: Empty for all
+          description: Empty for all, or in a chat for what needs a person
           items:
             type: string
           type: array
@@ -5046,6 +5396,7 @@ components:
           description: Failed attempts at the first of them
           type: integer
         lastError:
+          description: Of the last delivery or test, if that failed
           type:
           - string
           - 'null'
@@ -5055,7 +5406,7 @@ components:
           - string
           - 'null'
         deliveredAt:
-          description: When it last took an event
+          description: When it last took an event, a notice or a sample
           format: date-time
           type:
           - string
@@ -5072,11 +5423,16 @@ components:
         createdBy:
           type: string
         secret:
-          description: Verifies its deliveries. It is shown only here
-          type: string
+          description: Verifies its deliveries. It is shown only here. Null for a chat, and if mending kept it
+          type:
+          - string
+          - 'null'
       required:
       - id
+      - format
+      - language
       - url
+      - hasSigningSecret
       - types
       - status
       - pendingCount
@@ -5414,6 +5770,15 @@ components:
           items:
             type: string
           type: array
+        lastLook:
+          anyOf:
+          - $ref: '#/components/schemas/LastLook'
+          - type: 'null'
+          description: Only the instance that has looked knows it
+        reading:
+          anyOf:
+          - $ref: '#/components/schemas/Reading'
+          - type: 'null'
       required:
       - id
       - state
@@ -5581,6 +5946,7 @@ components:
           drive.began: '#/components/schemas/DriveEvent'
           drive.ended: '#/components/schemas/DriveEvent'
           ledger.alert: '#/components/schemas/AlertEvent'
+          ledger.alert_acknowledged: '#/components/schemas/AcknowledgementEvent'
           ledger.applied: '#/components/schemas/LedgerEvent'
           ledger.moot: '#/components/schemas/LedgerEvent'
           ledger.needs_review: '#/components/schemas/LedgerEvent'
@@ -5599,10 +5965,12 @@ components:
           task.route: '#/components/schemas/TaskRouteEvent'
           task.status: '#/components/schemas/TaskStatusEvent'
           token.expiring: '#/components/schemas/TokenEvent'
+          webhook.test: '#/components/schemas/SampleEvent'
         propertyName: type
       oneOf:
       - $ref: '#/components/schemas/LedgerEvent'
       - $ref: '#/components/schemas/AlertEvent'
+      - $ref: '#/components/schemas/AcknowledgementEvent'
       - $ref: '#/components/schemas/LockoutEvent'
       - $ref: '#/components/schemas/BreachEvent'
       - $ref: '#/components/schemas/DriveEvent'
@@ -5612,6 +5980,7 @@ components:
       - $ref: '#/components/schemas/TaskResultEvent'
       - $ref: '#/components/schemas/TaskRouteEvent'
       - $ref: '#/components/schemas/RobotAlarmEvent'
+      - $ref: '#/components/schemas/SampleEvent'
       title: Event
     EventPage:
       properties:
@@ -5912,6 +6281,16 @@ components:
       - message
       title: FieldError
       type: object
+    Format:
+      description: '`standard` posts each event to a program. The others post notices to a chat.'
+      enum:
+      - standard
+      - wecom
+      - dingtalk
+      - feishu
+      - slack
+      title: Format
+      type: string
     GoToPoint:
       additionalProperties: false
       properties:
@@ -5990,6 +6369,28 @@ components:
       title: Health
       type: object
     JsonValue: {}
+    LastLook:
+      description: The latest look at an entry in doubt, even one that said nothing new.
+      properties:
+        at:
+          format: date-time
+          type: string
+        summary:
+          type: string
+        detail:
+          type:
+          - string
+          - 'null'
+        failed:
+          description: It could not read what it needs
+          type: boolean
+      required:
+      - at
+      - summary
+      - detail
+      - failed
+      title: LastLook
+      type: object
     LedgerEvent:
       description: An entry has entered a state.
       properties:
@@ -6372,6 +6773,39 @@ components:
           - 'null'
       title: MapFilter
       type: object
+    MendBody:
+      additionalProperties: false
+      description: What is not given stays as it is.
+      properties:
+        url:
+          maxLength: 1024
+          type:
+          - string
+          - 'null'
+        language:
+          anyOf:
+          - enum:
+            - en
+            - zh
+            type: string
+          - type: 'null'
+        signingSecret:
+          description: An empty one removes it
+          maxLength: 1024
+          type:
+          - string
+          - 'null'
+        types:
+          items:
+            maxLength: 255
+            minLength: 1
+            type: string
+          maxItems: 50
+          type:
+          - array
+          - 'null'
+      title: MendBody
+      type: object
     NewTemplate:
       additionalProperties: false
       properties:
@@ -6586,6 +7020,137 @@ components:
       - plans
       - incomplete
       title: NotHeldView
+      type: object
+    OpenAlert:
+      description: An entry, with an alert of its that nobody has acknowledged.
+      properties:
+        id:
+          type: string
+        state:
+          $ref: '#/components/schemas/State'
+        operation:
+          description: The platform's path, such as `issue`
+          type: string
+        action:
+          description: What the body asks for, such as `pause`
+          type: string
+        requestId:
+          type: string
+        idempotencyKey:
+          type:
+          - string
+          - 'null'
+        code:
+          description: Why it became unknown or failed
+          type:
+          - string
+          - 'null'
+        createdAt:
+          format: date-time
+          type: string
+        changedAt:
+          description: When it entered its state
+          format: date-time
+          type: string
+        changedBy:
+          type: string
+        caller:
+          type: string
+        target:
+          description: The code that it acts on; comma-separated for a batch
+          type: string
+        targetKind:
+          type: string
+        request:
+          additionalProperties: true
+          description: The validated fields
+          type: object
+        result:
+          description: The execution or template code that it made
+          type:
+          - string
+          - 'null'
+        items:
+          additionalProperties:
+            type: string
+          description: 'For `partial`: the finding for each code'
+          type:
+          - object
+          - 'null'
+        reply:
+          anyOf:
+          - $ref: '#/components/schemas/Reply'
+          - type: 'null'
+        answered:
+          description: Its caller has had a definite answer
+          type: boolean
+        repeatOf:
+          type:
+          - string
+          - 'null'
+        repeatedBy:
+          type:
+          - string
+          - 'null'
+        drive:
+          description: The id of the drive that it is a step or a stop of
+          type:
+          - string
+          - 'null'
+        alert:
+          $ref: '#/components/schemas/Alert'
+        reason:
+          type: string
+        detail:
+          type:
+          - string
+          - 'null'
+        raisedAt:
+          format: date-time
+          type: string
+        step:
+          description: Its place in the entry's `history`, from 1
+          type: integer
+      required:
+      - id
+      - state
+      - operation
+      - action
+      - requestId
+      - idempotencyKey
+      - code
+      - createdAt
+      - changedAt
+      - changedBy
+      - caller
+      - target
+      - targetKind
+      - request
+      - result
+      - items
+      - reply
+      - answered
+      - repeatOf
+      - repeatedBy
+      - alert
+      - reason
+      - detail
+      - raisedAt
+      - step
+      title: OpenAlert
+      type: object
+    OpenAlerts:
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/OpenAlert'
+          type: array
+        total:
+          type: integer
+      required:
+      - items
+      - total
+      title: OpenAlerts
       type: object
     OpenRun:
       properties:
@@ -7038,6 +7603,19 @@ components:
       - resultUnknown
       title: ProblemDetails
       type: object
+    Reading:
+      description: The newest evidence that tells how things stand.
+      properties:
+        at:
+          format: date-time
+          type: string
+        evidence:
+          $ref: '#/components/schemas/Evidence'
+      required:
+      - at
+      - evidence
+      title: Reading
+      type: object
     RecoverBody:
       additionalProperties: false
       properties:
@@ -7382,6 +7960,65 @@ components:
           minimum: 0
           type: integer
       title: RotateBody
+      type: object
+    Sample:
+      properties:
+        webhookId:
+          type: string
+      required:
+      - webhookId
+      title: Sample
+      type: object
+    SampleEvent:
+      description: Sent only to a webhook that an operator tests. It is not in the log.
+      properties:
+        id:
+          description: The same in every delivery of this event
+          type: string
+        cursor:
+          description: Opaque. Give it as `after` to go on from here
+          type: string
+        timestamp:
+          description: When the gateway recorded it
+          format: date-time
+          type: string
+        site:
+          description: The gateway's setting `site`
+          type:
+          - string
+          - 'null'
+        type:
+          const: webhook.test
+          type: string
+        data:
+          $ref: '#/components/schemas/Sample'
+      required:
+      - id
+      - cursor
+      - timestamp
+      - type
+      - data
+      title: SampleEvent
+      type: object
+    SampleResult:
+      properties:
+        delivered:
+          type: boolean
+        status:
+          description: The receiver's HTTP status, if it answered
+          type:
+          - integer
+          - 'null'
+        error:
+          description: As in `lastError`
+          type:
+          - string
+          - 'null'
+      required:
+      - delivered
+      - status
+      - error
+      title: SampleResult
       type: object
     SetAsideMessage:
       description: Enough to find the message on the broker. Its body is not kept.
@@ -8333,7 +8970,7 @@ components:
           maxLength: 4000
           type: string
         result:
-          description: The code of an applied issue or create
+          description: The code of an applied issue or create. The platform must list it
           maxLength: 255
           minLength: 1
           type:
@@ -8370,8 +9007,24 @@ components:
         url:
           maxLength: 1024
           type: string
+        format:
+          $ref: '#/components/schemas/Format'
+          default: standard
+        language:
+          default: en
+          description: Of a chat's notices
+          enum:
+          - en
+          - zh
+          type: string
+        signingSecret:
+          description: A DingTalk or Feishu bot's own, if it has one
+          maxLength: 1024
+          type:
+          - string
+          - 'null'
         types:
-          description: Also `ledger.*` and the like. None means all
+          description: Also `ledger.*` and the like. None means all, or in a chat what needs a person
           items:
             maxLength: 255
             minLength: 1
@@ -8393,7 +9046,7 @@ components:
       title: WebhookList
       type: object
     WebhookStatus:
-      description: Only a `ready` webhook is sent anything. `overrun` has lost events; in the other states they wait.
+      description: Only a `ready` webhook, or an `unreachable` chat, is sent anything. `overrun` has lost events.
       enum:
       - ready
       - unreachable
@@ -8406,11 +9059,19 @@ components:
       properties:
         id:
           type: string
-        url:
-          description: Without its query, which may be a credential
+        format:
+          $ref: '#/components/schemas/Format'
+        language:
+          description: Of a chat's notices
           type: string
+        url:
+          description: Without its query, or a chat's path, which may be a credential
+          type: string
+        hasSigningSecret:
+          description: Whether it has a chat's own
+          type: boolean
         types:
-          description: Empty for all
+          description: Empty for all, or in a chat for what needs a person
           items:
             type: string
           type: array
@@ -8423,6 +9084,7 @@ components:
           description: Failed attempts at the first of them
           type: integer
         lastError:
+          description: Of the last delivery or test, if that failed
           type:
           - string
           - 'null'
@@ -8432,7 +9094,7 @@ components:
           - string
           - 'null'
         deliveredAt:
-          description: When it last took an event
+          description: When it last took an event, a notice or a sample
           format: date-time
           type:
           - string
@@ -8450,7 +9112,10 @@ components:
           type: string
       required:
       - id
+      - format
+      - language
       - url
+      - hasSigningSecret
       - types
       - status
       - pendingCount

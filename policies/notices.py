@@ -23,6 +23,15 @@ class Sentence(NamedTuple):
 
 SENTENCES = {
     "ledger.alert": Sentence(say("Alert: {alert}. {reason}"), by_default=True, is_urgent=True),
+    "lockout.breached": Sentence(
+        say("The run {run} has begun in spite of a lockout. {placedBy} has locked out {robot}: {reason}"),
+        by_default=True,
+        is_urgent=True,
+    ),
+    "ledger.alert_acknowledged": Sentence(say("{by} has acknowledged the alert: {note}"), by_default=True),
+    "token.expiring": Sentence(say("The token of {caller} expires at {expiresAt}."), by_default=True),
+    "lockout.placed": Sentence(say("{placedBy} has locked out {robot}: {reason}")),
+    "lockout.released": Sentence(say("{releasedBy} has released the lockout of {placedBy} on {robot}.")),
     "ledger.unknown": Sentence(say("A command's result is unknown. The gateway is looking into it.")),
     "ledger.rejected": Sentence(say("A command was rejected.")),
     "robot.alarm": Sentence(say("Alarm from {robot}: {alarmContent}")),

@@ -10,11 +10,11 @@ from gateway.api.answers import json_answer
 from gateway.api.ledger import Checked, entry_id_of
 from gateway.api.routes import Exchange, Route
 from gateway.store.alerts import count_open_alerts, open_alerts
-from gateway.store.tokens import Role
 from gateway.tasks import map_in_slices
 from policies import fields as f
 from policies.alerts import Raised
 from policies.requests import Request
+from policies.rights import Role
 from policies.views import AlertData, EntryDetail, View, moment
 
 
@@ -65,6 +65,7 @@ ROUTES = [
         path="/v1/alerts",
         handler=_list,
         role=Role.OPERATOR,
+        also=[Role.AUDITOR],
         operation_id="listAlerts",
         summary="Open alerts, newest first",
         tag="ledger",

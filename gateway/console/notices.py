@@ -144,6 +144,8 @@ class _Writer:
         value = item.data.get(name) or (name == "robot" and item.data.get("dogCode"))
         if name == "alert":
             return self.language.say(ALERTS[Alert(str(value))])
+        if name == "robot" and item.data.get(name, "") is None:
+            return self.language.say("the whole site")
         if not value or not self.names:
             return "…"
         if name == "robot":
@@ -153,7 +155,7 @@ class _Writer:
         if name.endswith("At"):
             at = datetime.fromisoformat(value)
             return f"{self.language.time(at)} {self.language.local(at):%z}"
-        return self.language.say(str(value)) if name == "reason" else str(value)
+        return self.language.say(str(value)) if name == "reason" and item.entry else str(value)
 
     def _command(self, entry: Entry, names: Inventory) -> str:
         """The robots that it is for, and what it asks."""

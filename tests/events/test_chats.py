@@ -168,6 +168,17 @@ async def test_an_alert_that_is_raised_just_before_a_restart_is_told_once(start,
     assert await stays_silent(chats)
 
 
+async def test_a_run_that_begins_in_spite_of_a_lockout_is_told(site, chats):
+    await chats.subscribe(site)
+    await site.post("/v1/lockouts", {"reason": "Bay {3} @all"})
+    station = site.sim.station
+    [run] = station.scheduler.issue(station.templates.get("TM-001"), "caller")
+    told = (
+        f"{run.code} has begun in spite of a lockout. operator has locked out the whole site: Bay {{3}} ＠all"
+    )
+    assert told in await chats.next()
+
+
 async def test_every_sentence_can_be_asked_for_and_none_needs_its_fields(site, chats):
     await chats.subscribe(site, types=[*SENTENCES])
     data = '{"alert": "late_effect", "dogCode": "DOG-002"}'

@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from policies.rights import Limits, Role
+from policies.rights import Role
 from tests.rules.support import (
     CHARGE,
     FAR,
@@ -239,8 +239,8 @@ async def test_headers_that_cannot_be_meant_are_named_but_refuse_no_stop(site, j
 
 
 async def test_a_tokens_limits_cover_drives_and_lockouts(site):
-    await site.add_token("service", Role.SERVICE, limits=Limits(("DOG-001",), ("drives",)))
-    await site.add_token("door", Role.GUARD, limits=Limits(("DOG-001",)))
+    await site.add_token("service", Role.SERVICE, robots=("DOG-001",), operations=("drives",))
+    await site.add_token("door", Role.GUARD, robots=("DOG-001",))
     assert (await site.post("/v1/drives", {"robot": "DOG-002"}, caller="service")).status == 403
     joystick = await Joystick.of(site)
     assert [(await call).status for call in (joystick.step(), site.call(*FORWARD))] == [200, 403]

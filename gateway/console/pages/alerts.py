@@ -11,6 +11,7 @@ from policies.alerts import stop_for
 from policies.call import Call, Intent
 from policies.command import Command
 from policies.fields import MAX_NOTE
+from policies.problems import Problem
 from policies.requests import ExecutionList
 from policies.validation import Invalid, validate
 from policies.verdicts import VerdictRefused
@@ -60,15 +61,18 @@ async def _send(visit: Visit, stop: Command) -> None:
         arrived_at=exchange.arrived_at,
         wait=gateway.settings.commands.wait,
         operator=visit.operator,
+        permit=gateway.permits.of(exchange.caller),
         is_present=exchange.is_present,
         traceparent=gateway.tracing.traceparent(),
     )
-    made = (await gateway.commands.submit(call)).entry
-    what = visit.words.command(stop)
+    outcome = await gateway.commands.submit(call)
+    made, what = outcome.entry, visit.words.command(stop)
     if made:
         exchange.logged |= {"ledgerId": made.id, "outcome": made.state}
     if made and made.acknowledged:
         visit.tell("good", language.say("{what}: the platform has accepted it.", what=what), made.id)
+    elif isinstance(outcome, Problem) and outcome.code == "FORBIDDEN":
+        visit.tell("bad", language.say("Your token is limited to other robots or operations."))
     else:
         text = language.say(
             "{what}: the platform has not accepted it. The equipment may still move.", what=what
