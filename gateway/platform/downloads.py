@@ -6,6 +6,7 @@ from typing import Protocol
 import aiohttp
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+from gateway.platform import memory
 from gateway.platform.connections import was_reset
 from gateway.platform.errors import ConnectionLost, Unreadable
 
@@ -44,6 +45,7 @@ class Transfer:
         self._key = secrets.token_bytes(16)
         self._digest = _Digest(self._key)
         self.started = False
+        memory.reuse_freed_blocks()
 
     async def take(self, response: aiohttp.ClientResponse) -> None:
         """Pass on what the sink does not have yet. The platform is not known to support ranges."""

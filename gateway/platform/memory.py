@@ -19,6 +19,7 @@ _SPARE = 40 * 1024 * 1024
 _TIGHT = 6 * _SPARE
 _PARSED_BYTE, _PARSED_VALUE = 6, 100
 """The bytes that parsing takes for each byte of JSON, and for each name or value in it."""
+_REUSED = 6 * 1024 * 1024
 _M_MMAP_THRESHOLD = -3
 _SIZE, _RESIDENT, _SHARED, _DATA = 0, 1, 2, 5
 _STATM = Path("/proc/self/statm")
@@ -61,6 +62,15 @@ def _return_large_blocks() -> None:
     """Have glibc hand large blocks back when they are freed. Keeping them is faster, but counts as use."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 32 * 1024)
+
+
+@functools.cache
+def reuse_freed_blocks() -> None:
+    """Have glibc keep a few freed megabytes, so that each piece of a download needs no new pages from the kernel.
+
+    It keeps twice the largest block that has been freed (mallopt(3)), unless memory has been tight.
+    """
+    bytes(_REUSED // 2)
 
 
 def room() -> float:
