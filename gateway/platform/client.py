@@ -17,6 +17,7 @@ from gateway.masking import Mask
 from gateway.platform import envelopes, memory
 from gateway.platform.connections import (
     GatedConnector,
+    Response,
     Session,
     StopConnector,
     Trust,
@@ -58,7 +59,7 @@ class Reply(NamedTuple):
 class _Answer(NamedTuple):
     """A 2xx response whose body is still to be read, and the signature and nonce of its request."""
 
-    response: aiohttp.ClientResponse
+    response: Response
     stamps: tuple[str, ...]
 
 

@@ -14,9 +14,11 @@ import aiohttp
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.client_reqrep import ConnectionKey
 from aiohttp.connector import Connection
-from aiohttp.helpers import TimerNoop
-from aiohttp.http import StreamWriter
+from aiohttp.helpers import HeadersMixin, TimerContext
+from aiohttp.http import RawResponseMessage
+from aiohttp.http_writer import _serialize_headers
 from aiohttp.tracing import Trace
+from multidict import CIMultiDict
 from yarl import URL
 
 from gateway.platform.errors import NoConnection
@@ -25,7 +27,8 @@ from gateway.settings import PlatformSettings
 _CONNECT_ROUNDS = 4
 _HEAD: dict[str, Any] = {"max_line_size": 256 * 1024, "max_field_size": 256 * 1024, "max_headers": 1024}
 """The vendor's SDK takes a head of that size. aiohttp's own limits would refuse one large cookie."""
-_NO_TIMER = TimerNoop()
+_INTERIM = frozenset(range(100, 200)) - {101}
+"""The statuses that another response follows."""
 
 Trust = ssl.SSLContext | Literal[True]
 """Whose certificates are believed: a private CA's, or those that the system trusts."""
@@ -147,11 +150,24 @@ class StopConnector(GatedConnector):
                 return connection
 
 
+class Response(HeadersMixin):
+    """As much of an `aiohttp.ClientResponse` as the gateway reads. It frees its connection at the body's end."""
+
+    def __init__(
+        self, connection: Connection, head: RawResponseMessage, content: aiohttp.StreamReader
+    ) -> None:
+        self.status = head.code
+        self.headers = self._headers = head.headers
+        self.content = content
+        self.close = connection.close
+        content.on_eof(connection.release)
+
+
 class Session:
     """The `post` of an `aiohttp.ClientSession`, with the request written in the very step that gets a connection.
 
     aiohttp's own writes it from another task, a turn of the event loop later, and a stop can arrive in that turn.
-    It also builds each request afresh, for cookies, proxies and redirects, which adds a quarter to a query's cost.
+    It also builds each request afresh, for cookies, proxies and redirects, which adds a third to a query's cost.
     """
 
     def __init__(self, connector: LimitedConnector, headers: Mapping[str, str], read_ahead: int) -> None:
@@ -161,8 +177,8 @@ class Session:
 
     def _set_headers(self, headers: Mapping[str, str]) -> None:
         self.headers = {**headers, "Connection": "close"} if self._connector.force_close else headers
-        self._requests: dict[URL, aiohttp.ClientRequest] = {}
-        """For each URL, all that its requests have in common."""
+        self._requests: dict[URL, tuple[aiohttp.ClientRequest, bytes]] = {}
+        """For each URL, what the connector needs, and the lines that every request's head begins with."""
 
     def reconfigure(self, settings: PlatformSettings, limit: int, trust: Trust) -> None:
         self._set_headers(_headers(settings))
@@ -176,76 +192,72 @@ class Session:
         headers: Mapping[str, str],
         timeout: aiohttp.ClientTimeout,
         allow_redirects: Literal[False],
-    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+    ) -> AbstractAsyncContextManager[Response]:
         return _Post(self._send(url, data, headers, timeout), timeout.total)
 
     async def _send(
         self, url: URL, data: bytes, headers: Mapping[str, str], timeout: aiohttp.ClientTimeout
-    ) -> aiohttp.ClientResponse:
-        if (request := self._requests.get(url)) is None:
-            loop = asyncio.get_running_loop()
-            request = self._requests[url] = aiohttp.ClientRequest(
-                "POST", url, headers=self.headers, loop=loop
-            )
-        head = request.headers.copy()
-        head.update({**headers, "Content-Length": str(len(data))})
+    ) -> Response:
+        request, common = self._requests.get(url) or self._prepare(url)
+        head = common + _serialize_headers(f"Content-Length: {len(data)}", CIMultiDict(headers))
         try:
             connection = await self._connector.connect(request, [], timeout)
         except TimeoutError:
             raise aiohttp.ConnectionTimeoutError from None
-        writer = StreamWriter(protocol := cast(ResponseHandler, connection.protocol), request.loop)
-        response = _response_to(request, writer)
+        protocol = cast(ResponseHandler, connection.protocol)
         try:
             protocol.set_response_params(
                 read_until_eof=True, read_timeout=timeout.sock_read, read_bufsize=self._read_ahead, **_HEAD
             )
-            await writer.write_headers(f"POST {url.raw_path_qs} HTTP/1.1", head)
-            await writer.write(data, drain=False)  # Neither of these waits.
+            if protocol.transport is None or protocol.transport.is_closing():
+                raise aiohttp.ServerDisconnectedError
+            protocol.transport.write(head + data)
             protocol.start_timeout()
-            return await response.start(connection)
+            while True:
+                message, content = await protocol.read()
+                if message.code not in _INTERIM:
+                    return Response(connection, message, content)
         except BaseException:
-            response.close()
             connection.close()
             raise
+
+    def _prepare(self, url: URL) -> tuple[aiohttp.ClientRequest, bytes]:
+        request = aiohttp.ClientRequest("POST", url, headers=self.headers, loop=asyncio.get_running_loop())
+        request.headers.pop("Content-Length", None)
+        head = _serialize_headers(f"POST {url.raw_path_qs} HTTP/1.1", request.headers)
+        self._requests[url] = request, head.removesuffix(b"\r\n")
+        return self._requests[url]
 
     async def close(self) -> None:
         await self._connector.close()
 
 
 class _Post:
-    """A response, read within `seconds`. Not a generator, whose upkeep would be a thirtieth of a query's cost."""
+    """A response, read within `seconds`. A generator and `asyncio.timeout` would add 5% to a query's cost."""
 
-    def __init__(self, sending: Awaitable[aiohttp.ClientResponse], seconds: float | None) -> None:
+    def __init__(self, sending: Awaitable[Response], seconds: float | None) -> None:
+        loop = asyncio.get_running_loop()
         self._sending = sending
-        self._timeout = asyncio.timeout(seconds)
+        self._limit = TimerContext(loop)
+        self._timer = None if seconds is None else loop.call_later(seconds, self._limit.timeout)
 
-    async def __aenter__(self) -> aiohttp.ClientResponse:
-        await self._timeout.__aenter__()
+    async def __aenter__(self) -> Response:
+        self._limit.__enter__()
         try:
             self._response = await self._sending
         except BaseException:
-            await self._timeout.__aexit__(*sys.exc_info())
+            self._end(*sys.exc_info())
             raise
         return self._response
 
     async def __aexit__(self, *error: Any) -> None:
-        self._response.close()  # A connection that can be kept went back to its pool at the end of the body.
-        await self._timeout.__aexit__(*error)
+        self._response.close()
+        self._end(*error)
 
-
-def _response_to(request: aiohttp.ClientRequest, writer: StreamWriter) -> aiohttp.ClientResponse:
-    return aiohttp.ClientResponse(
-        request.method,
-        request.url,
-        writer=None,
-        continue100=None,
-        timer=_NO_TIMER,
-        request_info=request.request_info,
-        traces=[],
-        loop=request.loop,
-        session=None,  # type: ignore[arg-type]
-        stream_writer=writer,
-    )
+    def _end(self, *error: Any) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._limit.__exit__(*error)
 
 
 def open_session(

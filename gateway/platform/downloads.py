@@ -3,11 +3,10 @@
 import secrets
 from typing import Protocol
 
-import aiohttp
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from gateway.platform import memory
-from gateway.platform.connections import was_reset
+from gateway.platform.connections import Response, was_reset
 from gateway.platform.errors import ConnectionLost, Unreadable
 
 _PIECE = 256 * 1024
@@ -47,7 +46,7 @@ class Transfer:
         self.started = False
         memory.reuse_freed_blocks()
 
-    async def take(self, response: aiohttp.ClientResponse) -> None:
+    async def take(self, response: Response) -> None:
         """Pass on what the sink does not have yet. The platform is not known to support ranges."""
         headers = response.headers
         if "Content-Type" not in headers or response.content_type != "application/octet-stream":
@@ -73,7 +72,7 @@ class Transfer:
             self.started, self._length = True, length
             await self._sink.start(length)
 
-    async def _skip_what_was_sent(self, response: aiohttp.ClientResponse, length: int | None) -> None:
+    async def _skip_what_was_sent(self, response: Response, length: int | None) -> None:
         if self._length not in (None, length):
             raise Unreadable(_CHANGED)
         digest, left = _Digest(self._key), self._sent
