@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 import orjson
 import structlog
@@ -96,3 +96,14 @@ def configure_logs(level: str = "info", stream: BinaryIO | None = None) -> None:
         logger_factory=lambda *_: lines,
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_Libraries(logging.WARNING)], force=True)
+
+
+def event_writer(level: Literal["debug", "info"]) -> Callable[[EventDict], object]:
+    """Logs an event that is already one dict, with its name under `event`.
+
+    It is for the line that every call gets. structlog copies the fields four times, which adds 3% to a query.
+    """
+    if not structlog.get_logger().is_enabled_for(logging.getLevelNamesMapping()[level.upper()]):
+        return lambda event: None
+    write = getattr(structlog.get_config()["logger_factory"](), level)
+    return lambda event: write(_render(None, level, event))

@@ -14,6 +14,7 @@ from gateway.api.routes import Exchange, Route
 from gateway.api.streams import CallerGone
 from gateway.commands.ledger import NoSuchEntry
 from gateway.commands.ports import LedgerUnavailable
+from gateway.logs import event_writer
 from gateway.platform.errors import Overloaded, PlatformError, TimedOut, TransportError
 from gateway.service import Gateway
 from gateway.telemetry import mark_failed
@@ -54,6 +55,7 @@ class Middleware:
         self._gateway = gateway
         self.rate_limit = RateLimit(gateway.settings.limits.rate)
         self._log = structlog.get_logger().bind()
+        self._log_call, self._log_routine = event_writer("info"), event_writer("debug")
 
     def handler(self, route: Route) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
         gateway, operation = self._gateway, route.name or route.operation_id
@@ -158,13 +160,15 @@ class Middleware:
 
     def _account(self, exchange: Exchange, route: Route, status: int) -> None:
         self._gateway.metrics.calls.labels(exchange.operation, status).inc()
-        write = self._log.debug if route.tag == "health" or exchange.routine else self._log.info
+        write = self._log_routine if route.tag == "health" or exchange.routine else self._log_call
         write(
-            "call",
-            operation=exchange.operation,
-            status=status,
-            caller=exchange.token and exchange.token.caller,
-            requestId=exchange.request_id,
-            ms=round((self._gateway.clock.now() - exchange.arrived_at) * 1000, 1),
-            **exchange.logged,
+            {
+                "operation": exchange.operation,
+                "status": status,
+                "caller": exchange.token and exchange.token.caller,
+                "requestId": exchange.request_id,
+                "ms": round((self._gateway.clock.now() - exchange.arrived_at) * 1000, 1),
+                **exchange.logged,
+                "event": "call",
+            }
         )
