@@ -1,4 +1,5 @@
 import contextlib
+import json
 import os
 import re
 import shutil
@@ -8,6 +9,7 @@ import pytest
 from aiohttp import web
 from multidict import CIMultiDict
 
+from gateway.logs import configure_logs
 from gateway.telemetry import Tracing
 from tests.operations.support import envelope, metric, server
 from tests.processes import ROOT
@@ -151,3 +153,19 @@ def test_the_alert_rules_fire_when_they_should():
     assert set(re.findall(r"alert: (\w+)", RULES.read_text())) == set(
         re.findall(r'alertname="(\w+)"', tests.read_text())
     )
+
+
+@pytest.mark.parametrize(
+    ("level", "lines"), [("debug", ["info", "debug"]), ("info", ["info"]), ("warning", [])]
+)
+async def test_a_call_is_logged_at_info_and_a_probe_at_debug(start_site, logs, level, lines):
+    configure_logs(level, logs)
+    site = await start_site()
+    await site.call("dogPage", headers={"X-Request-Id": "mine"})
+    await site.get("/healthz")
+    calls = [line for line in map(json.loads, logs.getvalue().splitlines()) if line["event"] == "call"]
+    assert [line["level"] for line in calls] == lines
+    for line in calls[:1]:
+        assert line.pop("time") and line.pop("ms") >= 0
+        wanted = {"operation": "dogPage", "status": 200, "caller": "service", "requestId": "mine"}
+        assert line == wanted | {"event": "call", "level": "info"}

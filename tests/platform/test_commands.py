@@ -95,6 +95,24 @@ async def test_a_reply_that_stalls_is_given_up(part):
     assert delivery.code == "REPLY_TIMEOUT"
 
 
+async def test_a_reply_that_trickles_is_given_up_though_it_never_stalls():
+    async def answer(writer):
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n")
+        while not writer.is_closing():
+            writer.write(b" ")
+            await asyncio.sleep(0.02)
+
+    async with client_of(raw_server(answer)) as platform:
+        delivery = await platform.send(ISSUE, "id", lambda: None, connect_within=0.4, listen=0.1)
+        assert (delivery.code, asyncio.current_task().cancelling()) == ("REPLY_TIMEOUT", 0)
+
+
+async def test_a_header_cannot_add_lines_to_the_request():
+    async with client_of(Listener()) as platform:
+        with pytest.raises(ValueError, match="injection"):
+            await platform.send(ISSUE, "id\r\nX-More: 1", pytest.fail, connect_within=5, listen=5)
+
+
 @pytest.mark.parametrize(
     ("addresses", "code"),
     [
