@@ -21,6 +21,7 @@ from gateway.store.entry_rows import ADD_ROBOT, read_entries
 from gateway.store.tables import UNKNOWN_ROBOT, entries, robots, targets
 from gateway.store.writer import Row, Writer
 from gateway.tasks import Tasks, done_within
+from policies.actions import ACTIONS
 from policies.entry import Entry
 from policies.fields import MAX_CODES
 from policies.robots import split_codes
@@ -33,8 +34,11 @@ _AT_ONCE = 500
 _UNKNOWN = select(robots.c.entry_id).where(robots.c.code == UNKNOWN_ROBOT).order_by(robots.c.entry_id)
 _OLDEST_UNKNOWN = (
     select(entries)
-    .where(entries.c.id.in_(_UNKNOWN.where(robots.c.entry_id > bindparam("after")).limit(_AT_ONCE)))
-    .order_by(entries.c.id)
+    .join(robots, (robots.c.entry_id == entries.c.id) & (robots.c.code == UNKNOWN_ROBOT))
+    .where(robots.c.entry_id > bindparam("after"))
+    .where(entries.c.action.not_in(bindparam("skipped", expanding=True)))
+    .order_by(robots.c.entry_id)
+    .limit(_AT_ONCE)
 )
 _DELETIONS = select(entries).where(
     entries.c.operation == "removeTaskModelByCodes",
@@ -86,15 +90,22 @@ class RobotIndex:
         return self._updating
 
     async def _fill(self) -> None:
-        """An entry whose kind of target cannot be read just now is left for the next time."""
+        """An entry whose kind of target cannot be read just now is left for the next time.
+
+        The rest of that kind are not even loaded: for as long as the platform refuses the list, they pile up.
+        """
         lists: dict[str, dict[str, str | None] | None] = {}
         after = ""
-        while page := _before_its_runs(await read_entries(self._database, _OLDEST_UNKNOWN, after=after)):
+        skipped: list[str] = []
+        while page := _before_its_runs(
+            await read_entries(self._database, _OLDEST_UNKNOWN, after=after, skipped=skipped)
+        ):
             await self._writer.write()  # A standby gets no further.
             subjects = sorted({target for entry in page for target in _subjects(entry)})
             known: dict[str, Collection[str]] = {}
-            for start in range(0, len(subjects), MAX_CODES):
-                known |= await self._recorded(set(subjects[start : start + MAX_CODES]))
+            made = [target for target in subjects if target.startswith(("template:", "execution:"))]
+            for start in range(0, len(made), MAX_CODES):
+                known |= await self._recorded(set(made[start : start + MAX_CODES]))
             lists.pop("execution", None)
             for kind, names in groupby(subjects, lambda target: target.partition(":")[0]):
                 if kind not in lists:
@@ -105,6 +116,8 @@ class RobotIndex:
                         )
             await self._writer.write([row for entry in page for row in _rows(entry, lists, known)])
             after = page[-1].id
+            unreadable = {kind for kind, listed in lists.items() if listed is None}
+            skipped = [name for name, action in ACTIONS.items() if action.target in unreadable]
 
     async def _recorded(self, subjects: set[str]) -> dict[str, Collection[str]]:
         """What other entries tell of things that the platform may no longer list."""

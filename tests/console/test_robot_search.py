@@ -4,9 +4,12 @@ import asyncio
 import csv
 import io
 import json
+from unittest import mock
 
 import pytest
 
+from gateway import robot_index
+from gateway.store import entry_rows
 from gateway.store.tables import robots
 from tests.console.support import CHARGE, RESET, in_doubt
 from tests.processes import run_cli
@@ -92,6 +95,18 @@ async def test_a_list_that_cannot_be_read_keeps_no_other_entry_from_being_found(
     disable = await site.call(*DISABLE)
     page = (await site.get("/v1/ledger", params={"robot": "DOG-001"})).json
     assert ([entry["id"] for entry in page["items"]], page["incomplete"]) == ([disable.id], True)
+
+
+async def test_entries_that_wait_for_such_a_list_are_not_all_loaded_each_time(site, monkeypatch):
+    monkeypatch.setattr(robot_index, "_OLDEST_UNKNOWN", robot_index._OLDEST_UNKNOWN.limit(2))
+    site.fault("refuse", "streamPage", count=None)
+    resets = [(await site.call(*RESET)).id for _ in range(6)]
+    disable = (await site.call(*DISABLE)).id
+    with mock.patch.object(entry_rows, "entry_of", wraps=entry_rows.entry_of) as load:
+        assert (await site.gateway.robots.find("DOG-001")).is_whole is False
+    assert [call.args[0]["id"] for call in load.call_args_list] == [*resets[:2], disable]
+    site.sim.clear_faults()
+    assert [entry["id"] for entry in await site.entries(robot="DOG-001")] == [disable, *resets[::-1]]
 
 
 async def test_a_robot_is_found_by_its_new_name(site):
