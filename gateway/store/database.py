@@ -34,6 +34,8 @@ SESSION_LIFE = 3.0
 """PostgreSQL ends a silent session that holds a lock after this long, so a frozen instance holds none."""
 WRITER = "station-gateway writer"
 
+_KEPT_STATEMENTS = 32
+"""For each SQLite connection. Each length of an `IN` list is another statement, of 160 bytes an item."""
 _BAD_VALUE = ("22", "23", "54")  # SQLSTATE classes: bad data, a constraint, a value too large to index.
 _UNHURRIED = (
     "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
@@ -107,7 +109,8 @@ class Database:
     def _engine(self, name: str, **options: Any) -> AsyncEngine:
         if self.file:
             url = self.url.set(drivername="sqlite+aiosqlite")
-            engine = create_async_engine(url, hide_parameters=True, **options)
+            kept = {"cached_statements": _KEPT_STATEMENTS}
+            engine = create_async_engine(url, hide_parameters=True, connect_args=kept, **options)
             # Its `terminate`, cancelled, stops the driver's thread twice and leaves a task waiting for ever.
             engine.dialect.do_terminate = engine.dialect.do_close  # type: ignore[method-assign]
             event.listen(engine.sync_engine, "connect", self._keep_track, insert=True)
