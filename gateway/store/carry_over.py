@@ -28,6 +28,7 @@ def carry_over(newer: Path, draft: Path) -> None:
     """Both are of this release's format. Of an entry that both have, the later version stands. `newer` is spent."""
     with closing(sqlite3.connect(draft)) as connection:
         connection.execute("PRAGMA foreign_keys=ON")
+        connection.execute("PRAGMA cache_size=-32768")  # KiB. Every index of the entries is written anew.
         connection.execute("ATTACH ? AS newer", [str(newer)])
         with connection:
             own = "FROM main.entries AS own WHERE own.id = theirs.id"
