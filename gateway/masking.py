@@ -119,7 +119,10 @@ class Mask:
 
     def may_be_quoted_in(self, body: bytes, stamps: Sequence[str]) -> bool:
         """Whether `json` has to take apart an envelope that has not failed."""
-        return any(secret.may_be_quoted_in(body) for secret in self._secrets) or bool(_echoed(body, stamps))
+        for secret in self._secrets:
+            if secret.may_be_quoted_in(body):
+                return True
+        return bool(stamps and _echoed(body, stamps))
 
     def json(self, body: bytes, *, failed: bool = False, stamps: Sequence[str] = ()) -> bytes:
         """Mask a JSON document. Only the strings and numbers that change are written anew.

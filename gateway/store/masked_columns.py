@@ -29,4 +29,6 @@ class MaskedJson(TypeDecorator[str]):
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
         mask: Mask | None = vars(dialect).get("mask")
-        return mask.json(value.encode()).decode() if mask and value else value
+        if mask and value and mask.may_be_quoted_in(encoded := value.encode(), ()):
+            return mask.json(encoded).decode()
+        return value

@@ -3,27 +3,27 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Row, func, select
+from sqlalchemy import Row, bindparam, func, select
 
 from gateway.store.database import Database
 from gateway.store.tables import results, set_aside, task_statuses
+
+_STATUS = select(task_statuses.c.data).where(task_statuses.c.execution == bindparam("execution"))
+_POINTS = (
+    select(results.c.point, results.c.data)
+    .where(results.c.execution == bindparam("execution"), results.c.point > bindparam("after"))
+    .order_by(results.c.point)
+    .limit(bindparam("limit"))
+)
 
 
 async def read_results(
     database: Database, execution: str, after_point: str | None, limit: int
 ) -> tuple[str | None, Sequence[Row[str, str]]]:
     """The execution's latest status, and each point's code and result. Status and results are JSON text."""
-    points = (
-        select(results.c.point, results.c.data)
-        .where(results.c.execution == execution, results.c.point > (after_point or ""))
-        .order_by(results.c.point)
-        .limit(limit)
-    )
+    page = {"execution": execution, "after": after_point or "", "limit": limit}
     async with database.reading() as connection:
-        status = await connection.scalar(
-            select(task_statuses.c.data).where(task_statuses.c.execution == execution)
-        )
-        return status, (await connection.execute(points)).all()
+        return await connection.scalar(_STATUS, page), (await connection.execute(_POINTS, page)).all()
 
 
 async def read_set_aside(
