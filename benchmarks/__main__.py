@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import (
+    backups,
     downloads,
     faults,
     large_bodies,
@@ -18,12 +19,14 @@ from benchmarks import (
     memory,
     recovery,
     reports,
+    results,
     round_trips,
     saturation,
     scale,
     startup,
     throughput,
     viewers,
+    webhooks,
 )
 from benchmarks.rig import LOAD, ROOT, Rig
 
@@ -42,6 +45,9 @@ PARTS = {
     "startup": startup,
     "downloads": downloads,
     "large-bodies": large_bodies,
+    "results": results,
+    "webhooks": webhooks,
+    "backups": backups,
 }
 
 if unknown := set(sys.argv[1:]) - PARTS.keys():
