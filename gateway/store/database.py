@@ -105,6 +105,7 @@ class Database:
             read_through(mask, self._reads)
         if self.file:
             event.listen(self._writes.sync_engine, "begin", _begin_immediate)
+            event.listen(self._reads.sync_engine, "connect", _keep_few_pages)
 
     def _engine(self, name: str, **options: Any) -> AsyncEngine:
         if self.file:
@@ -249,3 +250,8 @@ def _is_open(connection: aiosqlite.Connection) -> bool:
 
 def _begin_immediate(connection: Connection) -> None:
     connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+def _keep_few_pages(connection: Any, _: object) -> None:
+    """Every commit empties a reader's cache, and its thread would keep the memory of a full one."""
+    connection.cursor().execute("PRAGMA cache_size=-256")
