@@ -228,10 +228,15 @@ def may_go(
     return not is_sending and newer_start(state, entry, owed, now) is None
 
 
+def request_id_for(meant: str, unique: str) -> str:
+    """A request id for a stop that the gateway sends: that of the call that meant it, with `unique` after it."""
+    return f"{meant.partition('+')[0][: MAX_CODE - len(unique) - 1]}+{unique}"
+
+
 def call_for(state: LedgerState, entry: Entry, owed: OwedStop, unique: str, now: float) -> Call:
-    """The next try of an owed stop. Its request id is that of the call that meant it, with `unique` after it."""
+    """The next try of an owed stop."""
     meant = (entry.owed_key and stop_to_repeat(state, entry)) or entry
-    request_id = f"{meant.request_id.partition('+')[0][: MAX_CODE - len(unique) - 1]}+{unique}"
+    request_id = request_id_for(meant.request_id, unique)
     call = Call(
         intent=owed.intent, request_id=request_id, arrived_at=now, wait=state.timing.wait, is_owed=True
     )

@@ -9,7 +9,7 @@ from confirmers import NoEvidence, Site, owners, standing
 from gateway.commands.ledger import Ledger
 from gateway.commands.ports import Clock, LedgerUnavailable, LockoutStep
 from gateway.tasks import Tasks, done_within
-from policies import lockouts
+from policies import lockouts, owed_stops
 from policies.call import Call, Intent, Outcome
 from policies.command import Command
 from policies.entry import Entry
@@ -115,8 +115,8 @@ class LockoutService:
         """Nobody will retry it, so it is owed, like one that was answered with a 202."""
         call = Call(
             intent=Intent(command, caller),
-            request_id=request_id,
-            arrived_at=self._clock.now(),
+            request_id=owed_stops.request_id_for(request_id, self._clock.new_id(now := self._clock.now())),
+            arrived_at=now,
             wait=_PATIENCE / 2,
             accepts_early=True,
             is_present=lambda: False,

@@ -268,3 +268,12 @@ async def test_a_robot_is_taken_as_people_name_it_and_a_misspelt_one_is_refused(
         reply = await site.post("/v1/lockouts", {"robot": typed, "reason": "Work"})
         assert (reply.status, reply.json["errors"][0]["field"]) == (400, "robot")
     assert len(await in_force(site)) == 1
+
+
+async def test_each_of_its_stops_has_a_request_id_of_its_own(site):
+    await site.call(*ISSUE)
+    body, headers = {"reason": "Fire", "stop": True}, {"X-Request-Id": "alarm"}
+    await site.post("/v1/lockouts", body, headers=headers)
+    names = [each.request_id for path in ("taskCtrl", "controlDog") for each in site.sim.arrivals(path)]
+    assert len(set(names)) == len(names) > 2
+    assert all(name.startswith("alarm+") for name in names)
