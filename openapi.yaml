@@ -2727,12 +2727,13 @@ paths:
       tags:
       - lockouts
       summary: Refuse every command but a stop, for one robot or the whole site
-      description: It is no physical lockout. The same caller, robot and reason give the same lockout again. Needs the role
-        `service` or `guard`.
+      description: It is no physical lockout. Each call places one, unless its key's is still in force. Needs the role `service`
+        or `guard`.
       x-role: service
       x-also-roles:
       - guard
       parameters:
+      - $ref: '#/components/parameters/Idempotency-Key'
       - $ref: '#/components/parameters/X-Request-Id'
       requestBody:
         required: true
@@ -5076,6 +5077,11 @@ components:
           type:
           - string
           - 'null'
+        isListed:
+          description: Whether the platform has the robot. Unless true, it holds all
+          type:
+          - boolean
+          - 'null'
         breaches:
           description: The runs that the robot has begun in spite of it
           items:
@@ -5092,6 +5098,7 @@ components:
       - stop
       - releasedBy
       - releasedAt
+      - isListed
       - breaches
       - run
       title: Breach
@@ -6443,8 +6450,7 @@ components:
           - 'null'
         reason:
           description: Whoever is refused is told this
-          maxLength: 255
-          minLength: 1
+          maxLength: 4000
           type: string
         stop:
           default: false
@@ -6481,6 +6487,11 @@ components:
           type:
           - string
           - 'null'
+        isListed:
+          description: Whether the platform has the robot. Unless true, it holds all
+          type:
+          - boolean
+          - 'null'
         breaches:
           description: The runs that the robot has begun in spite of it
           items:
@@ -6509,6 +6520,7 @@ components:
       - stop
       - releasedBy
       - releasedAt
+      - isListed
       - breaches
       - notHeld
       - stops
@@ -6584,6 +6596,11 @@ components:
           type:
           - string
           - 'null'
+        isListed:
+          description: Whether the platform has the robot. Unless true, it holds all
+          type:
+          - boolean
+          - 'null'
         breaches:
           description: The runs that the robot has begun in spite of it
           items:
@@ -6598,6 +6615,7 @@ components:
       - stop
       - releasedBy
       - releasedAt
+      - isListed
       - breaches
       title: LockoutView
       type: object

@@ -33,7 +33,8 @@ async def runs(
 
 def _seen(code: str, row: Execution, platform_now: datetime, now: float) -> SeenRun:
     began = reads.moment(row.start_time)
-    began_at = now - (platform_now - began).total_seconds() if began else None
+    rounding = 0 if platform_now.microsecond else 1
+    began_at = now - (platform_now - began).total_seconds() - rounding if began else None
     status = _STATUSES.get(row.status or "", "ended")
     return SeenRun(code, row.task_name, split_codes(row.dog_code) or None, status, began_at)
 
@@ -51,5 +52,7 @@ async def plans(site: Site) -> list[Template]:
     return [row for row in enabled if row.execute_type != _IMMEDIATE and not is_spent(row)]
 
 
-async def robots(site: Site) -> list[str]:
-    return [*(await reads.scan(site, "dogPage", Page[Robot], lambda row: row.dog_code)).whole()]
+async def robots(site: Site) -> dict[str, str]:
+    """Their names by code."""
+    listed = await reads.scan(site, "dogPage", Page[Robot], lambda row: row.dog_code)
+    return {code: row.dog_name or code for code, row in listed.whole().items()}

@@ -2,10 +2,10 @@
 
 from gateway.commands.lockouts import NotHeld
 from gateway.commands.service import CommandService
-from gateway.inventory import Inventory
 from gateway.store import access as rows
 from gateway.store import tables
 from gateway.store.database import Database
+from gateway.store.lockout_copy import LockoutCopy
 from gateway.store.tokens import Token
 from policies import access_views as views
 from policies import rights
@@ -21,55 +21,70 @@ from policies.access_views import (
 from policies.entry import Entry
 from policies.lockouts import Lockout
 from policies.problems import Problem
-from policies.robots import split_codes
+from policies.rights import Limits
+from policies.robots import called, split_codes
 from policies.validation import Fault, Invalid
 
 MAX_RELEASED = 1000
 """How many of the latest released lockouts a list has."""
 _MAX_COMMANDS = 100
+_PATIENCE = 1.0
+"""Seconds that a lockout waits for the list of robots, the first time that it meets a code."""
 
 
 class Access:
-    def __init__(self, commands: CommandService, inventory: Inventory, database: Database) -> None:
+    def __init__(self, commands: CommandService, database: Database, copy: LockoutCopy) -> None:
         self._commands = commands
-        self._inventory = inventory
         self._database = database
+        self._copy = copy
 
-    async def _robot(self, typed: str) -> tuple[str, bool]:
-        """Its code, and whether the platform vouches for it. A lockout on a misspelt one would hold nothing."""
-        inventory = self._inventory
-        if typed in inventory.robots():
-            return typed, True
-        is_fresh = await inventory.has_fresh_names()
-        match inventory.robots_called(typed):
+    async def recover(self) -> None:
+        """Become the active instance, with every lockout that this machine knows of."""
+        await self._copy.put_back()
+        await self._commands.recover()
+        await self._save_copy()
+
+    async def _save_copy(self) -> None:
+        await self._copy.save(self._commands.ledger.state.lockouts.in_force.values())
+
+    async def _robot(self, typed: str, limits: Limits) -> tuple[str, bool | None]:
+        """Its code, and True if the platform or the token's limits vouch for that."""
+        roster = self._commands.roster
+        if vouched := called(typed, {code: code for code in (*limits.robots, *roster.names)}):
+            return vouched[0], True
+        is_read = await roster.read(_PATIENCE)
+        match called(typed, roster.names):
             case [code]:
                 return code, True
-            case [] if not is_fresh:
-                return typed, False
+            case [] if not is_read:
+                return typed, None
             case []:
-                known = ", ".join([*inventory.robots()][:20])
-                raise Invalid(
-                    Fault("robot", f"is no robot's code or name; the platform has {known or 'none'}")
-                )
+                known = ", ".join([*roster.names][:20])
+                fault = f"is no robot's code or name; the platform has {known or 'none'}"
             case codes:
-                raise Invalid(
-                    Fault("robot", f"is the name of several robots; give one of {', '.join(codes)}")
-                )
+                fault = f"is the name of several robots; give one of {', '.join(codes)}"
+        raise Invalid(Fault("robot", fault))
 
     async def place(
-        self, token: Token, typed: str | None, reason: str, *, stop: bool, request_id: str
+        self,
+        token: Token,
+        typed: str | None,
+        reason: str,
+        *,
+        stop: bool,
+        request_id: str,
+        key: str | None = None,
     ) -> LockoutDetail:
-        robot, is_verified = await self._robot(typed) if typed else (None, True)
+        robot, is_listed = await self._robot(typed, token.limits) if typed else (None, True)
         if refusal := rights.may_lock_out(token.role, token.limits, robot):
             raise refusal
-        lockout, stops = await self._commands.lockouts.place(
-            robot, reason, by=token.caller, stop=stop, request_id=request_id
-        )
+        wanted = Lockout("", robot, reason, token.caller, 0, stop, key=key, is_listed=is_listed)
+        may_release = not rights.may_release(token.role, token.limits, robot, is_owner=True)
+        lockout, stops = await self._commands.lockouts.place(wanted, request_id, may_release=may_release)
+        await self._save_copy()
         detail = await self._detail(lockout, stops)
         if stop and (lockout.runs is None or not (stops and all(each.acknowledged for each in stops))):
             detail.warnings.insert(0, views.NOT_STOPPED)
-        if not is_verified:
-            detail.warnings.insert(0, views.NOT_VERIFIED)
         return detail
 
     async def release(self, token: Token, lockout_id: str) -> None:
@@ -78,6 +93,7 @@ class Access:
         if refusal := rights.may_release(token.role, token.limits, lockout.robot, is_owner):
             raise refusal
         await self._commands.lockouts.release(lockout.id, by=token.caller)
+        await self._save_copy()
 
     async def lockouts(self, *, released: bool = False) -> list[LockoutView]:
         """Those in force, newest first, and on request the latest released ones after them."""
@@ -100,7 +116,8 @@ class Access:
 
     async def _detail(self, lockout: Lockout, stops: list[Entry]) -> LockoutDetail:
         found = await self._commands.lockouts.not_held(lockout)
-        warnings = [*([] if found.is_whole else [views.NOT_ASKED]), views.GOES_ON, views.MAY_MOVE]
+        doubts = views.BY_LISTING.get(lockout.is_listed), None if found.is_whole else views.NOT_ASKED
+        warnings = [*filter(None, doubts), views.GOES_ON, views.MAY_MOVE]
         return LockoutDetail.of(
             lockout,
             not_held=_view_of(found),
@@ -109,7 +126,7 @@ class Access:
         )
 
     async def begin_drive(self, token: Token, typed: str) -> DriveView:
-        robot, _ = await self._robot(typed)
+        robot, _ = await self._robot(typed, token.limits)
         if refusal := rights.may_drive(token.role, token.limits, robot):
             raise refusal
         return DriveView.of(await self._commands.drives.begin(robot, token.caller))

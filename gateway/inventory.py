@@ -67,12 +67,6 @@ class Inventory:
         things = self._things.items()
         return {target[6:]: thing.name for target, thing in things if target.startswith("robot:")}
 
-    def robots_called(self, typed: str) -> list[str]:
-        """The robots with that code or, failing that, with that whole name, in any case."""
-        robots, wanted = self.robots(), _plain(typed)
-        by_code = [typed] if typed in robots else [code for code in robots if _plain(code) == wanted]
-        return by_code or [code for code, name in robots.items() if _plain(name) == wanted]
-
     def codes_for(self, typed: str) -> list[str]:
         """The codes that a name or code stands for. A robot's comes first, and may be given in part."""
         wanted = _plain(typed)

@@ -38,6 +38,7 @@ from gateway.store.events import EventLog
 from gateway.store.high_water import HighWaterMark
 from gateway.store.instance import Instance
 from gateway.store.ledger import SqlStore
+from gateway.store.lockout_copy import LockoutCopy
 from gateway.store.notices import NoticeReader
 from gateway.store.retention import Retention
 from gateway.store.schema import migrate
@@ -114,7 +115,9 @@ class Gateway:
             tracing=self.tracing,
         )
         exits.push_async_callback(self.commands.close)
-        self.access = Access(self.commands, self.inventory, self.database)
+        self.access = Access(
+            self.commands, self.database, LockoutCopy(settings.state_file("lockouts"), self.writer)
+        )
         self.permits = Permits(self.sites[Lane.BASELINE], self.commands.ledger, self.clock)
         exits.push_async_callback(self.permits.close)
         self.review = Review(self.commands, self.entries, self.database, self.sites[Lane.AWAITED])
@@ -182,7 +185,7 @@ async def _keep_ledger(gateway: Gateway) -> None:
         await gateway.tokens.refresh()
 
     await gateway.instance.prepare(prepare, gateway.commands.ledger.close)
-    await gateway.instance.run(gateway.commands.recover, gateway.commands.ledger.close)
+    await gateway.instance.run(gateway.access.recover, gateway.commands.ledger.close)
 
 
 @asynccontextmanager

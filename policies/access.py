@@ -25,10 +25,13 @@ def locked_out(state: LedgerState, call: Call, prior: Entry | None) -> Decision 
     robots = robots_of(call)
     if holding := [lockout for lockout in lockouts if lockout.covers(robots or ())]:
         return Withhold(prior, "LOCKED_OUT", holding[0].id)
-    if robots:
+    is_unchecked = any(each.is_listed is None and each.released_at is None for each in lockouts)
+    if robots and not is_unchecked:
         return None
     if call.platform_answered is None:
         return FindRobots()
+    if robots:
+        return refusals.robots_unread()
     is_final = call.platform_answered or lockouts[0].released_at is None
     return refusals.locked_out(lockouts, None, is_sure=False) if is_final else refusals.robots_unread()
 

@@ -20,7 +20,12 @@ MAY_MOVE = say(
 )
 NOT_ASKED = say("The platform could not be asked, so its runs and plans are not listed.")
 NOT_STOPPED = say("Not every stop has been acknowledged. The gateway goes on trying.")
-NOT_VERIFIED = say("The platform could not be asked whether a robot has this code. Check its spelling.")
+BY_LISTING = {
+    None: say(
+        "The platform could not be asked whether it has this robot. Until it can, no robot gets a command."
+    ),
+    False: say("The platform has no one robot of this code or name, so it holds every robot. Place it anew."),
+}
 
 
 class LockoutView(View):
@@ -32,6 +37,9 @@ class LockoutView(View):
     stop: bool
     released_by: str | None
     released_at: datetime | None
+    is_listed: bool | None = Field(
+        description="Whether the platform has the robot. Unless true, it holds all"
+    )
     breaches: list[str] = Field(description="The runs that the robot has begun in spite of it")
 
     @classmethod

@@ -1,11 +1,11 @@
 """A lockout: one person's hold on a robot, or on the whole site, against every command but a stop."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from policies.command import Command
-from policies.robots import Robots, is_same
+from policies.robots import Robots, called, is_same
 
 WATCH_PAUSE = 5.0
 """Seconds between two looks at a locked robot's runs."""
@@ -27,10 +27,22 @@ class Lockout(NamedTuple):
     """The status of each run that was last seen to have begun. None until the platform has been asked."""
     breaches: tuple[str, ...] = ()
     """The runs that the robot has begun in spite of it."""
+    key: str | None = None
+    """Its call's `Idempotency-Key`."""
+    is_listed: bool | None = True
+    """Whether the platform has such a robot. None until it could be asked."""
 
     def covers(self, robots: Robots) -> bool:
-        """Robots that cannot be told may be this one."""
-        return self.robot is None or robots is None or any(is_same(self.robot, each) for each in robots)
+        """Robots that cannot be told may be this one, and any robot may be the one that was misspelt."""
+        if self.robot is None or robots is None or self.is_listed is False:
+            return True
+        return any(is_same(self.robot, each) for each in robots)
+
+    def checked_against(self, names: Mapping[str, str]) -> "Lockout":
+        """One that was placed while the platform could not be asked for its robots, now that it has been."""
+        codes = called(self.robot or "", names)
+        robot = codes[0] if len(codes) == 1 else self.robot
+        return self._replace(robot=robot, is_listed=len(codes) == 1, runs=None)
 
 
 class SeenRun(NamedTuple):
@@ -50,6 +62,8 @@ class Lockouts:
     """Those in force, and each robot's last one to be released. Part of `LedgerState`."""
 
     in_force: dict[str, Lockout] = field(default_factory=dict)
+    releasing: set[str] = field(default_factory=set)
+    """The ids of those whose release is being committed."""
     _released: dict[str | None, Lockout] = field(default_factory=dict)
 
     def put(self, lockout: Lockout) -> None:
@@ -65,10 +79,16 @@ class Lockouts:
         released = (each for each in self._released.values() if (each.released_at or 0) > first_try_at)
         return [*self.in_force.values(), *released]
 
-    def same_as(self, new: Lockout) -> Lockout | None:
-        """The one in force that a repeated request has placed already."""
-        wanted = new.placed_by, new.robot, new.reason
-        return next((e for e in self.in_force.values() if (e.placed_by, e.robot, e.reason) == wanted), None)
+    def same_as(self, new: Lockout, *, may_release: bool) -> Lockout | None:
+        """The one that a retry has placed already, or that a caller who can release none has.
+
+        Otherwise each call places its own: two people may share a token, and one must not release the other's.
+        """
+        for old in self.in_force.values():
+            is_own = (old.placed_by, old.robot) == (new.placed_by, new.robot) and old.id not in self.releasing
+            if is_own and (old.key == new.key if new.key else old.reason == new.reason and not may_release):
+                return old
+        return None
 
 
 def search_since(held: Iterable[Lockout], searched_at: float | None, now: float) -> float | None:
@@ -84,18 +104,23 @@ def begun(lockout: Lockout, runs: Iterable[SeenRun]) -> list[SeenRun]:
     def is_new(run: SeenRun) -> bool:
         before = (lockout.runs or {}).get(run.code)
         if lockout.runs is not None and run.status == "running":
-            return before != "running"
+            return before not in ("running", "pausing")
         is_known = before is not None or run.code in lockout.breaches
         return not is_known and run.began_at is not None and run.began_at > lockout.placed_at
 
     return [run for run in runs if run.status != "queued" and lockout.covers(run.robots) and is_new(run)]
 
 
-def after_look(lockout: Lockout, runs: Sequence[SeenRun]) -> Lockout:
-    """A lockout that remembers what a look has seen, so that each run raises one alert."""
+def after_look(lockout: Lockout, runs: Sequence[SeenRun], paused: Collection[str] = ()) -> Lockout:
+    """A lockout that remembers what a look has seen, so that each run raises one alert.
+
+    A run that it has just `paused` gets one more look in which to show that.
+    """
     new = [run.code for run in begun(lockout, runs)]
     own = (run for run in runs if lockout.covers(run.robots))
     seen = {run.code: run.status for run in own if run.status in ("running", "paused") or run.code in new}
+    seen |= {code: "paused" for code, status in (lockout.runs or {}).items() if status == "pausing"}
+    seen |= dict.fromkeys(paused, "pausing")
     breaches = tuple(dict.fromkeys([*lockout.breaches, *new]))
     return lockout._replace(runs={**(lockout.runs or {}), **seen}, breaches=breaches)
 

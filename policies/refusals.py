@@ -6,6 +6,7 @@ from policies.command import Command
 from policies.delivery import NOT_SENT_REASONS
 from policies.drives import Drive
 from policies.entry import Entry
+from policies.fields import MAX_CODE
 from policies.lockouts import Lockout
 from policies.problems import RETRY, Problem
 from policies.validation import Fault
@@ -88,7 +89,7 @@ def held_after_restore() -> Problem:
 def locked_out(lockouts: Sequence[Lockout], entry: Entry | None, *, is_sure: bool = True) -> Problem:
     named = "; ".join(
         f"{each.placed_by} {'has' if each.released_at is None else 'had'} locked out"
-        f" {each.robot or 'the site'} ({each.reason})"
+        f" {each.robot or 'the site'} ({each.reason[:MAX_CODE]})"
         for each in lockouts[:_MAX_NAMED]
     )
     more = f"; and {len(lockouts) - _MAX_NAMED} more" if len(lockouts) > _MAX_NAMED else ""
@@ -98,7 +99,7 @@ def locked_out(lockouts: Sequence[Lockout], entry: Entry | None, *, is_sure: boo
 
 
 def robots_unread() -> Problem:
-    detail = f"Nothing was sent: the platform could not be asked which robot this is for. {RETRY}"
+    detail = f"Nothing was sent: the platform could not be asked whether this robot is held. {RETRY}"
     return Problem("NOT_SENT", detail, retry_after=1)
 
 

@@ -1,7 +1,10 @@
 """Which robots a command is for. Lockouts, drives and tokens' limits all ask."""
 
+from collections.abc import Mapping
+
 from policies.actions import ACTIONS
 from policies.command import Command
+from policies.pasted import plain
 
 Robots = tuple[str, ...] | None
 """Their codes. None where that cannot be told."""
@@ -15,6 +18,12 @@ def named_by(command: Command) -> Robots:
 def is_same(one: str, other: str) -> bool:
     """Whether the platform may take two codes for one robot. Its database may ignore case."""
     return one.casefold() == other.casefold()
+
+
+def called(typed: str, names: Mapping[str, str]) -> list[str]:
+    """Of these robots, those with that code or, failing that, with that whole name, in any case."""
+    by_code = [typed] if typed in names else [code for code in names if plain(code) == plain(typed)]
+    return by_code or [code for code, name in names.items() if plain(name) == plain(typed)]
 
 
 def split_codes(codes: str | None) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ _MAX_ID = 64
 
 _GUARDS = ("Idempotency-Key", "Not-After", "Repeat-Of", "Stop-After", "Drive-Id", "Drive-Sequence")
 """The headers whose sender is harmed if a call that changes something ignores them."""
+_SAFE_TO_REPEAT = ("queries", "commands", "lockouts", "drives")
 _REQUEST_IDS = ("X-Request-Id", "X-RequestId", "X_Request_Id", "RequestId", "Request-Id")
 _DICE = random.Random()
 
@@ -67,7 +68,7 @@ def misread(request: web.Request, route: Route) -> Iterator[Fault]:
         if ours in route.headers or (ours in _GUARDS and route.tag == "commands"):
             if not _read_as(name):
                 yield Fault(printable(name), f"is not a known header; the nearest known one is {ours}")
-        elif ours in _GUARDS and route.method != "GET" and route.tag not in ("queries", "commands"):
+        elif ours in _GUARDS and route.method != "GET" and route.tag not in _SAFE_TO_REPEAT:
             yield Fault(printable(name), "is not supported by this call")
 
 

@@ -4,8 +4,9 @@ from aiohttp import web
 from pydantic import Field
 
 from gateway.access import MAX_RELEASED
-from gateway.api import inputs
+from gateway.api import headers, inputs
 from gateway.api.answers import json_answer
+from gateway.api.ledger import Checked
 from gateway.api.routes import Exchange, Route
 from policies import fields as f
 from policies.access_views import LockoutDetail, LockoutList
@@ -15,7 +16,7 @@ from policies.rights import Role
 
 class LockoutBody(Request):
     robot: f.Code | None = Field(None, description="Its code or name. Without it, the whole site")
-    reason: f.Code = Field(description="Whoever is refused is told this")
+    reason: Checked = Field(description="Whoever is refused is told this")
     stop: bool = Field(False, description="Also pause the run under way, and cancel motion")
 
 
@@ -25,8 +26,9 @@ class LockoutQuery(Request):
 
 async def _place(exchange: Exchange) -> web.Response:
     body = await inputs.body_of(exchange, LockoutBody)
+    key = headers.idempotency_key(exchange.request)
     lockout = await exchange.gateway.access.place(
-        exchange.caller, body.robot, body.reason, stop=body.stop, request_id=exchange.request_id
+        exchange.caller, body.robot, body.reason, stop=body.stop, request_id=exchange.request_id, key=key
     )
     exchange.logged["lockout"] = lockout.id
     response = json_answer(lockout, 201)
@@ -58,7 +60,9 @@ ROUTES = [
         also=[Role.GUARD],
         operation_id="placeLockout",
         summary="Refuse every command but a stop, for one robot or the whole site",
-        description="It is no physical lockout. The same caller, robot and reason give the same lockout again.",
+        description="It is no physical lockout. Each call places one, unless its key's is still in force.",
+        headers=["Idempotency-Key"],
+        is_rate_limited=False,
         tag="lockouts",
         body=LockoutBody,
         answers={201: LockoutDetail},

@@ -110,7 +110,7 @@ class Middleware:
         if refusal := may_use(token.role, role, route.also):
             raise refusal
         exchange.over_limit = self.rate_limit.refusal(token.caller, exchange.arrived_at)
-        if exchange.over_limit and not route.may_stop:
+        if exchange.over_limit and route.is_rate_limited and not route.may_stop:
             raise exchange.over_limit
 
     def _problem(self, error: Exception, exchange: Exchange, route: Route) -> Problem:

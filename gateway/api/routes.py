@@ -88,6 +88,7 @@ class Route:
     """The problem codes that are particular to it."""
     extensions: Mapping[str, Any] = field(default_factory=dict)
     may_stop: bool = False
+    is_rate_limited: bool = True
     is_shared: bool = False
     """Pages of the allowed origins may read its answers."""
 

@@ -2,24 +2,28 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from confirmers import NoEvidence, Site, owners, standing
 from gateway.commands.ledger import Ledger
 from gateway.commands.ports import Clock, LedgerUnavailable, LockoutStep
+from gateway.commands.roster import Roster
+from gateway.commands.stops import StopService
 from gateway.tasks import Tasks, done_within
 from policies import lockouts, owed_stops
-from policies.call import Call, Intent, Outcome
+from policies.call import Call, Intent
 from policies.command import Command
 from policies.entry import Entry
 from policies.lockouts import Lockout, SeenRun
 from policies.records import Template
-from policies.robots import split_codes
+from policies.robots import named_by, split_codes
 from policies.states import IN_DOUBT
 
 _PATIENCE = 2.0
 """Seconds that an answer waits for the platform. A lockout holds whatever the platform does."""
+_TIME_TO_POST = 0.3
+"""Seconds in which a standby has told of a try that it has just turned away."""
 
 
 @dataclass(slots=True)
@@ -34,12 +38,11 @@ class NotHeld:
 
 
 class LockoutService:
-    def __init__(
-        self, ledger: Ledger, send_stop: Callable[[Call], Awaitable[Outcome]], site: Site, clock: Clock
-    ) -> None:
+    def __init__(self, ledger: Ledger, stops: StopService, roster: Roster, site: Site, clock: Clock) -> None:
         self._ledger = ledger
         self._state = ledger.state
-        self._send_stop = send_stop
+        self._stops = stops
+        self._roster = roster
         self._site = site
         self._clock = clock
         self._watching: asyncio.Task[None] | None = None
@@ -48,19 +51,14 @@ class LockoutService:
         """Hear of each step that has been committed."""
 
     async def place(
-        self, robot: str | None, reason: str, *, by: str, stop: bool, request_id: str
+        self, wanted: Lockout, request_id: str, *, may_release: bool
     ) -> tuple[Lockout, list[Entry]]:
         """The lockout, and its stops so far. It holds at once, and its stops go even if it cannot be recorded."""
-        state, now = self._state, self._clock.now()
-        lockout = Lockout(self._clock.new_id(now), robot, reason, by, now, stop)
-        if same := self._ledger.is_open.is_set() and state.lockouts.same_as(lockout):
+        state, now, stop = self._state, self._clock.now(), wanted.stop
+        lockout = wanted._replace(id=self._clock.new_id(now), placed_at=now)
+        if same := self._ledger.is_open.is_set() and state.lockouts.same_as(lockout, may_release=may_release):
             lockout = same._replace(stop=True, runs=None) if stop else same
-        if self._ledger.is_open.is_set():
-            state.lockouts.put(lockout)
-        for drive in state.drives.live(now):
-            if lockout.covers((drive.robot,)):
-                drive.end("lockout", by, now)
-        self._ledger.wake_all()
+        self._hold(lockout)
         recorded = self._record(LockoutStep(lockout, None if same else "placed"))
         stops: list[Entry] = []
         looking = self._tasks.spawn(self._first_look(lockout, stops, request_id, stop=stop))
@@ -74,16 +72,41 @@ class LockoutService:
         return state.lockouts.in_force.get(lockout.id, lockout), [*stops]
 
     async def release(self, lockout_id: str, *, by: str) -> None:
-        """It holds until its release is committed."""
+        """It holds until its release is committed. That is dated after the tries that standbys have seen."""
         self._ledger.require_open()
-        if current := self._state.lockouts.in_force.get(lockout_id):
+        await asyncio.sleep(_TIME_TO_POST)
+        self._clock.catch_up(await self._stops.notice_tries())
+        self._ledger.require_open()
+        held = self._state.lockouts
+        if current := held.in_force.get(lockout_id):
+            held.releasing.add(lockout_id)
             released = current._replace(released_by=by, released_at=self._clock.now())
             await self._ledger.await_commit(self._record(LockoutStep(released, "released")))
+
+    async def check_robots(self, seconds: float) -> None:
+        """Find the robots of the lockouts that were placed while the platform could not be asked."""
+
+        def unchecked() -> list[Lockout]:
+            return [each for each in self._state.lockouts.in_force.values() if each.is_listed is None]
+
+        if unchecked() and await self._roster.read(seconds) and self._ledger.is_open.is_set():
+            for lockout in unchecked():
+                self._hold(checked := lockout.checked_against(self._roster.names))
+                self._record(LockoutStep(checked, None))
+
+    def _hold(self, lockout: Lockout) -> None:
+        if self._ledger.is_open.is_set():
+            self._state.lockouts.put(lockout)
+        for drive in self._state.drives.live(now := self._clock.now()):
+            if lockout.covers((drive.robot,)):
+                drive.end("lockout", lockout.placed_by, now)
+        self._ledger.wake_all()
 
     def _record(self, step: LockoutStep) -> asyncio.Future[None]:
         def committed() -> None:
             if step.event == "released":
                 self._state.lockouts.put(step.lockout)
+                self._state.lockouts.releasing.discard(step.lockout.id)
             for listener in self.listeners:
                 listener(step)
 
@@ -92,24 +115,44 @@ class LockoutService:
     async def _first_look(self, lockout: Lockout, stops: list[Entry], request_id: str, *, stop: bool) -> None:
         """Note the runs under way, and send the stops that were asked for. None waits for another's read."""
 
+        def is_held() -> bool:
+            return lockout.id in self._state.lockouts.in_force
+
         async def send(commands: Sequence[Command]) -> None:
+            if self._ledger.is_open.is_set() and not is_held():
+                return  # It has been released during a read.
             await asyncio.gather(
                 *(self._stop(each, lockout.placed_by, request_id, stops) for each in commands)
             )
 
         async def halt() -> None:
-            robots = [lockout.robot] if lockout.robot else await standing.robots(self._site)
-            await send([Command.cancel_motion(robot) for robot in robots])
+            """The robots that are known to the gateway first, since the platform may not list its own."""
+            known = (
+                [lockout.robot] if lockout.robot and lockout.is_listed is not False else self._known_robots()
+            )
+            sending = self._tasks.spawn(send([*map(Command.cancel_motion, known)]))
+            while lockout.covers(()) and is_held() and not await self._roster.read(self._state.timing.wait):  # noqa: ASYNC110
+                await asyncio.sleep(lockouts.WATCH_PAUSE)
+            if lockout.covers(()):
+                await send([Command.cancel_motion(code) for code in self._roster.names if code not in known])
+            await sending
 
         halting = self._tasks.spawn(halt()) if stop else None
-        try:
-            runs = await standing.runs(self._site, self._clock.now())
-            if stop:
-                await send(lockouts.pauses(lockout, runs))
-        finally:
-            if halting:
-                await halting
-        self._note(lockout.id, runs)
+        runs = await standing.runs(self._site, self._clock.now())
+        if halting:
+            await send(lockouts.pauses(lockout, runs))
+        paused = [
+            each.command.codes[0] for each in stops if each.command.action == "pause" and each.acknowledged
+        ]
+        self._note(lockout.id, runs, paused)
+        if halting:
+            await done_within(halting, _PATIENCE)
+
+    def _known_robots(self) -> list[str]:
+        commanded = (
+            code for entry in self._state if entry.may_have_acted for code in named_by(entry.command) or ()
+        )
+        return [*dict.fromkeys([*self._roster.names, *commanded])]
 
     async def _stop(self, command: Command, caller: str, request_id: str, sent: list[Entry]) -> None:
         """Nobody will retry it, so it is owed, like one that was answered with a 202."""
@@ -121,12 +164,12 @@ class LockoutService:
             accepts_early=True,
             is_present=lambda: False,
         )
-        if entry := (await self._send_stop(call)).entry:
+        if entry := (await self._stops.submit(call)).entry:
             sent.append(entry)
 
-    def _note(self, lockout_id: str, runs: Sequence[SeenRun]) -> None:
+    def _note(self, lockout_id: str, runs: Sequence[SeenRun], paused: Sequence[str] = ()) -> None:
         old = self._state.lockouts.in_force.get(lockout_id)
-        if old and self._ledger.is_open.is_set() and (new := lockouts.after_look(old, runs)) != old:
+        if old and self._ledger.is_open.is_set() and (new := lockouts.after_look(old, runs, paused)) != old:
             self._state.lockouts.put(new)
             self._record(LockoutStep(new, "breached", tuple(run.code for run in lockouts.begun(old, runs))))
 
@@ -139,6 +182,7 @@ class LockoutService:
         searched_at: float | None = None
         while True:
             await asyncio.sleep(lockouts.WATCH_PAUSE)
+            await self.check_robots(self._state.timing.wait)
             if not (self._ledger.is_open.is_set() and (held := [*self._state.lockouts.in_force.values()])):
                 return
             now = self._clock.now()
@@ -149,9 +193,10 @@ class LockoutService:
                 for lockout in held:
                     if lockout.runs is not None:
                         self._note(lockout.id, runs)
-                    elif lockout.id in self._state.lockouts.in_force:
-                        await self._first_look(lockout, [], lockout.id, stop=lockout.stop)
+                for lockout in held:
+                    if lockout.runs is None:
                         searched_at = None
+                        await self._first_look(lockout, [], lockout.id, stop=lockout.stop)
 
     async def not_held(self, lockout: Lockout) -> NotHeld:
         """A command is listed unless the platform says in time that it is another robot's."""

@@ -23,6 +23,7 @@ from gateway.commands.ports import (
     Store,
     Transport,
 )
+from gateway.commands.roster import Roster
 from gateway.commands.sender import Attempt, Sender
 from gateway.commands.stop_timers import StopTimers
 from gateway.commands.stops import StopService
@@ -96,7 +97,8 @@ class CommandService:
         self._journal = journal
         self.stops = StopService(self.ledger, self._sender, store, journal, clock)
         site = self._site = sites[Lane.BASELINE]
-        self.lockouts = LockoutService(self.ledger, self.stops.submit, site, clock)
+        self.roster = Roster(site)
+        self.lockouts = LockoutService(self.ledger, self.stops, self.roster, site, clock)
         self.drives = DriveService(self.ledger, self.health, site, clock)
         self._stop_timers = StopTimers(self.ledger, self.stops.submit, self.confirmation, site, lease, clock)
         self._is_draining = False
@@ -196,6 +198,7 @@ class CommandService:
                     return outcome
 
     async def _find_robots(self, call: Call) -> None:
+        await self.lockouts.check_robots((call.send_by - self._clock.now()) / 3)
         call.platform_answered = False
         with contextlib.suppress(NoEvidence, TimeoutError):
             async with asyncio.timeout((call.send_by - self._clock.now()) * 2 / 3):

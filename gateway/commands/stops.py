@@ -119,6 +119,13 @@ class StopService:
             self._notice(stop)
         return posted
 
+    async def notice_tries(self) -> float:
+        """Take in the tries that other instances have turned away. Returns when the last was made."""
+        tries = await self._store.posted_tries(self._clock.now() - _LONGEST_DELAY, MAX_POSTED)
+        for tried in tries:
+            self._state.tries.add(tried)
+        return max((tried.last_at for tried in tries), default=0)
+
     def _notice(self, stop: UnrecordedStop) -> None:
         self._state.note_stop(stop.entry, self._clock.now())
         if (known := self._noticed.get(stop.entry.id)) is None:  # Later, its tries may have ended.
@@ -177,8 +184,7 @@ class StopService:
     async def _adopt_all(self) -> None:
         self.notice_local()
         await self.notice_posted()
-        for tried in await self._store.posted_tries(self._clock.now() - _LONGEST_DELAY, MAX_POSTED):
-            self._state.tries.add(tried)
+        await self.notice_tries()
         for _, stop in sorted(self._noticed.items()):
             if not self._sender.is_sending(stop.entry.id) and await self._adopt(stop):
                 await self._store.drop_stop(stop.entry.id)

@@ -15,11 +15,12 @@ from policies.access_views import Breach, DriveView, LockoutView
 from policies.drives import Drive
 from policies.lockouts import Lockout
 
+_ADD_LOCKOUT = f"INSERT INTO lockouts ({', '.join(Lockout._fields)}) VALUES (:{', :'.join(Lockout._fields)})"
 _PUT_LOCKOUT = text(
-    f"INSERT INTO lockouts ({', '.join(Lockout._fields)}) VALUES (:{', :'.join(Lockout._fields)})"
-    " ON CONFLICT (id) DO UPDATE SET stop = excluded.stop, runs = excluded.runs, breaches = excluded.breaches,"
-    " released_by = excluded.released_by, released_at = excluded.released_at WHERE lockouts.released_at IS NULL"
+    f"{_ADD_LOCKOUT} ON CONFLICT (id) DO UPDATE SET"
+    f" {', '.join(f'{name} = excluded.{name}' for name in Lockout._fields[1:])} WHERE lockouts.released_at IS NULL"
 )
+_PUT_BACK = text(f"{_ADD_LOCKOUT} ON CONFLICT DO NOTHING")
 _DRIVE_COLUMNS = drives.columns.keys()
 _PUT_DRIVE = text(
     f"INSERT INTO drives ({', '.join(_DRIVE_COLUMNS)}) VALUES (:{', :'.join(_DRIVE_COLUMNS)}) ON CONFLICT (id)"
@@ -33,8 +34,16 @@ UNDER_WAY = drives.c.ended_at.is_(None)
 def row_of(record: LockoutStep | Drive) -> Row:
     if isinstance(record, Drive):
         return _PUT_DRIVE, {name: getattr(record, name) for name in _DRIVE_COLUMNS}
-    values = record.lockout._asdict()
-    return _PUT_LOCKOUT, values | {name: orjson.dumps(values[name]).decode() for name in ("runs", "breaches")}
+    return _PUT_LOCKOUT, _values_of(record.lockout)
+
+
+def row_to_put_back(lockout: Lockout) -> Row:
+    return _PUT_BACK, _values_of(lockout)
+
+
+def _values_of(lockout: Lockout) -> dict[str, Any]:
+    values = lockout._asdict()
+    return values | {name: orjson.dumps(values[name]).decode() for name in ("runs", "breaches")}
 
 
 def events_of(record: LockoutStep | Drive) -> Iterator[NewEvent]:

@@ -279,6 +279,8 @@ class LockoutRow(SQLModel, table=True):
     released_at: float | None = seconds(index=True)
     runs: str
     breaches: str
+    key: str | None
+    is_listed: bool | None
 
 
 class DriveRow(SQLModel, table=True):

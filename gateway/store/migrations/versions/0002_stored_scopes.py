@@ -156,7 +156,7 @@ def _add_lockouts_and_drives() -> None:
     op.create_table(
         "lockouts",
         sa.Column("id", ID, primary_key=True),
-        *(sa.Column(name, sa.String()) for name in ("robot", "released_by")),
+        *(sa.Column(name, sa.String()) for name in ("robot", "released_by", "key")),
         *(
             sa.Column(name, sa.String(), nullable=False)
             for name in ("reason", "placed_by", "runs", "breaches")
@@ -164,6 +164,7 @@ def _add_lockouts_and_drives() -> None:
         sa.Column("placed_at", sa.Double(), nullable=False),
         sa.Column("released_at", sa.Double(), index=True),
         sa.Column("stop", sa.Boolean(), nullable=False),
+        sa.Column("is_listed", sa.Boolean()),
     )
     op.create_table(
         "drives",
