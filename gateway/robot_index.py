@@ -5,7 +5,7 @@ The platform is asked afterwards, so that no command waits for it: within a minu
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import suppress
 from itertools import groupby
 from typing import NamedTuple
@@ -47,6 +47,9 @@ _DELETIONS = select(entries).where(
     ),
 )
 _ASKED = delete(robots).where(robots.c.entry_id == bindparam("asked"), robots.c.code == bindparam("unknown"))
+
+_Lists = dict[str, dict[str, str | None] | None]
+"""By kind of target, what `owners` gave. None where it could not be read."""
 
 
 class Found(NamedTuple):
@@ -90,70 +93,97 @@ class RobotIndex:
         return self._updating
 
     async def _fill(self) -> None:
-        """An entry whose kind of target cannot be read just now is left for the next time.
-
-        The rest of that kind are not even loaded: for as long as the platform refuses the list, they pile up.
-        """
-        lists: dict[str, dict[str, str | None] | None] = {}
-        after = ""
-        skipped: list[str] = []
-        while page := _before_its_runs(
-            await read_entries(self._database, _OLDEST_UNKNOWN, after=after, skipped=skipped)
-        ):
+        lists: _Lists = {}
+        async for page in _unindexed(self._database, lists):
             await self._writer.write()  # A standby gets no further.
-            subjects = sorted({target for entry in page for target in _subjects(entry)})
-            known: dict[str, Collection[str]] = {}
-            made = [target for target in subjects if target.startswith(("template:", "execution:"))]
-            for start in range(0, len(made), MAX_CODES):
-                known |= await self._recorded(set(made[start : start + MAX_CODES]))
-            lists.pop("execution", None)
-            for kind, names in groupby(subjects, lambda target: target.partition(":")[0]):
-                if kind not in lists:
-                    lists[kind] = None
-                    with suppress(NoEvidence):
-                        lists[kind] = await owners(
-                            self._site, kind, {name.partition(":")[2] for name in names if name not in known}
-                        )
-            await self._writer.write([row for entry in page for row in _rows(entry, lists, known)])
-            after = page[-1].id
-            unreadable = {kind for kind, listed in lists.items() if listed is None}
-            skipped = [name for name, action in ACTIONS.items() if action.target in unreadable]
-
-    async def _recorded(self, subjects: set[str]) -> dict[str, Collection[str]]:
-        """What other entries tell of things that the platform may no longer list."""
-        found: defaultdict[str, set[str]] = defaultdict(set)
-        has_robot = (robots.c.entry_id == entries.c.id) & (robots.c.code != UNKNOWN_ROBOT)
-        async with self._database.reading() as connection:
-            made = (
-                select(entries.c.claim, robots.c.code)
-                .join(robots, has_robot)
-                .where(entries.c.claim.in_(subjects))
-            )
-            for target, robot in await connection.execute(made):
-                found[target].add(robot)
-        codes = [target.removeprefix("template:") for target in subjects if target.startswith("template:")]
-        for deletion in await read_entries(self._database, _DELETIONS, codes=codes) if codes else ():
-            for code, before in deletion.baseline.items() if isinstance(deletion.baseline, dict) else ():
-                found[f"template:{code}"].update(
-                    split_codes(before.get("robots")) if isinstance(before, dict) else ()
-                )
-        return dict(found)
+            found = await _robots_of(page, self._database, self._site, lists)
+            await self._writer.write([row for each in found.items() for row in _rows(*each)])
 
     async def close(self) -> None:
         await self._tasks.close()
 
 
-def _rows(
-    entry: Entry, lists: Mapping[str, Mapping[str, str | None] | None], known: Mapping[str, Collection[str]]
-) -> list[Row]:
+async def not_yet_indexed(database: Database, site: Site) -> dict[str, list[str]]:
+    """By entry, the robots that the index still lacks, as far as the platform answers in time.
+
+    It writes nothing, so it also serves a standby, and a ledger whose gateway has stopped.
+    """
+    found: dict[str, list[str]] = {}
+    lists: _Lists = {}
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_PATIENCE):
+            async for page in _unindexed(database, lists):
+                found |= await _robots_of(page, database, site, lists)
+    return found
+
+
+async def _unindexed(database: Database, lists: _Lists) -> AsyncIterator[list[Entry]]:
+    """Oldest first. A kind whose list has proved unreadable is not even loaded, since those pile up."""
+    after = ""
+    skipped: list[str] = []
+    while page := _before_its_runs(
+        await read_entries(database, _OLDEST_UNKNOWN, after=after, skipped=skipped)
+    ):
+        yield page
+        after = page[-1].id
+        unreadable = {kind for kind, listed in lists.items() if listed is None}
+        skipped = [name for name, action in ACTIONS.items() if action.target in unreadable]
+
+
+async def _robots_of(
+    page: list[Entry], database: Database, site: Site, lists: _Lists
+) -> dict[str, list[str]]:
+    """By entry. One whose kind of target cannot be read just now is left out. `lists` serves the next page too."""
+    subjects = sorted({target for entry in page for target in _subjects(entry)})
+    known: dict[str, Collection[str]] = {}
+    made = [target for target in subjects if target.startswith(("template:", "execution:"))]
+    for start in range(0, len(made), MAX_CODES):
+        known |= await _recorded(database, set(made[start : start + MAX_CODES]))
+    lists.pop("execution", None)
+    for kind, names in groupby(subjects, lambda target: target.partition(":")[0]):
+        if kind not in lists:
+            lists[kind] = None
+            with suppress(NoEvidence):
+                lists[kind] = await owners(
+                    site, kind, {name.partition(":")[2] for name in names if name not in known}
+                )
+    return {entry.id: codes for entry in page if (codes := _codes(entry, lists, known)) is not None}
+
+
+async def _recorded(database: Database, subjects: set[str]) -> dict[str, Collection[str]]:
+    """What other entries tell of things that the platform may no longer list."""
+    found: defaultdict[str, set[str]] = defaultdict(set)
+    has_robot = (robots.c.entry_id == entries.c.id) & (robots.c.code != UNKNOWN_ROBOT)
+    async with database.reading() as connection:
+        made = (
+            select(entries.c.claim, robots.c.code)
+            .join(robots, has_robot)
+            .where(entries.c.claim.in_(subjects))
+        )
+        for target, robot in await connection.execute(made):
+            found[target].add(robot)
+    codes = [target.removeprefix("template:") for target in subjects if target.startswith("template:")]
+    for deletion in await read_entries(database, _DELETIONS, codes=codes) if codes else ():
+        for code, before in deletion.baseline.items() if isinstance(deletion.baseline, dict) else ():
+            found[f"template:{code}"].update(
+                split_codes(before.get("robots")) if isinstance(before, dict) else ()
+            )
+    return dict(found)
+
+
+def _codes(entry: Entry, lists: _Lists, known: Mapping[str, Collection[str]]) -> list[str] | None:
     codes: set[str] = set()
     for target in _subjects(entry):
         kind, _, code = target.partition(":")
         if (listed := lists[kind]) is None:
-            return []
+            return None
         codes.update(split_codes(listed.get(code)) or known.get(target, ()))
-    rows: list[Row] = [(ADD_ROBOT, {"entry_id": entry.id, "code": code}) for code in sorted(codes)]
-    return [*rows, (_ASKED, {"asked": entry.id, "unknown": UNKNOWN_ROBOT})]
+    return sorted(codes)
+
+
+def _rows(entry_id: str, codes: list[str]) -> list[Row]:
+    rows: list[Row] = [(ADD_ROBOT, {"entry_id": entry_id, "code": code}) for code in codes]
+    return [*rows, (_ASKED, {"asked": entry_id, "unknown": UNKNOWN_ROBOT})]
 
 
 def _before_its_runs(page: list[Entry]) -> list[Entry]:

@@ -98,7 +98,7 @@ async def _page(settings: Settings, period: Period, language: Language, now: flo
         site = PlatformSite(reads, Cameras({}), Lane.AWAITED, settings.confirm)
         inventory = Inventory(site, link, database, clock)
         exits.push_async_callback(inventory.close)
-        return await make_report(database, inventory, settings, period, language, now)
+        return await make_report(database, site, inventory, settings, period, language, now)
 
 
 async def _ledger(settings: Settings, exits: AsyncExitStack) -> Database:

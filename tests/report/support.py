@@ -3,6 +3,7 @@
 import html
 import re
 
+from gateway.commands.ports import Lane
 from gateway.console.report.account import read_account
 from gateway.console.report.period import Period
 
@@ -10,8 +11,9 @@ from gateway.console.report.period import Period
 async def account_of(site, since=0, until=None):
     gateway = site.gateway
     await gateway.writer.write()
-    now = gateway.clock.now()
-    return await read_account(gateway.database, Period(since, until or now), site.settings.commands, now)
+    now, platform = gateway.clock.now(), gateway.sites[Lane.AWAITED]
+    period = Period(since, until or now)
+    return await read_account(gateway.database, platform, period, site.settings.commands, now)
 
 
 def table(source, name):

@@ -176,6 +176,22 @@ async def test_the_command_needs_neither_gateway_nor_platform(site, report, data
 
 
 @pytest.mark.real_time
+async def test_the_command_finds_the_robots_that_a_stopped_gateway_had_yet_to_ask_for(
+    site, report, database_url
+):
+    run = (await site.call("issue", {"taskCode": "TM-002"})).data
+    await site.call("taskCtrl", {"taskExecuteCode": run, "command": 2})
+    await site.call("issue", {"taskCode": "TM-JOINT"})
+    await site.call(*RESET)
+    await site.stop()
+    _, source = await asyncio.to_thread(report, database_url, site.sim.url)
+    assert [row[:2] for row in table(source, "robots")] == [
+        ["North yard (DOG-001)", "2"],
+        ["South yard (DOG-002)", "3"],
+    ]
+
+
+@pytest.mark.real_time
 async def test_the_command_names_what_is_wrong_and_replaces_only_a_page(site, report, database_url, tmp_path):
     for options, output, cause in [
         (["--until", "soon"], "a.html", "Write a date"),

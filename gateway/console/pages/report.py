@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 from aiohttp import web
 
 from gateway.api.streams import Stream
+from gateway.commands.ports import Lane
 from gateway.console.language import TAGS
 from gateway.console.report.page import POLICY, make_report
 from gateway.console.report.period import BadPeriod, Period
@@ -40,8 +41,10 @@ async def show(visit: Visit) -> web.StreamResponse:
             period = Period.typed(first, last, language.zone, now)
         except BadPeriod as bad:
             return visit.page("report.html", 400, first=first, last=last, refusal=str(bad))
-        await gateway.robots.catch_up()
-        page = await make_report(gateway.database, gateway.inventory, gateway.settings, period, language, now)
+        site = gateway.sites[Lane.AWAITED]
+        page = await make_report(
+            gateway.database, site, gateway.inventory, gateway.settings, period, language, now
+        )
     manner = "attachment" if "download" in query else "inline"
     name = f"report-{language.local(period.since):%Y-%m-%d}.html"
     with Stream(visit.exchange, _HEADERS | {"Content-Disposition": f'{manner}; filename="{name}"'}) as stream:

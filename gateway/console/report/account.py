@@ -1,13 +1,16 @@
 """What the ledger has to say of a period: counted as it is read, so that only what is listed stays in memory."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
 
 from sqlalchemy import select
 
+from confirmers import Site
 from gateway.console.report.period import Period
+from gateway.robot_index import not_yet_indexed
 from gateway.store import access, periods
 from gateway.store.database import Database
 from gateway.store.entry_rows import read_entries
@@ -50,6 +53,8 @@ class Account:
     made_at: float
     timing: Timing
     outages: Outages
+    unindexed: Mapping[str, list[str]]
+    """By entry, the robots that the ledger does not name yet."""
     by_caller: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     by_robot: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """These two count entries by state."""
@@ -72,7 +77,7 @@ class Account:
         """Count an entry of the period, with all that has become of it since."""
         sent, history, robots = recorded
         self.by_caller[sent.caller][sent.state] += 1
-        for robot in robots or [UNKNOWN_ROBOT]:
+        for robot in robots or self.unindexed.get(sent.id) or [UNKNOWN_ROBOT]:
             self.by_robot[robot][sent.state] += 1
         self.times.add_reply(sent, self.outages)
         if history:
@@ -117,8 +122,9 @@ def _in_order(steps: list[Listed]) -> list[Listed]:
     return sorted(steps, key=attrgetter("line.at"))
 
 
-async def read_account(database: Database, period: Period, timing: Timing, now: float) -> Account:
-    account = Account(period, now, timing, await periods.outages_since(database, period.since - DAY))
+async def read_account(database: Database, site: Site, period: Period, timing: Timing, now: float) -> Account:
+    outages = await periods.outages_since(database, period.since - DAY)
+    account = Account(period, now, timing, outages, await not_yet_indexed(database, site))
     async for page in periods.carried_into(database, period.since):
         await map_in_slices(account.add_older, page)
     async for page in periods.made_between(database, *period):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from confirmers import Site
 from gateway.console.language import Language
 from gateway.console.report.account import read_account
 from gateway.console.report.period import Period
@@ -56,6 +57,7 @@ _templates = Environment(
 
 async def make_report(
     database: Database,
+    site: Site,
     inventory: Inventory,
     settings: Settings,
     period: Period,
@@ -63,7 +65,7 @@ async def make_report(
     now: float,
 ) -> bytes:
     """The page. Without the platform it has codes in place of names."""
-    account = await read_account(database, period, settings.commands, now)
+    account = await read_account(database, site, period, settings.commands, now)
     await inventory.learn(account.commands.values())
     values = {
         "account": account,
