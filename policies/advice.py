@@ -18,7 +18,9 @@ LEAST_DAYS = 7
 LEAST_LOST = 30
 """Timed effects of commands without a reply. Those are what the settings are for, and others may be quicker."""
 LEAST_TIMEOUTS = 3
-"""Fewer, or no more than 1 in 100, are more likely the network's losses, which no listening would mend."""
+"""Fewer, or no more than 1 in 100, are more likely the network's losses, which no listening would mend.
+
+Each operation also counts alone, since a drive's many quick steps would hide a slow one."""
 LOWEST_REPLY_TIMEOUT, LOWEST_SETTLE = 20, 10
 _ROUND = 5
 
@@ -46,7 +48,8 @@ def advise(times: Times, timing: Timing, *, was_ever_late: bool) -> dict[str, Ad
     """By the name of the setting. It `was_ever_late` if the ledger has a late effect, in any period."""
     replies = sum(spread.count for spread in times.replies.values())
     timeouts = sum(spread.beyond for spread in times.replies.values())
-    often_times_out = timeouts >= LEAST_TIMEOUTS and 100 * timeouts > replies + timeouts
+    shares = [(timeouts, replies), *((each.beyond, each.count) for each in times.replies.values())]
+    often_times_out = any(lost >= LEAST_TIMEOUTS and 100 * lost > lost + came for lost, came in shares)
     slowest = max(times.slowest_reply, times.longest_timeout) if often_times_out else times.slowest_reply
     reply_timeout = _unlowered(timing.reply_timeout, slowest, replies, len(times.reply_days))
 

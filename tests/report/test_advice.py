@@ -81,6 +81,15 @@ def test_timeouts_forbid_lowering_and_raise_once_they_are_over_one_in_a_hundred(
     assert advice(times)[0] == ("raise", 120) and times.replies["issue"].percentile(99) is None
 
 
+def test_a_flood_of_joystick_steps_hides_no_other_operations_timeouts():
+    times = quick(samples=20)
+    for _ in range(1000):
+        times.add_reply(answered(0.05)._replace(operation="controlDog"), Outages())
+    for _ in range(5):
+        times.add_reply(answered(60, code="REPLY_TIMEOUT"), Outages())
+    assert advice(times)[0] == ("raise", 120)
+
+
 def test_a_refused_credential_and_a_restart_are_no_samples():
     times = Times()
     times.add_reply(answered(0.001)._replace(code="ALL_REFUSED"), Outages())
