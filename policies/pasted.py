@@ -35,3 +35,8 @@ def entry_id_in(typed: str) -> str | None:
     """An entry's id in its own spelling, if that is what was typed."""
     entry_id = unquoted(plain(typed))
     return entry_id if re.fullmatch(ENTRY_ID, entry_id) else None
+
+
+def language_in(typed: str) -> str:
+    """A language's code, without the script or region of a tag such as `zh_CN`."""
+    return plain(typed).replace("_", "-").partition("-")[0]

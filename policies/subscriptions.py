@@ -10,7 +10,7 @@ from policies import fields as f
 from policies.chats import SERVICES, format_at
 from policies.events import TypePattern
 from policies.notices import CHAT_TYPES, chat_types
-from policies.pasted import pasted, plain
+from policies.pasted import language_in, pasted, plain
 from policies.requests import Request
 from policies.validation import Fault, Invalid
 from policies.webhooks import Format
@@ -35,7 +35,7 @@ def _any_case(typed: object) -> object:
 
 
 def _without_region(typed: object) -> object:
-    return plain(typed).replace("_", "-").partition("-")[0] if isinstance(typed, str) else typed
+    return language_in(typed) if isinstance(typed, str) else typed
 
 
 Address = Annotated[f.Text, AfterValidator(_receiver)]

@@ -34,10 +34,13 @@ from gateway.store.database import Database
 from gateway.store.schema import migrate, revision
 from gateway.telemetry import Metrics, Tracing
 from policies.custody import UNKNOWN_SITE, is_same_site
+from policies.pasted import language_in
+
+_DOCTYPE = b"<!doctype html>"
 
 
 def _language(typed: str) -> str:
-    if (code := typed.strip().lower().replace("_", "-").partition("-")[0]) not in TAGS:
+    if (code := language_in(typed)) not in TAGS:
         raise typer.BadParameter(f"must be {' or '.join(TAGS)}")
     return code
 
@@ -69,9 +72,11 @@ def report(
     except BadPeriod as bad:
         raise typer.BadParameter(str(bad), param_hint=["--since", "--until"]) from None
     settings, output = load_settings(config), output.expanduser().resolve()
-    if output.exists() and not _is_page(output):
-        raise typer.BadParameter(f"{output} exists, and is no HTML page to replace", param_hint="--output")
     try:
+        if output.exists() and not _is_page(output):
+            raise typer.BadParameter(
+                f"{output} exists, and is no HTML page to replace", param_hint="--output"
+            )
         with tempfile.TemporaryDirectory(dir=output.parent, prefix=".report-") as folder:
             partial = Path(folder, output.name)
             partial.write_bytes(asyncio.run(_page(settings, period, reader, now)))
@@ -83,7 +88,11 @@ def report(
 
 def _is_page(file: Path) -> bool:
     """Whether a file may be replaced. A slip of the hand must not cost the ledger or the settings."""
-    return file.is_file() and (file.suffix.lower() in (".html", ".htm") or not file.stat().st_size)
+    if not file.is_file():
+        return False
+    with file.open("rb") as old:
+        start = old.read(len(_DOCTYPE))
+    return file.suffix.lower() in (".html", ".htm") or start in (b"", _DOCTYPE)
 
 
 async def _page(settings: Settings, period: Period, language: Language, now: float) -> bytes:

@@ -202,6 +202,9 @@ async def test_the_command_names_what_is_wrong_and_replaces_only_a_page(site, re
     ]:
         result, _ = report(database_url, site.sim.url, *options, output=tmp_path / output)
         assert result.exit_code == 2 and cause in result.output
+    for _ in range(2):
+        result, _ = await asyncio.to_thread(report, database_url, site.sim.url, output=tmp_path / "march")
+        assert result.exit_code == 0
 
 
 @pytest.mark.real_time
