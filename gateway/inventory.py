@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import select
 
 from confirmers import NoEvidence, Site, reads
+from confirmers.owners import owners
 from gateway.clock import Clock
 from gateway.status import Link
 from gateway.store.database import Database
@@ -16,7 +17,7 @@ from gateway.store.tables import entries
 from gateway.tasks import Tasks, done_within
 from policies.command import Command
 from policies.records import Dock, Edge, Page, Robot, Stream, Task
-from policies.robots import split_codes
+from policies.robots import named_by, split_codes
 
 _FRESH = 300.0
 _JUST_NOW = 10.0
@@ -48,6 +49,8 @@ class Inventory:
         self._clock = clock
         self._things: dict[str, Thing] = {}
         """By target, such as `robot:DOG-7`. A name outlives its thing, since the ledger still speaks of it."""
+        self._points: dict[str, tuple[str, ...]] = {}
+        """The robots of each inspection point."""
         self._sought: set[str] = set()
         self._maps: dict[str, RoadMap] = {}
         self._reads: dict[str, asyncio.Task[None]] = {}
@@ -66,6 +69,12 @@ class Inventory:
         """Names by code."""
         things = self._things.items()
         return {target[6:]: thing.name for target, thing in things if target.startswith("robot:")}
+
+    def robots_of(self, command: Command) -> list[str]:
+        """The codes of the robots that it is for, as far as they have been learnt."""
+        each = [self._points.get(point, ()) for point in _points_of(command)]
+        each += [thing.robots for thing in map(self.get, command.targets) if thing]
+        return [*dict.fromkeys(named_by(command) or (code for codes in each for code in codes))]
 
     def codes_for(self, typed: str) -> list[str]:
         """The codes that a name or code stands for. A robot's comes first, and may be given in part."""
@@ -89,6 +98,11 @@ class Inventory:
         await self._refresh("names", self._read_names, wait=bool(new) or not self._things)
         if runs := [target for target in targets - self._things.keys() if target.startswith("execution:")]:
             await self._name_after_templates(runs[:_MAX_RUNS_SOUGHT])
+
+    async def learn_points(self, commands: Iterable[Command]) -> None:
+        """Read whose the points of these new templates are. A site has many, so they are read only on demand."""
+        if any(point not in self._points for command in commands for point in _points_of(command)):
+            await self._refresh("points", self._read_points, wait=True)
 
     async def has_fresh_names(self) -> bool:
         """Read the names, unless that was done a moment ago. Returns whether they are that fresh."""
@@ -147,6 +161,10 @@ class Inventory:
         for target in runs[:-_MAX_REMEMBERED]:
             del things[target]
 
+    async def _read_points(self) -> None:
+        listed = await owners(self._site, "point", ())
+        self._points = {code: split_codes(robots) for code, robots in listed.items()}
+
     async def _read_map(self, robot: str) -> None:
         edges = await self._site.query("roadMapList", dogCode=robot)
         docks = await self._site.query("dockList", dogCode=robot)
@@ -159,6 +177,10 @@ class Inventory:
 
     async def close(self) -> None:
         await self._tasks.close()
+
+
+def _points_of(command: Command) -> tuple[str, ...]:
+    return split_codes(command.fields["pointCodes"]) if command.action == "create" else ()
 
 
 def _task(code: str, task: Task) -> Thing:

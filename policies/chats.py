@@ -76,8 +76,8 @@ class Service:
     signs: bool = False
     addresses: tuple[str, ...]
     """How its bots' URLs begin, after the scheme."""
-    code_field: str | None
-    """Where a JSON answer has its code. None if the whole answer is the code."""
+    code_fields: tuple[str, ...]
+    """A JSON answer's code is in the first of these that it has. With none, the whole answer is the code."""
     accepted: str = "0"
     causes: Mapping[str, str]
     """The codes, with spaces between, that each cause explains."""
@@ -92,18 +92,19 @@ class Service:
         cause = next((cause for cause, codes in self.causes.items() if code in codes.split()), None)
         if cause == TOO_OFTEN or status == 429:
             cause, retry_after = TOO_OFTEN, retry_after or str(self.penalty)
-        if code is None or not (cause or self.code_field):
+        if code is None or not (cause or self.code_fields):
             code, cause = f"HTTP {status}", cause or (NOT_A_CHAT if is_2xx else None)
         else:
             code = f"Code {code}"
         return Attempt(f"{code}: {cause}" if cause else code, status, retry_after)
 
     def _code(self, body: bytes) -> str | None:
-        if self.code_field is None:
+        if not self.code_fields:
             return body.decode(errors="replace").strip()
         try:
-            code = str(json.loads(body)[self.code_field])
-        except (ValueError, LookupError, TypeError, RecursionError):
+            answer = json.loads(body)
+            code = next((str(answer[name]) for name in self.code_fields if name in answer), "")
+        except (ValueError, TypeError, RecursionError):
             return None
         return code if re.fullmatch(r"-?[0-9]{1,9}", code) else None
 
@@ -112,14 +113,14 @@ SERVICES = {
     Format.WECOM: Service(
         message=_wecom,
         addresses=("qyapi.weixin.qq.com/cgi-bin/webhook/",),
-        code_field="errcode",
+        code_fields=("errcode",),
         causes={GONE: "93000", TOO_OFTEN: "45009"},
     ),
     Format.DINGTALK: Service(
         message=_dingtalk,
         signs=True,
         addresses=("oapi.dingtalk.com/robot/",),
-        code_field="errcode",
+        code_fields=("errcode",),
         causes={
             GONE: "300005 400013 400101 400102 400106",
             SECURITY: "310000",
@@ -132,13 +133,13 @@ SERVICES = {
         message=_feishu,
         signs=True,
         addresses=("open.feishu.cn/open-apis/bot/", "open.larksuite.com/open-apis/bot/"),
-        code_field="code",
+        code_fields=("code", "StatusCode"),  # An older server's yes has only the second.
         causes={GONE: "19001", SIGNATURE: "19021", ADDRESS: "19022", KEYWORD: "19024", TOO_OFTEN: "11232"},
     ),
     Format.SLACK: Service(
         message=_slack,
         addresses=("hooks.slack.com/services/",),
-        code_field=None,
+        code_fields=(),
         accepted="ok",
         causes={
             GONE: "no_service no_service_id no_active_hooks no_team team_disabled invalid_token "

@@ -28,10 +28,6 @@ class WebhookList(View):
     items: list[WebhookView]
 
 
-def _id(exchange: Exchange) -> str:
-    return exchange.request.match_info["id"].strip().lower()
-
-
 async def _create(exchange: Exchange) -> web.Response:
     body = await inputs.body_of(exchange, WebhookBody)
     hook = await exchange.gateway.webhooks.create(body, exchange.caller.caller)
@@ -48,17 +44,17 @@ async def _list(exchange: Exchange) -> web.Response:
 
 
 async def _get(exchange: Exchange) -> web.Response:
-    return json_answer(await exchange.gateway.webhooks.get(_id(exchange)))
+    return json_answer(await exchange.gateway.webhooks.get(exchange.path_id))
 
 
 async def _delete(exchange: Exchange) -> web.Response:
-    await exchange.gateway.webhooks.delete(_id(exchange))
-    exchange.logged["webhook"] = _id(exchange)
+    await exchange.gateway.webhooks.delete(exchange.path_id)
+    exchange.logged["webhook"] = exchange.path_id
     return web.Response(status=204)
 
 
 async def _mend(exchange: Exchange) -> web.Response:
-    hook = await exchange.gateway.webhooks.mend(_id(exchange), await inputs.body_of(exchange, MendBody))
+    hook = await exchange.gateway.webhooks.mend(exchange.path_id, await inputs.body_of(exchange, MendBody))
     exchange.logged["webhook"] = hook.id
     response = json_answer(hook)
     response.headers["Cache-Control"] = "no-store"
@@ -66,21 +62,21 @@ async def _mend(exchange: Exchange) -> web.Response:
 
 
 async def _test(exchange: Exchange) -> web.Response:
-    result = await exchange.gateway.webhooks.test(_id(exchange))
-    exchange.logged |= {"webhook": _id(exchange), "delivered": result.delivered}
+    result = await exchange.gateway.webhooks.test(exchange.path_id)
+    exchange.logged |= {"webhook": exchange.path_id, "delivered": result.delivered}
     return json_answer(result)
 
 
 async def _recover(exchange: Exchange) -> web.Response:
     body = await inputs.body_of(exchange, RecoverBody)
-    hook = await exchange.gateway.webhooks.recover(_id(exchange), accept_gap=body.accept_gap)
+    hook = await exchange.gateway.webhooks.recover(exchange.path_id, accept_gap=body.accept_gap)
     exchange.logged |= {"webhook": hook.id, "acceptGap": body.accept_gap}
     return json_answer(hook)
 
 
 async def _rotate(exchange: Exchange) -> web.Response:
     body = await inputs.body_of(exchange, RotateBody)
-    hook = await exchange.gateway.webhooks.rotate(_id(exchange), body.overlap)
+    hook = await exchange.gateway.webhooks.rotate(exchange.path_id, body.overlap)
     exchange.logged |= {"webhook": hook.id, "overlap": body.overlap}
     response = json_answer(hook)
     response.headers["Cache-Control"] = "no-store"

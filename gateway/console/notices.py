@@ -159,10 +159,8 @@ class _Writer:
 
     def _command(self, entry: Entry, names: Inventory) -> str:
         """The robots that it is for, and what it asks."""
-        targets, what = entry.command.targets, Wording(self.language, names).command(entry.command)
-        codes = [target.removeprefix("robot:") for target in targets if target.startswith("robot:")]
-        codes += [code for thing in map(names.get, targets) if thing for code in thing.robots]
-        if not (codes := [*dict.fromkeys(codes or filter(None, [entry.robot]))]):
+        what = Wording(self.language, names).command(entry.command)
+        if not (codes := names.robots_of(entry.command) or [*filter(None, [entry.robot])]):
             return inert(_clipped(what))
         robots = self.language.listing(codes, name=lambda code: self._robot(code, names))
         return self._line(say("{robots}: {what}"), robots=robots, what=what)

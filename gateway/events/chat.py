@@ -97,9 +97,9 @@ class ChatCourier(Courier):
             return
         notice = await self._notice(cursor, news, reminds)
         groups = (notice.waiting, notice.still_waiting, notice.settled, *notice.events.values())
-        await sources.inventory.learn(
-            item.entry.command for each in groups for item in each.items if item.entry
-        )
+        commands = [item.entry.command for each in groups for item in each.items if item.entry]
+        await sources.inventory.learn(commands)
+        await sources.inventory.learn_points(commands)
         if (attempt := await self._send(http, key, notice)).error:
             await self._note_failure(attempt)
             return

@@ -95,6 +95,12 @@ async def test_a_new_chat_hears_in_chinese_of_what_waits_already(start, chats, p
     assert "等待人工处理：1 条\n• North yard (DOG-001)：" in text and text.endswith(f"记录 {entry_id}")
 
 
+async def test_a_new_template_is_told_of_with_the_robots_of_its_points(site, chats):
+    await chats.subscribe(site)
+    await waiting(site, ("onlySaveTaskModel", {"taskName": "New", "pointCodes": "P-002-1,P-002-2"}))
+    assert "• South yard (DOG-002): Create the template “New”" in await chats.next()
+
+
 async def test_reminders_go_on_across_a_restart_and_a_takeover_which_repeat_nothing(start, chats):
     site = await start({"remind_every": 120})
     await chats.subscribe(site)
@@ -264,6 +270,14 @@ async def test_only_the_services_own_yes_is_a_delivery(site, chats):
         chats.answer = lambda body=body: web.Response(body=body)
         for path in paths:
             assert (await site.post(f"{path}/test")).json["error"].startswith("HTTP 200: The answer is not")
+
+
+async def test_feishus_older_yes_is_a_delivery_unless_a_code_says_no(site, chats):
+    """Or a notice that had arrived would be sent again for ever."""
+    path = await chats.subscribe(site, "feishu")
+    for more, is_delivered in [({}, True), ({"code": 19024}, False)]:
+        chats.answer = lambda more=more: web.json_response({"StatusCode": 0, **more})
+        assert (await site.post(f"{path}/test")).json["delivered"] is is_delivered
 
 
 async def test_tests_keep_to_the_rate_limit_and_a_chat_that_limits_is_left_alone(site, chats):

@@ -48,11 +48,6 @@ async def fill(site):
     await site.reaches(await site.lose("drop_before", *unlisted, key="复核"), "needs_review")
     await site.call(*unlisted, caller="other")
 
-    lockout = await site.post("/v1/lockouts", {"robot": "DOG-003", "reason": "检修"})
-    await site.request("DELETE", lockout.headers["Location"])
-    await site.post("/v1/drives", {"robot": "DOG-003"})
-    await site.post("/v1/lockouts", {"robot": "DOG-003", "reason": "Work in bay 3"})
-
     site.fault("outage")
     await eventually(lambda: is_unreachable(site))
     await site.call("issue", {"taskCode": "TM-PERIODIC"}, key="not_sent")
@@ -61,6 +56,11 @@ async def fill(site):
     await site.call("issue", {"taskCode": "TM-PERIODIC"}, key="not_sent", wait=0.2)
     site.fault("hold", "issue")
     await site.call(*ISSUE, key="sending", headers={"Prefer": "respond-async"})
+
+    lockout = await site.post("/v1/lockouts", {"robot": "DOG-003", "reason": "检修"})
+    await site.request("DELETE", lockout.headers["Location"])
+    await site.post("/v1/drives", {"robot": "DOG-003"})
+    await site.post("/v1/lockouts", {"robot": "DOG-003", "reason": "Work in bay 3"})
 
     result = {"taskExecuteCode": run, "devicePointCode": "P-001-1"}
     status = {"taskExecuteCode": run, "taskCode": "TM-001", "executeStatus": 2}
