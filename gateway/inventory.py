@@ -17,7 +17,7 @@ from gateway.store.tables import entries
 from gateway.tasks import Tasks, done_within
 from policies.command import Command
 from policies.records import Dock, Edge, Page, Robot, Stream, Task
-from policies.robots import named_by, split_codes
+from policies.robots import named_by, points_of, split_codes
 
 _FRESH = 300.0
 _JUST_NOW = 10.0
@@ -72,7 +72,7 @@ class Inventory:
 
     def robots_of(self, command: Command) -> list[str]:
         """The codes of the robots that it is for, as far as they have been learnt."""
-        each = [self._points.get(point, ()) for point in _points_of(command)]
+        each = [self._points.get(point, ()) for point in points_of(command)]
         each += [thing.robots for thing in map(self.get, command.targets) if thing]
         return [*dict.fromkeys(named_by(command) or (code for codes in each for code in codes))]
 
@@ -101,7 +101,7 @@ class Inventory:
 
     async def learn_points(self, commands: Iterable[Command]) -> None:
         """Read whose the points of these new templates are. A site has many, so they are read only on demand."""
-        if any(point not in self._points for command in commands for point in _points_of(command)):
+        if any(point not in self._points for command in commands for point in points_of(command)):
             await self._refresh("points", self._read_points, wait=True)
 
     async def has_fresh_names(self) -> bool:
@@ -177,10 +177,6 @@ class Inventory:
 
     async def close(self) -> None:
         await self._tasks.close()
-
-
-def _points_of(command: Command) -> tuple[str, ...]:
-    return split_codes(command.fields["pointCodes"]) if command.action == "create" else ()
 
 
 def _task(code: str, task: Task) -> Thing:

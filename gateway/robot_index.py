@@ -24,7 +24,7 @@ from gateway.tasks import Tasks, done_within
 from policies.actions import ACTIONS
 from policies.entry import Entry
 from policies.fields import MAX_CODES
-from policies.robots import split_codes
+from policies.robots import points_of, split_codes
 
 _PAUSE = 60.0
 _PATIENCE = 3.0
@@ -197,6 +197,7 @@ def _before_its_runs(page: list[Entry]) -> list[Entry]:
 
 
 def _subjects(entry: Entry) -> list[str]:
-    """Its targets. A template that it has made is better known by its code than by its name."""
-    command = entry.command
-    return [command.made(entry.result)] if command.action == "create" and entry.result else [*command.targets]
+    """Its targets. A new template's name may be another's too, so it goes by its code, or else by its points."""
+    if (command := entry.command).action != "create":
+        return [*command.targets]
+    return [command.made(entry.result)] if entry.result else [f"point:{code}" for code in points_of(command)]

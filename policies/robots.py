@@ -15,6 +15,11 @@ def named_by(command: Command) -> Robots:
     return command.codes if ACTIONS[command.action].target == "robot" else None
 
 
+def points_of(command: Command) -> tuple[str, ...]:
+    """A new template's inspection points, whose robots are its own. Other commands have none."""
+    return split_codes(command.fields["pointCodes"]) if command.action == "create" else ()
+
+
 def is_same(one: str, other: str) -> bool:
     """Whether the platform may take two codes for one robot. Its database may ignore case."""
     return one.casefold() == other.casefold()

@@ -70,6 +70,11 @@ async def test_it_counts_by_robot_and_caller_and_lists_what_people_did(site, con
     assert "<img" not in source and "Retention" not in source
 
 
+async def test_a_template_that_was_never_made_counts_for_the_robots_of_its_points(site):
+    await in_doubt(site, ("onlySaveTaskModel", {"taskName": "North yard round 2", "pointCodes": "P-002-1"}))
+    assert [*(await account_of(site)).by_robot] == ["DOG-002"]
+
+
 async def test_a_verdict_belongs_to_the_period_in_which_it_was_given(site):
     entry_id = await in_doubt(site)
     midnight = site.gateway.clock.now()
