@@ -25,7 +25,7 @@ async def read_robots(site: Site, command: Command) -> Robots:
         return named
     kind, codes = ACTIONS[command.action].target, command.codes
     if command.action == "create":
-        kind, codes = "point", split_codes(command.fields["pointCodes"])
+        kind, codes = "point", robots.points_of(command)
     if kind == "template" and len(codes) == 1 and (row := await reads.template(site, codes[0])):
         listed = {codes[0]: row.dog_code}
     else:

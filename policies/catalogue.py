@@ -76,3 +76,8 @@ OPERATIONS = {operation.path: operation for operation in [
     _command("ptzReset", "resetPtz", "Reset a camera's pan/tilt unit", req.ByCamera),
 ]}
 # fmt: on
+
+SPELLINGS = {
+    name.lower(): each.path for each in OPERATIONS.values() for name in (each.path, each.operation_id)
+}
+"""Each operation's path, by that path and by its `operationId`, in lower case."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from policies.call import Call, Outcome, outcome_of
-from policies.catalogue import OPERATIONS
+from policies.catalogue import SPELLINGS
 from policies.classification import COMMANDS
 from policies.command import Command
 from policies.entry import Entry
@@ -21,11 +21,7 @@ HARMLESS_PATHS = ("taskCtrl", "controlDog", "chargeCtrl", "cameraCtrl")
 """The operations that can be one of those."""
 LOCKOUTS, DRIVES = "lockouts", "drives"
 
-_ALLOWABLE = {LOCKOUTS: LOCKOUTS, "lockout": LOCKOUTS, DRIVES: DRIVES, "drive": DRIVES} | {
-    spelling.lower(): operation.path
-    for operation in OPERATIONS.values()
-    for spelling in (operation.path, operation.operation_id)
-}
+_ALLOWABLE = {LOCKOUTS: LOCKOUTS, "lockout": LOCKOUTS, DRIVES: DRIVES, "drive": DRIVES} | SPELLINGS
 
 
 class Role(StrEnum):

@@ -17,7 +17,7 @@ from gateway.robot_index import Found
 from gateway.store.search import Filter
 from gateway.tasks import map_in_slices
 from policies import fields as f
-from policies.catalogue import OPERATIONS, Kind
+from policies.catalogue import OPERATIONS, SPELLINGS, Kind
 from policies.entry import Entry
 from policies.moments import read_instant
 from policies.pasted import ENTRY_ID, entry_id_in
@@ -27,12 +27,7 @@ from policies.rights import Role
 from policies.states import IN_DOUBT, State
 from policies.views import EntryDetail, EntryPage, EntrySummary, View
 
-_COMMANDS = {
-    spelling.lower(): operation.path
-    for operation in OPERATIONS.values()
-    if operation.kind is Kind.COMMAND
-    for spelling in (operation.path, operation.operation_id)
-}
+_COMMANDS = {name: path for name, path in SPELLINGS.items() if OPERATIONS[path].kind is Kind.COMMAND}
 
 
 def _command_path(name: str) -> str:

@@ -99,6 +99,10 @@ class Courier(ABC):
                     await self._take_step(http)
                 except LedgerUnavailable:
                     await asyncio.sleep(1)
+                except Exception as error:  # It must not pass for ready, nor be silent until a restart.
+                    log.error("a delivery failed inside the gateway", webhook=self.hook.id, exc_info=error)
+                    with contextlib.suppress(LedgerUnavailable):
+                        await self._note_failure(Attempt(f"the gateway failed ({type(error).__name__})"))
 
     async def _take_step(self, http: aiohttp.ClientSession) -> None:
         hook, key = self.hook, self._key

@@ -185,6 +185,16 @@ async def test_a_run_that_begins_in_spite_of_a_lockout_is_told(site, chats):
     assert told in await chats.next()
 
 
+async def test_a_failure_inside_the_gateway_shows_and_ends_no_chat(site, chats, monkeypatch):
+    await chats.subscribe(site)
+    with monkeypatch.context() as broken:
+        broken.setattr("gateway.console.notices.inert", Mock(side_effect=KeyError))
+        entry_id = await waiting(site)
+        [hook] = (await site.get("/v1/webhooks")).json["items"]
+        await view(site, f"/v1/webhooks/{hook['id']}", lastError="the gateway failed (KeyError)")
+    assert entry_id in await chats.next()
+
+
 async def test_every_sentence_can_be_asked_for_and_none_needs_its_fields(site, chats):
     await chats.subscribe(site, types=[*SENTENCES])
     data = '{"alert": "late_effect", "dogCode": "DOG-002"}'

@@ -178,6 +178,7 @@ async def test_a_webhook_of_format_0001_is_delivered_to_as_before(empty_database
     key, receiver = Key(b"k" * 32), Receiver()
     async with web_server(receiver.handle) as url:
         async with empty_database.transaction() as connection:
+            await connection.execute(text("DELETE FROM message_ids"))  # The tests' own begin at 1 again.
             hook_id = await connection.scalar(
                 text(
                     "UPDATE webhooks SET url = :url, sealed_query = :query, key_id = :key, status = 'ready',"
