@@ -73,6 +73,9 @@ class LedgerFilter(Request):
     robot: f.Code | None = Field(
         None, description="A name or code. It also finds its cameras, templates and runs"
     )
+    drive: Annotated[f.Code, AfterValidator(str.lower)] | None = Field(
+        None, description="A drive's id. It finds its steps and stops"
+    )
 
 
 class LedgerQuery(LedgerFilter):
@@ -106,6 +109,7 @@ async def _filter(exchange: Exchange, query: LedgerFilter) -> tuple[Filter, bool
         caller=query.caller if token.role.reads_all else token.caller,
         request_id=query.request_id,
         key=query.idempotency_key,
+        drive=query.drive,
         since=query.since.timestamp() if query.since else None,
         until=query.until.timestamp() if query.until else None,
     )

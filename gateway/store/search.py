@@ -24,6 +24,7 @@ class Filter:
     request_id: str | None = None
     """That of the entry, or of a call that it answered."""
     key: str | None = None
+    drive: str | None = None
     since: float | None = None
     until: float | None = None
 
@@ -51,6 +52,8 @@ def _ranges(where: Filter) -> list[Walk]:
         return [Walk(c.id, c.key == where.key)]
     if name := where.request_id:
         return [Walk(c.id, c.request_id == name), Walk(requests.c.entry_id, requests.c.request_id == name)]
+    if where.drive:
+        return [Walk(c.id, c.drive == where.drive)]
     if by_state and set(where.states) <= UNRESOLVED:
         return by_state
     if where.target:
@@ -71,7 +74,12 @@ def _ranges(where: Filter) -> list[Walk]:
 def matches(where: Filter) -> ColumnElement[bool]:
     """The whole filter, but for its times. It compares expressions, so that SQLite takes no index for it."""
     c = entries.c
-    equal = ((c.key, where.key), (c.caller, where.caller), (c.operation, where.operation))
+    equal = (
+        (c.key, where.key),
+        (c.caller, where.caller),
+        (c.operation, where.operation),
+        (c.drive, where.drive),
+    )
     conditions = [column.concat("") == value for column, value in equal if value]
     if where.states:
         conditions.append(c.state.concat("").in_([state.value for state in where.states]))

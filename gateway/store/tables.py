@@ -156,6 +156,7 @@ entries = Table(
     SqlColumn("rewritten", Boolean, nullable=False, server_default=false()),
     SqlColumn("claim", String),  # What it made. The unique index gives a code to one entry.
     _where_set("entries_by_key", "key", "caller"),
+    _where_set("entries_by_drive", "drive", "id"),
     _where_set("entries_by_claim", "claim", unique=True),
     Index(
         "entries_with_work_left", "id", sqlite_where=text(HAS_WORK_LEFT), postgresql_where=text(HAS_WORK_LEFT)

@@ -12,6 +12,7 @@ from policies.states import State
     [
         (Filter(caller="a", request_id="r"), "entries_by_request_id requests_by_id"),
         (Filter(caller="a", robots=["DOG-1"]), "targets_by_code robots_by_code"),
+        (Filter(caller="a", drive="d", states=[State.MOOT], robots=["DOG-1"]), "entries_by_drive"),
         (Filter(caller="a", key="k", operation="issue"), "entries_by_key"),
         (Filter(caller="a", states=[State.UNKNOWN], target="TM-1"), "entries_by_state"),
         (Filter(caller="a", states=[State.SUCCEEDED], target="TM-1"), "targets_by_code"),

@@ -153,6 +153,10 @@ def _add_tables() -> None:
 
 def _add_lockouts_and_drives() -> None:
     op.add_column("entries", sa.Column("drive", sa.String()))
+    driven = sa.text("drive IS NOT NULL")
+    op.create_index(
+        "entries_by_drive", "entries", ["drive", "id"], sqlite_where=driven, postgresql_where=driven
+    )
     op.create_table(
         "lockouts",
         sa.Column("id", ID, primary_key=True),
