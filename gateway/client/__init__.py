@@ -1,15 +1,20 @@
 """A client for the gateway: commands that are safe to retry, events that resume, and a webhook receiver."""
 
-from gateway.client.client import Client, Outcome
+from gateway.client.client import Client
+from gateway.client.drive import Drive, Step
 from gateway.client.errors import (
     BusinessError,
     CursorGone,
+    DriveEnded,
     GatewayError,
+    InUse,
     InvalidToken,
+    LockedOut,
     ResultUnknown,
     TransportError,
 )
 from gateway.client.event import Event
+from gateway.client.outcome import Outcome
 from gateway.client.receiver import Refusal, WebhookReceiver
 from gateway.client.stream import EventStream, Status
 
@@ -17,14 +22,19 @@ __all__ = [
     "BusinessError",
     "Client",
     "CursorGone",
+    "Drive",
+    "DriveEnded",
     "Event",
     "EventStream",
     "GatewayError",
+    "InUse",
     "InvalidToken",
+    "LockedOut",
     "Outcome",
     "Refusal",
     "ResultUnknown",
     "Status",
+    "Step",
     "TransportError",
     "WebhookReceiver",
 ]

@@ -4,15 +4,18 @@ import asyncio
 import random
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from datetime import datetime
+from functools import partial
 from typing import Any, Self
 from urllib.parse import quote
 
 import aiohttp
 
+from gateway.client.drive import Drive
 from gateway.client.errors import GatewayError, ResultUnknown
+from gateway.client.outcome import Outcome
 from gateway.client.stream import EventStream, Status
 from gateway.client.wire import Answer, Wire, pauses
 from policies.classification import COMMANDS, action_of
@@ -24,22 +27,11 @@ _COMMAND_TIMEOUT = 300.0
 _MAX_UNFINISHED = 10_000
 _MANUAL_TIMEOUT = 3.0
 _CALL_TIMEOUT = 30.0
+_DRIVE_TIMEOUT = 10.0
+"""To begin, stop or end a drive. Someone is waiting, and the gateway stops a silent robot by itself."""
 _LONGEST_WAIT = 9.0
 _GRACE = 2.0
 """Seconds that an answer gets beyond the wait that the gateway was asked for."""
-
-
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    """A command that took effect."""
-
-    data: str | None
-    """The execution or template code that it made, if any."""
-    state: str
-    """`succeeded`, or `applied` if the reply was lost and the effect found."""
-    ledger_id: str
-    key: str
-    replayed: bool
 
 
 class Client:
@@ -52,6 +44,8 @@ class Client:
         self._wire = Wire(url, token, session)
         self._first_tries: dict[str, float] = {}
         """When each key that has no definite answer yet was first tried."""
+        self._held: set[str] = set()
+        """The lockouts of the `lockout` blocks that are running."""
 
     async def __aenter__(self) -> Self:
         return self
@@ -92,17 +86,22 @@ class Client:
             raise ValueError(f"{operation} is not one of the commands: {', '.join(sorted(COMMANDS))}")
         if not_after and not not_after.tzinfo:
             raise ValueError("not_after needs a time zone")
-        key = str(uuid.uuid4()) if key is None else key
         options = {
             "Not-After": not_after and not_after.isoformat(),
             "Repeat-Of": repeat_of,
             "Stop-After": stop_after,
         }
         headers = {name: str(value) for name, value in options.items() if value is not None}
-        headers |= {"Idempotency-Key": key, "X-Request-Id": str(uuid.uuid4())}
         if timeout is None:
             timeout = _MANUAL_TIMEOUT if _is_manual(operation, body) else _COMMAND_TIMEOUT
-        answer, doubt = await self._until_definite(operation, dict(body), headers, timeout)
+        return await self._command(operation, dict(body), headers, timeout=timeout, key=key)
+
+    async def _command(
+        self, operation: str, body: Json, headers: dict[str, str], *, timeout: float, key: str | None = None
+    ) -> Outcome:
+        key = str(uuid.uuid4()) if key is None else key
+        headers = headers | {"Idempotency-Key": key, "X-Request-Id": str(uuid.uuid4())}
+        answer, doubt = await self._until_definite(operation, body, headers, timeout)
         if doubt:
             raise doubt.error(ResultUnknown, key) from (None if doubt is answer else answer.error())
         data, said = answer.data(key), answer.headers
@@ -127,7 +126,7 @@ class Client:
                 doubt = doubt if doubt and doubt.is_problem and not answer.is_problem else answer
             elif names_entry and (answer.is_definite or answer.headers.get("X-Outcome") == "not_applied"):
                 doubt = None  # Only the ledger can lift a doubt. A 401 says nothing of an earlier try.
-            pause = max(answer.retry_after, next(waits) * random.uniform(0.5, 1))
+            pause = _pause(answer, waits)
             if answer.is_definite or time.monotonic() + pause >= deadline:
                 return answer, doubt
             await asyncio.sleep(pause)
@@ -156,6 +155,62 @@ class Client:
             found += page["items"]
             query["cursor"] = page["nextCursor"]
         return found
+
+    async def place_lockout(
+        self, robot: str | None, reason: str, *, stop: bool = False, timeout: float = _CALL_TIMEOUT
+    ) -> Json:
+        """Hold a robot, or with None the whole site. Read the answer's `notHeld` and `warnings`.
+
+        The same caller, robot and reason give the same lockout, so after `ResultUnknown` call it again.
+        """
+        body = {"robot": robot, "reason": reason, "stop": stop}
+        return await self._write("POST", "/v1/lockouts", timeout, json=body)
+
+    async def lockouts(self, *, released: bool = False) -> list[Json]:
+        """Those in force, newest first, and on request the latest released ones after them."""
+        query = {"released": str(released).lower()}
+        return list((await self._call("GET", "/v1/lockouts", params=query)).json["items"])
+
+    async def release_lockout(self, lockout_id: str, *, timeout: float = _CALL_TIMEOUT) -> None:
+        await self._write("DELETE", f"/v1/lockouts/{quote(lockout_id, safe='')}", timeout)
+
+    @asynccontextmanager
+    async def lockout(self, robot: str | None, reason: str, *, stop: bool = False) -> AsyncIterator[Json]:
+        """A lockout for the length of a block. An exception leaves it in force, since the work may not be over."""
+        placed = await self.place_lockout(robot, reason, stop=stop)
+        if placed["id"] in self._held:
+            raise ValueError(
+                "another block holds this lockout, and would release it: give a reason of your own"
+            )
+        self._held.add(placed["id"])
+        try:
+            yield placed
+            await self.release_lockout(placed["id"])
+        finally:
+            self._held.remove(placed["id"])
+
+    async def begin_drive(self, robot: str) -> Drive:
+        """Take a robot's manual motion, in place of any drive that you have of it."""
+        begun = await self._write("POST", "/v1/drives", _DRIVE_TIMEOUT, json={"robot": robot})
+        send_stop = partial(self._command, "controlDog", timeout=_DRIVE_TIMEOUT)
+        return Drive(begun["id"], begun["robot"], self._wire, send_stop, self.end_drive)
+
+    async def drives(self) -> list[Json]:
+        """Those under way, newest first."""
+        return list((await self._call("GET", "/v1/drives")).json["items"])
+
+    async def end_drive(self, drive_id: str) -> None:
+        """End a drive of yours, or as an operator anyone's. The robot is stopped a second after its last step."""
+        await self._write("DELETE", f"/v1/drives/{quote(drive_id, safe='')}", _DRIVE_TIMEOUT)
+
+    @asynccontextmanager
+    async def drive(self, robot: str) -> AsyncIterator[Drive]:
+        """A drive for the length of a block. However that is left, the robot is stopped and the drive ended."""
+        drive = await self.begin_drive(robot)
+        try:
+            yield drive
+        finally:
+            await drive.close()
 
     def events(
         self,
@@ -193,6 +248,20 @@ class Client:
     async def delete_webhook(self, webhook_id: str) -> None:
         await self._call("DELETE", f"/v1/webhooks/{quote(webhook_id, safe='')}")
 
+    async def _write(self, method: str, path: str, timeout: float, **options: Any) -> Json:
+        """Try a write that does no harm twice, until the answer is definite."""
+        deadline, waits, doubt = time.monotonic() + timeout, pauses(0.1, 5), None
+        patience = min(timeout, _LONGEST_WAIT)
+        while not (answer := await self._wire.send(method, path, patience, **options)).is_ok:
+            doubt = answer if answer.may_have_written else doubt
+            pause = _pause(answer, waits)
+            if answer.is_definite or time.monotonic() + pause >= deadline:
+                if doubt and answer.status != 409:  # That is the gateway's word on how things stand now.
+                    raise doubt.error(ResultUnknown) from (None if doubt is answer else answer.error())
+                raise answer.error()
+            await asyncio.sleep(pause)
+        return answer.json
+
     async def _call(
         self,
         method: str,
@@ -204,11 +273,15 @@ class Client:
         """Only a 429 is tried again: the gateway has already made a query's second attempt."""
         deadline, waits = time.monotonic() + timeout, pauses(0.1, 5)
         while not (answer := await self._wire.send(method, path, timeout, headers, **options)).is_ok:
-            pause = max(answer.retry_after, next(waits) * random.uniform(0.5, 1))
+            pause = _pause(answer, waits)
             if answer.status != 429 or time.monotonic() + pause >= deadline:
                 raise answer.error()
             await asyncio.sleep(pause)
         return answer
+
+
+def _pause(answer: Answer, waits: Iterator[float]) -> float:
+    return max(answer.retry_after, next(waits) * random.uniform(0.5, 1))
 
 
 def _is_manual(operation: str, body: Mapping[str, Any]) -> bool:

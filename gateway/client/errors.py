@@ -35,6 +35,18 @@ class CursorGone(BusinessError):
     """Events have been missed. Catch up from the ledger and the results, then start afresh."""
 
 
+class LockedOut(BusinessError):
+    """Nothing was sent, since someone has locked the robot out. After the release, ask with a new key."""
+
+
+class InUse(BusinessError):
+    """Nothing was sent, since another caller is driving the robot."""
+
+
+class DriveEnded(BusinessError):
+    """The step was not sent, since its drive is over. Let a person decide whether to begin another."""
+
+
 class InvalidToken(GatewayError):
     """The token is missing, unknown, expired or revoked. Get another."""
 

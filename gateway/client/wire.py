@@ -8,12 +8,22 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from gateway.client.errors import BusinessError, CursorGone, GatewayError, InvalidToken, TransportError
+from gateway.client.errors import (
+    BusinessError,
+    CursorGone,
+    DriveEnded,
+    GatewayError,
+    InUse,
+    InvalidToken,
+    LockedOut,
+    TransportError,
+)
 from policies.definite import is_definite
 from policies.envelopes import said
 from policies.pasted import pasted
 
 _CONNECT_TIMEOUT = 3.0
+_BY_CODE = {"LOCKED_OUT": LockedOut, "IN_USE": InUse, "DRIVE_ENDED": DriveEnded}
 
 
 def pauses(first: float, longest: float) -> Iterator[float]:
@@ -47,8 +57,11 @@ class Answer:
 
     @property
     def may_have_acted(self) -> bool:
-        if self.is_problem:
-            return bool(self.json["resultUnknown"])
+        return bool(self.json["resultUnknown"]) if self.is_problem else self.may_have_written
+
+    @property
+    def may_have_written(self) -> bool:
+        """The same for a call that is no command. A write that the gateway gave up on may yet be committed."""
         return self.was_sent and not self.is_definite and self.status != 429
 
     @property
@@ -61,7 +74,9 @@ class Answer:
     def error(self, kind: type[GatewayError] | None = None, key: str | None = None) -> GatewayError:
         code = self.json.get("code")
         if kind is None and self.is_definite:
-            kind = {401: InvalidToken, 410: CursorGone}.get(self.status, BusinessError)
+            kind = {401: InvalidToken, 410: CursorGone}.get(
+                self.status, _BY_CODE.get(str(code), BusinessError)
+            )
         if self.is_problem:
             message = f"{code}: {self.json.get('detail')}"
         elif self.is_ok:
