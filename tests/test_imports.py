@@ -7,7 +7,8 @@ import pytest
 from typer.testing import CliRunner
 
 from gateway.cli import COMMANDS, app
-from gateway.cli.ledger_remote import PAGE, PATIENCE
+from gateway.cli.ledger import PAGE
+from gateway.cli.remote import PATIENCE
 from policies.fields import MAX_ITEMS
 from policies.timing import MAX_WAIT
 from tests.processes import ROOT
@@ -21,9 +22,10 @@ CLIENT = SERVER | {"policies.fields", "aiohttp.web"}
     [
         (["--help"], CLIENT | {"aiohttp", "pydantic"}),
         (["ledger", "list", "--help"], CLIENT),  # It imports all of gateway.client.
+        (["lockout", "place", "--help"], CLIENT),
         (["simulate", "--help"], SERVER),
     ],
-    ids=["help", "ledger", "simulate"],
+    ids=["help", "ledger", "lockout", "simulate"],
 )
 def test_a_command_imports_no_library_that_it_does_not_use(arguments, unused):
     command = [sys.executable, "-X", "importtime", "-m", "gateway", *arguments]

@@ -22,6 +22,8 @@ COMMANDS = {
     "openapi": ("gateway.cli.openapi:openapi", "Print the OpenAPI document."),
     "token": ("gateway.cli.tokens:app", "Make, list and revoke callers' tokens."),
     "ledger": ("gateway.cli.ledger:app", "Read and settle the entries of a running gateway."),
+    "lockout": ("gateway.cli.lockouts:app", "Hold robots while people work beside them."),
+    "drive": ("gateway.cli.drives:app", "See who is steering a robot, and end that."),
 }
 """Where each command is, and its line in `--help`."""
 

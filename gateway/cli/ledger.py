@@ -3,37 +3,43 @@
 import sys
 import tempfile
 import uuid
+from collections.abc import Mapping
 from datetime import UTC, datetime, time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 
+import aiohttp
 import typer
 
-from gateway.cli.ledger_remote import INCOMPLETE, PAGE, PATIENCE, Exit, ask, download, fail, fail_for, talk
-from gateway.cli.ledger_tables import (
-    command_of,
-    print_alerts,
-    print_entries,
-    print_entry,
-    print_json,
-    printable,
+from gateway.cli.ledger_tables import command_of, print_alerts, print_entries, print_entry
+from gateway.cli.remote import (
+    EXIT_CODES,
+    LOCAL,
+    PATIENCE,
+    AsJson,
+    Exit,
+    Url,
+    ask,
+    fail,
+    fail_for,
+    id_from,
+    talk,
 )
+from gateway.cli.terminal import print_json, printable
 from gateway.client.wire import Wire
 from policies.moments import read_moment
-from policies.pasted import entry_id_in
 from policies.states import IN_DOUBT, TOOK_EFFECT, UNRESOLVED, State
+
+PAGE = 1000
+"""The most entries that a gateway gives at a time."""
+INCOMPLETE = "The platform could not be asked about its robots, so the search may miss entries. Try again."
+_ENTRY_ID = id_from("ledger list")
 
 app = typer.Typer(
     help="Read and settle the entries of a running gateway.",
-    epilog="Exit codes: 0 done, 1 refused, 2 bad usage or token, 3 gateway unavailable, 4 result still unknown.",
+    epilog=EXIT_CODES,
     no_args_is_help=True,
 )
-
-
-def _entry_id(typed: str | None) -> str | None:
-    if typed is not None and not (typed := entry_id_in(typed)):
-        raise typer.BadParameter("must be an entry's 20 hexadecimal digits, as `ledger list` shows them")
-    return typed
 
 
 def _since(typed: str | None) -> str | None:
@@ -52,11 +58,8 @@ def _instant(typed: str, otherwise: time) -> str:
         raise typer.BadParameter(f"{error} (such as 2026-03-02 or '2026-03-02 08:00')") from None
 
 
-_LOCAL = "http://127.0.0.1:8080"
-Url = Annotated[str, typer.Option(envvar="STATION_GATEWAY_URL", help="The gateway.")]
 Token = Annotated[str, typer.Option(envvar="STATION_GATEWAY_TOKEN", help="An operator's token.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the API's JSON.")]
-Id = Annotated[str, typer.Argument(metavar="ID", callback=_entry_id, help="The entry.")]
+Id = Annotated[str, typer.Argument(metavar="ID", callback=_ENTRY_ID, help="The entry.")]
 States = Annotated[list[str] | None, typer.Option("--state", help="Repeatable.")]
 InDoubt = Annotated[bool, typer.Option("--in-doubt", help="Those that are unknown or need review.")]
 Target = Annotated[str | None, typer.Option(help="A robot, camera, template or execution code.")]
@@ -66,7 +69,18 @@ Until = Annotated[
     str | None, typer.Option(callback=_until, help="Before this time, or to the end of this day.")
 ]
 Key = Annotated[str | None, typer.Option(help="An Idempotency-Key.")]
-_FILTERS = ("target", "robot", "operation", "caller", "requestId", "idempotencyKey", "since", "until")
+Drive = Annotated[str | None, typer.Option(help="A drive's id. Its steps and stops.")]
+_FILTERS = (
+    "target",
+    "robot",
+    "operation",
+    "caller",
+    "requestId",
+    "idempotencyKey",
+    "since",
+    "until",
+    "drive",
+)
 
 
 def _query(states: list[str] | None, in_doubt: bool, *values: str | None) -> dict[str, str]:
@@ -87,7 +101,7 @@ def _print(entry: dict[str, Any], as_json: bool) -> None:
 @app.command("list")
 def list_(
     token: Token,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     states: States = None,
     in_doubt: InDoubt = False,
     target: Target = None,
@@ -98,11 +112,12 @@ def list_(
     key: Key = None,
     since: Since = None,
     until: Until = None,
+    drive: Drive = None,
     limit: Annotated[int, typer.Option(min=1)] = 50,
     as_json: AsJson = False,
 ) -> None:
     """List entries, newest first."""
-    query = _query(states, in_doubt, target, robot, operation, caller, request_id, key, since, until)
+    query = _query(states, in_doubt, target, robot, operation, caller, request_id, key, since, until, drive)
 
     async def read(wire: Wire) -> tuple[list[dict[str, Any]], bool, bool]:
         items: list[dict[str, Any]] = []
@@ -127,7 +142,7 @@ def list_(
 
 
 @app.command()
-def show(entry_id: Id, token: Token, url: Url = _LOCAL, as_json: AsJson = False) -> None:
+def show(entry_id: Id, token: Token, url: Url = LOCAL, as_json: AsJson = False) -> None:
     """Show an entry, its history and its latest evidence."""
     _print(talk(url, token, lambda wire: ask(wire, "GET", f"/v1/ledger/{entry_id}")), as_json)
 
@@ -136,10 +151,10 @@ def show(entry_id: Id, token: Token, url: Url = _LOCAL, as_json: AsJson = False)
 def confirm(
     token: Token,
     entry_id: Annotated[
-        str | None, typer.Argument(metavar="ID", callback=_entry_id, help="The entry.")
+        str | None, typer.Argument(metavar="ID", callback=_ENTRY_ID, help="The entry.")
     ] = None,
     every: Annotated[bool, typer.Option("--all", help="Start a look at every entry in doubt.")] = False,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     as_json: AsJson = False,
 ) -> None:
     """Look now for an entry's effect. Exits with 4 if it is still unknown."""
@@ -162,7 +177,7 @@ def verdict(
     note: Annotated[str, typer.Option(help="What you checked.")],
     token: Token,
     result: Annotated[str | None, typer.Option(help="The code that an applied issue or create made.")] = None,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     as_json: AsJson = False,
 ) -> None:
     """Settle an entry."""
@@ -175,7 +190,7 @@ def verdict(
 @app.command()
 def alerts(
     token: Token,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     limit: Annotated[int, typer.Option(min=1, max=PAGE)] = 50,
     as_json: AsJson = False,
 ) -> None:
@@ -196,7 +211,7 @@ def acknowledge(
     entry_id: Id,
     note: Annotated[str, typer.Option(help="What you checked or did.")],
     token: Token,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     as_json: AsJson = False,
 ) -> None:
     """Acknowledge an entry's open alerts."""
@@ -209,7 +224,7 @@ def repeat(
     entry_id: Id,
     token: Token,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     as_json: AsJson = False,
 ) -> None:
     """Send a command that had no effect again, and show the new entry."""
@@ -252,10 +267,32 @@ def repeat(
         raise typer.Exit(Exit.UNKNOWN if made["state"] in UNRESOLVED else Exit.REFUSED)
 
 
+async def _download(wire: Wire, query: Mapping[str, str], file: BinaryIO) -> None:
+    page = await ask(
+        wire, "GET", "/v1/ledger", params={**query, "limit": 1}
+    )  # Any refusal, in its own words.
+    if page["incomplete"]:
+        fail(Exit.UNAVAILABLE, INCOMPLETE)
+    try:
+        async with wire.session.get(
+            f"{wire.url}/v1/ledger.csv",
+            params=query,
+            headers=wire.credentials,
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(connect=PATIENCE, sock_read=PATIENCE),
+        ) as response:
+            if response.status != 200:
+                fail(Exit.UNAVAILABLE, f"The export failed with HTTP {response.status}.")
+            async for piece in response.content.iter_any():
+                file.write(piece)
+    except aiohttp.ClientError as error:
+        fail(Exit.UNAVAILABLE, f"The export was cut short ({type(error).__name__}).")
+
+
 @app.command()
 def export(
     token: Token,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", dir_okay=False, help="A file, in place of standard output."),
@@ -270,32 +307,33 @@ def export(
     key: Key = None,
     since: Since = None,
     until: Until = None,
+    drive: Drive = None,
 ) -> None:
     """Write entries as CSV for a spreadsheet. A file is replaced only by a whole export."""
-    query = _query(states, in_doubt, target, robot, operation, caller, request_id, key, since, until)
+    query = _query(states, in_doubt, target, robot, operation, caller, request_id, key, since, until, drive)
     if output is None:
-        return talk(url, token, lambda wire: download(wire, query, sys.stdout.buffer))
+        return talk(url, token, lambda wire: _download(wire, query, sys.stdout.buffer))
     try:
         output = output.expanduser().resolve()
         if output.exists() and not output.is_file():
             fail(Exit.USAGE, f"{output} is not an ordinary file. Redirect standard output to it.")
         with tempfile.TemporaryDirectory(dir=output.parent, prefix=".export-") as folder:
             with (partial := Path(folder, output.name)).open("wb") as file:
-                talk(url, token, lambda wire: download(wire, query, file))
+                talk(url, token, lambda wire: _download(wire, query, file))
             partial.replace(output)
     except OSError as error:
         fail(Exit.USAGE, f"{output} cannot be written: {error.strerror}")
 
 
 @app.command()
-def acknowledge_restore(token: Token, url: Url = _LOCAL) -> None:
+def acknowledge_restore(token: Token, url: Url = LOCAL) -> None:
     """Let commands through again after a restore. Check first what ran since the backup."""
     talk(url, token, lambda wire: ask(wire, "POST", "/v1/restore/acknowledge"))
     typer.echo("Commands are no longer held.")
 
 
 @app.command()
-def resume_clearing(token: Token, url: Url = _LOCAL) -> None:
+def resume_clearing(token: Token, url: Url = LOCAL) -> None:
     """Let confirmers say not_applied again. Find out first why one of them missed an accepted run."""
     answer = talk(url, token, lambda wire: ask(wire, "POST", "/v1/ledger/resume-clearing"))
     typer.echo("Automatic clearing is on again." if answer["count"] else "It was not suspended.")
