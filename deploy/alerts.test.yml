@@ -93,6 +93,28 @@ tests:
         eval_time: 15m
         exp_samples: []
 
+  - name: A breach fires at once, also before an instance's first scrape, and passes
+    interval: 1m
+    input_series:
+      - series: 'station_gateway_lockout_breaches_total{job="station-gateway", instance="a"}'
+        values: 0x14 1x20
+      - series: 'station_gateway_lockout_breaches_total{job="station-gateway", instance="b"}'
+        values: _x15 1x20
+      - series: 'station_gateway_lockout_breaches_total{job="station-gateway", instance="c"}'
+        values: 0x35
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 14m
+        exp_samples: []
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="StationGatewayLockoutBreached", instance="a"}', value: 1}
+          - {labels: '{alertname="StationGatewayLockoutBreached", instance="b"}', value: 1}
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
   - name: A restore waits for its acknowledgement
     interval: 1m
     input_series:

@@ -31,6 +31,15 @@ groups:
         annotations:
           summary: "An entry raised {{ $labels.alert }}. Equipment may have acted unexpectedly: see the console."
 
+      - alert: StationGatewayLockoutBreached
+        # A run that began while no instance was active can be found before the first scrape.
+        expr: |
+          increase(station_gateway_lockout_breaches_total[10m]) > 0
+          or (station_gateway_lockout_breaches_total > 0 unless station_gateway_lockout_breaches_total offset 10m)
+        labels: {severity: critical}
+        annotations:
+          summary: A locked robot has begun a run. Warn the people beside it; `station-gateway lockout list` names it.
+
       - alert: StationGatewayHeldAfterRestore
         expr: station_gateway_held_after_restore == 1
         labels: {severity: critical}

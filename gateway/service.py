@@ -8,6 +8,7 @@ from functools import partial
 import orjson
 
 from gateway.access import Access
+from gateway.access_metrics import AccessMetrics
 from gateway.clock import Clock
 from gateway.clock_check import ClockCheck
 from gateway.commands.ports import Lane
@@ -127,6 +128,7 @@ class Gateway:
         self.ledger_metrics = LedgerMetrics(
             self.commands.ledger, self.entries, self.database, self.metrics, self.clock
         )
+        AccessMetrics(self.commands, self.metrics, self.clock)
         self.instance.jobs.append(self.commands.run)
         kept_for = max(settings.retention.days * DAY, settings.commands.repeat_window)
         self.retention = Retention(self.database, self.writer, self.clock, kept_for)

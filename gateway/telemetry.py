@@ -109,6 +109,7 @@ class Metrics:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.calls = self.counter("calls", "Calls answered", "operation", "status")
+        self.problems = self.counter("problems", "Calls answered with a problem", "code")
         self.forbidden = self.counter("forbidden", "Calls refused for a role or a limit", "operation")
         self.attempts = self.counter("attempts", "Attempts on the platform", "operation", "result")
         self.reads_saved = self.counter("reads_saved", "Queries that needed no read of their own", "by")

@@ -88,6 +88,7 @@ def _name_entry(exchange: Exchange, response: web.Response, entry: Entry) -> Non
 
 def problem_answer(exchange: Exchange, problem: Problem) -> web.Response:
     exchange.logged["code"] = problem.code
+    exchange.gateway.metrics.problems.labels(problem.code).inc()
     if problem.code == "FORBIDDEN":
         exchange.gateway.metrics.forbidden.labels(exchange.operation).inc()
     entry = problem.entry
