@@ -44,7 +44,7 @@ public class Drive {
         ProblemDetails problem;
         try {
             var mode = new RobotControl().dogCode("DOG-002").type(1).command(6).value("1");
-            throw new AssertionError(commands.controlDog(mode, "mode", "wait=5", null, null, null, null));
+            throw new AssertionError(commands.controlDog(mode, "mode", "wait=5", null, null, null, null, null, null));
         } catch (ApiException unknown) {
             problem = json.readValue(unknown.getResponseBody(), ProblemDetails.class);
         }

@@ -81,6 +81,9 @@ async def test_every_query_and_the_ledger_are_read_without_loss(start_site, driv
     site.sim.station.raise_alarm("DOG-001", "A-1", "电量低")
     await site.call("issue", {"taskCode": "none such"})
     site.sim.station.freeze_position("DOG-001")
+    drive_id = (await site.post("/v1/drives", {"robot": "DOG-002"})).json["id"]
+    await site.call("issue", {"taskCode": "TM-002"})
+    lockout = (await site.post("/v1/lockouts", {"reason": "检修", "stop": True})).json["id"]
     bodies = REQUESTS | {"pageTaskPointResults": {"taskExecuteCode": healed.data}, "pageDogAlarms": None}
     queries = [
         route for route in ROUTES if route.tag == "queries" and route.name not in ("time", "result/resource")
@@ -90,6 +93,9 @@ async def test_every_query_and_the_ledger_are_read_without_loss(start_site, driv
         "getEntry": (f"/v1/ledger/{healed.id}", {"id": healed.id}),
         "listEvents": ("/v1/events", {}),
         "listResults": (f"/v1/results?taskExecuteCode={healed.data}", {"taskExecuteCode": healed.data}),
+        "listLockouts": ("/v1/lockouts", {}),
+        "getLockout": (f"/v1/lockouts/{lockout}", {"id": lockout}),
+        "getDrive": (f"/v1/drives/{drive_id}", {"id": drive_id}),
         "getHealth": ("/health", {}),
     }
 

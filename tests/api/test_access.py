@@ -15,6 +15,8 @@ from tests.site import HALT, ISSUE, eventually
 OPEN = {"/healthz", "/readyz", "/health"}
 FOR_READERS = {"/metrics", "/v1/events", "/v1/events/ws", "/v1/results"}
 FOR_SERVICES = {"/v1/ledger", "/v1/ledger.csv", "/v1/ledger/{id}"}
+READ_BY_ALL = {"lockouts", "drives"}
+"""Tags whose routes a reader may read, and a service use."""
 
 
 async def test_every_route_needs_its_role_and_no_more(site):
@@ -23,6 +25,7 @@ async def test_every_route_needs_its_role_and_no_more(site):
         least = (
             0 if route.path in OPEN
             else 1 if route.path in FOR_READERS or route.tag == "queries"
+            else (1 if route.method == "GET" else 2) if route.tag in READ_BY_ALL
             else 2 if route.path in FOR_SERVICES or route.tag == "commands"
             else 3
         )  # fmt: skip
@@ -31,7 +34,8 @@ async def test_every_route_needs_its_role_and_no_more(site):
             status = (await site.request(route.method, path, caller=caller, data=b"[]")).status
             refusal = None if rank >= least else 403 if caller else 401
             assert (status if status in (401, 403) else None) == refusal, (route.path, caller)
-    assert {arrival.path for arrival in site.sim.log} == {"time"}
+    names_for_the_export = {"dogPage", "streamPage", "modelPage", "taskPage"}
+    assert {arrival.path for arrival in site.sim.log} == {"time", *names_for_the_export}
 
 
 async def test_a_token_goes_in_either_header_and_the_platforms_is_no_token(site, logs):

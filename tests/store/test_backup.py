@@ -16,6 +16,7 @@ from gateway.store.tokens import create_token, read_tokens, revoke_tokens
 from policies.rights import Role
 from tests.databases import fresh_database, sqlite_only
 from tests.rules.support import CANCEL_CHARGE, CHARGE
+from tests.rules.test_lockouts import in_force, lock, release
 from tests.site import FORWARD, HALT, ISSUE, eventually
 from tests.store.rows import column, contents
 from tests.store.test_schema import next_release
@@ -223,6 +224,28 @@ async def test_a_damaged_ledger_is_not_backed_up_and_is_kept_when_it_is_replaced
     assert restored.kept.read_bytes() == damaged
     assert [token.caller for token in restored.unchecked] == ["early"]
     assert await column(database, meta.c.restored_at) != [None]
+
+
+@sqlite_only
+@pytest.mark.parametrize("spoilt", ["steps", "entries", "lockouts"])
+async def test_a_restore_keeps_the_lockouts_that_a_damaged_ledger_still_shows(site, database, file, spoilt):
+    early = await lock(site, "DOG-002")
+    await back_up(database, file)
+    await release(site, await lock(site, "DOG-003"))
+    late = await lock(site)
+    await site.call(*HALT)
+    await site.stop()
+    await database.close()
+    [size] = ask(database.file, "PRAGMA page_size")
+    [page] = ask(database.file, f"SELECT rootpage FROM sqlite_master WHERE name = '{spoilt}'")
+    with database.file.open("r+b") as ledger:
+        ledger.seek((page - 1) * size)
+        ledger.write(b"\xff" * size)
+    assert (await restore(database, file)).forgotten
+    await site.start()
+    await site.post("/v1/restore/acknowledge")
+    assert await in_force(site) == [*([] if spoilt == "lockouts" else [late["id"]]), early["id"]]
+    assert (await site.call(*FORWARD)).status == (200 if spoilt == "lockouts" else 409)
 
 
 @sqlite_only

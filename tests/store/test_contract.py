@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from dataclasses import replace
 
 import pytest
 
@@ -10,6 +11,7 @@ from gateway.commands.ports import (
     MAX_RECALLED,
     Conflict,
     LedgerUnavailable,
+    LockoutStep,
     Note,
     Spent,
     Step,
@@ -22,7 +24,9 @@ from gateway.store.schema import migrate
 from gateway.store.writer import Writer
 from policies.command import Command
 from policies.delivery import Delivery
+from policies.drives import Drive
 from policies.entry import Change, Entry
+from policies.lockouts import Lockout
 from policies.states import State
 from policies.tries import Identity, Try
 from tests.sim.database import MemoryDatabase
@@ -289,3 +293,59 @@ async def test_tries_keep_their_first_time_and_their_last(store):
     assert await store.tries(since=4.5, limit=9) == [Try(a, 2, 5)]
     with pytest.raises(Conflict):
         await store.write([Waiting(new_id(9), Try(a, 9, 9), blocked=True)])
+
+
+def placing(at, robot="DOG-1", **fields):
+    return LockoutStep(Lockout(new_id(at), robot, "检修", "fitter", at, **fields), "placed")
+
+
+def releasing(step, at):
+    return LockoutStep(step.lockout._replace(released_by="operator", released_at=at), "released")
+
+
+async def test_a_successor_reads_a_lockout_as_it_was_last_written(take_over):
+    store, first, whole_site = await take_over(), placing(1.25), placing(2, None, runs={})
+    seen = first.lockout._replace(stop=True, runs={"TE-1": "running"}, breaches=("TE-1",))
+    await store.write([first, whole_site])
+    assert (await store.standing()).lockouts == [first.lockout, whole_site.lockout]
+    await store.write([LockoutStep(seen, "breached", ("TE-1",))])
+    assert (await (await take_over()).standing()).lockouts == [seen, whole_site.lockout]
+
+
+@pytest.mark.parametrize("together", [False, True])
+async def test_a_released_lockout_stays_so_whatever_is_written_later(store, together):
+    released = releasing(placed := placing(1), 2)
+    steps = [placed, released, LockoutStep(placed.lockout._replace(stop=True), None), releasing(placed, 3)]
+    for batch in [steps] if together else [[step] for step in steps]:
+        await store.write(batch)
+    assert (await store.standing()).lockouts == [released.lockout]
+
+
+async def test_standing_has_the_last_release_of_each_robot_and_of_the_site(store):
+    placed = [
+        placing(at, robot) for at, robot in enumerate(("DOG-1", "DOG-1", "DOG-2", None, None, "DOG-1"), 1)
+    ]
+    released = [releasing(step, at) for step, at in zip(placed, (14, 13, 12, 10, 11), strict=False)]
+    await store.write([*placed, *released])
+    bearing = (released[0], released[2], released[4], placed[5])
+    assert (await store.standing()).lockouts == [step.lockout for step in bearing]
+
+
+async def test_standing_has_the_drives_whose_end_is_not_recorded(store):
+    over, live = (Drive(new_id(at), "DOG-1", "joystick", at, sequence=7) for at in (1, 2.5))
+    await store.write([over, live, step := opening(control("TE-1"), 3, drive=live.id)])
+    await store.write([replace(over, ended_at=4, ended_by="gateway", ending="silence")])
+    [read] = (await store.standing()).drives
+    assert (read.id, read.robot, read.driver, read.began_at) == (live.id, "DOG-1", "joystick", 2.5)
+    assert (read.ended_at, (await store.get(step.new.id)).drive) == (None, live.id)
+
+
+async def test_no_lockout_or_drive_is_left_by_a_refused_write_or_a_former_instance(take_over):
+    former, active = await take_over(), await take_over()
+    records = [placing(1), Drive(new_id(2), "DOG-1", "joystick", 2)]
+    with pytest.raises(LedgerUnavailable):
+        await former.write(records)
+    await active.write([opening(issue(), 3)])
+    with pytest.raises(Conflict):
+        await active.write([*records, opening(issue(), 4)])
+    assert (await active.standing())[1:] == ([], [])
