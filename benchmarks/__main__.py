@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks import (
     backups,
     downloads,
+    drives,
     faults,
     large_bodies,
     latency,
@@ -37,6 +38,7 @@ PARTS = {
     "saturation": saturation,
     "listeners": listeners,
     "round-trips": round_trips,
+    "drives": drives,
     "recovery": recovery,
     "faults": faults,
     "scale": scale,
