@@ -27,11 +27,13 @@ def test_links_lead_somewhere(page):
             ]
 
 
-@pytest.mark.parametrize("page", ["commands.md", "stops.md"])
-def test_each_row_of_a_table_of_rules_names_one_function(page):
-    text = (DOCS / page).read_text().partition("## Scopes")[0]
+@pytest.mark.parametrize(
+    ("page", "least"), [("commands.md", 11), ("stops.md", 11), ("lockouts.md", 9), ("drives.md", 11)]
+)
+def test_each_row_of_a_table_of_rules_names_one_function(page, least):
+    text = (DOCS / page).read_text().partition("## Scopes")[0].rpartition("## Rules")[2]
     rows = [row for table in re.findall(r"(?m)^\|---.*\n((?:\|.*\n)+)", text) for row in table.splitlines()]
-    assert len(rows) > 10
+    assert len(rows) >= least
     for row in rows:
         module, _, name = re.fullmatch(r".*\| `([\w.]+)` \|", row)[1].partition(".")
         rule = operator.attrgetter(name)(importlib.import_module(f"policies.{module}"))

@@ -21,7 +21,7 @@ def test_each_mutant_matches_its_source_once_and_names_a_test():
     assert stale == {}
 
 
-@pytest.mark.parametrize("page", ["commands.md", "stops.md"])
+@pytest.mark.parametrize("page", ["commands.md", "stops.md", "lockouts.md", "drives.md"])
 def test_each_function_in_a_table_of_rules_has_a_mutant(page):
     text, mutants = (ROOT / "docs" / page).read_text().partition("## Scopes")[0], all_mutants()
     spared = []
