@@ -17,6 +17,7 @@ from tests.rules.support import (
     sent,
     turning,
 )
+from tests.rules.test_drives import Joystick
 from tests.site import HALT, PAN, PAN_STOP, eventually
 
 
@@ -153,3 +154,10 @@ async def test_an_owed_batch_cancel_that_worked_unheard_needs_nobody(site):
     await site.call(*cancel(*runs), headers=ASYNC)
     await asyncio.sleep(4 * QUIET)
     assert (await all_alerts(site), await site.entries(state="needs_review")) == ([], [])
+
+
+async def test_a_drives_next_step_takes_over_the_stop_without_a_line_of_history(site):
+    replies, _ = await (await Joystick.of(site)).hold(3)
+    await asyncio.sleep(5)
+    histories = [(await site.entry(reply.id))["history"] for reply in replies]
+    assert ([len(history) for history in histories], sent(site, HALT)) == ([2, 2, 3], 1)
