@@ -60,6 +60,7 @@ async def test_an_unset_variable_locks_nothing_and_says_so(site, cli):
         (["\u200b", "--reason", "Work"], "robot"),
         (["DOG-01", "--reason", "Work"], "the platform has DOG-"),
         (["DOG-001", "--reason", "--stop"], "no text before --stop"),
+        (["DOG-001", "--reason", "Work", "--key", "--stop"], "--key needs"),
         (["DOG-001", "--reason", ""], "reason"),
     ]:
         result = await cli("lockout", "place", *arguments)
@@ -69,6 +70,7 @@ async def test_an_unset_variable_locks_nothing_and_says_so(site, cli):
         assert (await cli(*command, "")).exit_code == 2
 
 
+@pytest.mark.real_time  # A release pauses, and virtual time stands still while the command's thread runs.
 async def test_a_lockout_is_listed_and_released_and_its_text_stays_text(site, cli):
     placed = await cli(
         "lockout", "place", "DOG-001", "--reason", "[red]检修\u202e", "--json", caller="service"
@@ -89,6 +91,12 @@ async def test_a_lockout_is_listed_and_released_and_its_text_stays_text(site, cl
     assert (await cli("lockout", "release", "0" * 20)).exit_code == 1
 
 
+async def test_a_robot_that_could_not_be_checked_is_not_shown_as_the_only_one_held(site, cli):
+    site.fault("502_before", "dogPage", count=None)
+    placed = await cli("lockout", "place", "DOG-01", "--reason", "Work")
+    assert "of every robot, as DOG-01" in placed.stdout and "no robot gets a command" in placed.stderr
+
+
 async def test_a_list_names_a_breach(site, cli):
     await lock(site)
     [run] = site.sim.station.scheduler.issue(site.sim.station.templates.get("TM-001"), "caller")
@@ -101,8 +109,8 @@ async def test_a_lockout_that_may_hold_exits_with_4_and_one_that_cannot_with_3(s
     async with Cutter(site) as cutter:
         cutter.budget = lambda: 10
         lost = await cli(*place, "--url", cutter.url)
-    assert lost.exit_code == 4 and "run it again" in lost.stderr
-    assert ((await cli(*place)).exit_code, len(await in_force(site))) == (0, 1)
+    assert lost.exit_code == 4 and "run it again with --key" in lost.stderr
+    assert ((await cli(*place, *lost.stderr.split()[-2:])).exit_code, len(await in_force(site))) == (0, 1)
     async with ledger_away(site):
         assert (await cli(*place)).exit_code == 4
     await site.stop()

@@ -1,5 +1,6 @@
 """`station-gateway lockout`: holding robots from a terminal or a script, against a running gateway."""
 
+import uuid
 from typing import Annotated
 
 import typer
@@ -36,6 +37,7 @@ def place(
     robot: Annotated[str | None, typer.Argument(metavar="ROBOT", help="Its code or name.")] = None,
     whole_site: Annotated[bool, typer.Option("--whole-site", help="Every robot, in place of ROBOT.")] = False,
     stop: Annotated[bool, typer.Option("--stop", help="Also pause its run, and cancel motion.")] = False,
+    key: Annotated[str | None, typer.Option(help="An earlier try's, so as not to place a second.")] = None,
     url: Url = LOCAL,
     as_json: AsJson = False,
 ) -> None:
@@ -45,8 +47,10 @@ def place(
         fail(Exit.USAGE, f"Nothing is locked out: --reason has no text before {reason.partition('=')[0]}.")
     if whole_site == (robot is not None) or (robot is not None and not robot.strip()):
         fail(Exit.USAGE, "Nothing is locked out: give either a robot's code or name, or --whole-site.")
-    body = {"robot": robot, "reason": reason, "stop": stop}
-    lockout = talk(url, token, lambda wire: change(wire, "POST", "/v1/lockouts", json=body))
+    if key and (key.startswith("--") or not key.isprintable()):
+        fail(Exit.USAGE, "Nothing is locked out: --key needs one line of text.")
+    body, key = {"robot": robot, "reason": reason, "stop": stop}, key or str(uuid.uuid4())
+    lockout = talk(url, token, lambda wire: change(wire, "POST", "/v1/lockouts", key, json=body))
     if as_json:
         print_json(lockout)
     else:
@@ -110,7 +114,8 @@ def _print_placed(lockout: Json) -> None:
 
 
 def _held(lockout: Json) -> str:
-    return lockout["robot"] or "the whole site"
+    held: str = lockout["robot"] or "the whole site"
+    return held if lockout["isListed"] else f"every robot, as {held} is unverified"
 
 
 def _title(lockout: Json) -> str:

@@ -1,6 +1,7 @@
 """Calls to a running gateway: the options that say how, and the exit code that each failure gives."""
 
 import asyncio
+import shlex
 from collections.abc import Awaitable, Callable
 from enum import IntEnum
 from typing import Annotated, Any, NoReturn, TypeVar
@@ -81,11 +82,14 @@ async def ask(wire: Wire, method: str, path: str, **options: Any) -> dict[str, A
     return answer.json
 
 
-async def change(wire: Wire, method: str, path: str, **options: Any) -> dict[str, Any]:
-    """One try of a write that does no harm twice."""
-    answer = await wire.send(method, path, PATIENCE, **options)
+async def change(
+    wire: Wire, method: str, path: str, key: str | None = None, **options: Any
+) -> dict[str, Any]:
+    """One try of a write that does no harm twice, if it has the same `key`."""
+    answer = await wire.send(method, path, PATIENCE, {"Idempotency-Key": key} if key else None, **options)
     if answer.may_have_written:
-        fail(Exit.UNKNOWN, f"{str(answer.error()).rstrip('.')}. It may or may not have worked: run it again.")
+        advice = f"run it again with --key {shlex.quote(key)}" if key else "run it again."
+        fail(Exit.UNKNOWN, f"{str(answer.error()).rstrip('.')}. It may or may not have worked: {advice}")
     if not answer.is_ok:
         fail_for(answer)
     return answer.json

@@ -44,8 +44,6 @@ class Client:
         self._wire = Wire(url, token, session)
         self._first_tries: dict[str, float] = {}
         """When each key that has no definite answer yet was first tried."""
-        self._held: set[str] = set()
-        """The lockouts of the `lockout` blocks that are running."""
 
     async def __aenter__(self) -> Self:
         return self
@@ -157,14 +155,23 @@ class Client:
         return found
 
     async def place_lockout(
-        self, robot: str | None, reason: str, *, stop: bool = False, timeout: float = _CALL_TIMEOUT
+        self,
+        robot: str | None,
+        reason: str,
+        *,
+        stop: bool = False,
+        key: str | None = None,
+        timeout: float = _CALL_TIMEOUT,
     ) -> Json:
         """Hold a robot, or with None the whole site. Read the answer's `notHeld` and `warnings`.
 
-        The same caller, robot and reason give the same lockout, so after `ResultUnknown` call it again.
+        It is retried with one key, which gives the same lockout for as long as that is in force.
         """
-        body = {"robot": robot, "reason": reason, "stop": stop}
-        return await self._write("POST", "/v1/lockouts", timeout, json=body)
+        body, key = (
+            {"robot": robot, "reason": reason, "stop": stop},
+            str(uuid.uuid4()) if key is None else key,
+        )
+        return await self._write("POST", "/v1/lockouts", timeout, key, json=body)
 
     async def lockouts(self, *, released: bool = False) -> list[Json]:
         """Those in force, newest first, and on request the latest released ones after them."""
@@ -175,19 +182,13 @@ class Client:
         await self._write("DELETE", f"/v1/lockouts/{quote(lockout_id, safe='')}", timeout)
 
     @asynccontextmanager
-    async def lockout(self, robot: str | None, reason: str, *, stop: bool = False) -> AsyncIterator[Json]:
+    async def lockout(
+        self, robot: str | None, reason: str, *, stop: bool = False, key: str | None = None
+    ) -> AsyncIterator[Json]:
         """A lockout for the length of a block. An exception leaves it in force, since the work may not be over."""
-        placed = await self.place_lockout(robot, reason, stop=stop)
-        if placed["id"] in self._held:
-            raise ValueError(
-                "another block holds this lockout, and would release it: give a reason of your own"
-            )
-        self._held.add(placed["id"])
-        try:
-            yield placed
-            await self.release_lockout(placed["id"])
-        finally:
-            self._held.remove(placed["id"])
+        placed = await self.place_lockout(robot, reason, stop=stop, key=key)
+        yield placed
+        await self.release_lockout(placed["id"])
 
     async def begin_drive(self, robot: str) -> Drive:
         """Take a robot's manual motion, in place of any drive that you have of it."""
@@ -248,17 +249,19 @@ class Client:
     async def delete_webhook(self, webhook_id: str) -> None:
         await self._call("DELETE", f"/v1/webhooks/{quote(webhook_id, safe='')}")
 
-    async def _write(self, method: str, path: str, timeout: float, **options: Any) -> Json:
+    async def _write(
+        self, method: str, path: str, timeout: float, key: str | None = None, **options: Any
+    ) -> Json:
         """Try a write that does no harm twice, until the answer is definite."""
         deadline, waits, doubt = time.monotonic() + timeout, pauses(0.1, 5), None
-        patience = min(timeout, _LONGEST_WAIT)
-        while not (answer := await self._wire.send(method, path, patience, **options)).is_ok:
+        patience, headers = min(timeout, _LONGEST_WAIT), None if key is None else {"Idempotency-Key": key}
+        while not (answer := await self._wire.send(method, path, patience, headers, **options)).is_ok:
             doubt = answer if answer.may_have_written else doubt
             pause = _pause(answer, waits)
             if answer.is_definite or time.monotonic() + pause >= deadline:
                 if doubt and answer.status != 409:  # That is the gateway's word on how things stand now.
-                    raise doubt.error(ResultUnknown) from (None if doubt is answer else answer.error())
-                raise answer.error()
+                    raise doubt.error(ResultUnknown, key) from (None if doubt is answer else answer.error())
+                raise answer.error(key=key)
             await asyncio.sleep(pause)
         return answer.json
 

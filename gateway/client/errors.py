@@ -18,7 +18,7 @@ class GatewayError(Exception):
         self.ledger_id = ledger_id
         self.request_id = request_id
         self.key = key
-        """A command's key. Give it to `command` to go on with the same command."""
+        """A command's or a lockout's key. Call again with it to go on with the same one."""
         self.result = result
         """For `ALREADY_APPLIED`: the code that the earlier command made."""
 

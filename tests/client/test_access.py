@@ -58,23 +58,32 @@ async def test_a_lockout_holds_for_the_length_of_its_block(site, client):
 
 
 @pytest.mark.parametrize("error", [RuntimeError, asyncio.CancelledError, KeyboardInterrupt])
-async def test_no_exception_releases_a_lockout_and_the_next_block_takes_it_over(site, client, error):
+async def test_no_exception_releases_a_lockout_and_only_its_key_takes_it_over(site, client, error):
     with pytest.raises(error):
-        async with client.lockout(None, "Fire drill") as lockout:
+        async with client.lockout(None, "Fire drill", key="drill") as lockout:
             raise error
+    async with client.lockout(None, "Fire drill"):
+        pass
     assert await in_force(site) == [lockout["id"]]
-    async with client.lockout(None, "Fire drill") as again:
+    async with client.lockout(None, "Fire drill", key="drill") as again:
         assert again["id"] == lockout["id"]
     assert await in_force(site) == []
 
 
-async def test_two_blocks_cannot_share_a_lockout_since_the_first_to_end_would_release_it(site, client):
+async def test_two_blocks_with_one_reason_hold_a_lockout_each(site, client):
     async with client.lockout("DOG-001", "Work") as lockout:
-        with pytest.raises(ValueError, match="a reason of your own"):
-            await client.lockout("dog-001", "Work").__aenter__()
-        async with client.lockout("DOG-001", "Other work"):
+        async with client.lockout("DOG-001", "Work"):
             assert len(await in_force(site)) == 2
         assert await in_force(site) == [lockout["id"]]
+
+
+async def test_an_unknown_lockout_is_found_with_the_errors_key(site, client, cutter):
+    await lose_answers(cutter, 99)
+    with pytest.raises(ResultUnknown) as unknown:
+        await client.place_lockout("DOG-001", "Work", timeout=1)
+    cutter.budget = None
+    lockout = await client.place_lockout("DOG-001", "Work", key=unknown.value.key)
+    assert await in_force(site) == [lockout["id"]]
 
 
 async def test_lost_answers_make_one_lockout_and_one_drive(site, client, cutter):

@@ -8,7 +8,7 @@ import pytest
 from tests.operations.support import metric
 from tests.rules.support import standby_of
 from tests.rules.test_drives import LONG_STEPS, Joystick
-from tests.rules.test_lockouts import lock, release
+from tests.rules.test_lockouts import release
 from tests.site import FORWARD, HALT, eventually
 
 OUTCOMES = ("succeeded", "superseded", "lost", "not_sent")
@@ -20,8 +20,9 @@ def logged(logs, *subjects):
 
 
 async def test_a_lockout_its_refusals_and_its_breach_are_counted_and_logged_once(site, logs):
-    lockout = await lock(site)
-    await lock(site)
+    body, key = {"robot": "DOG-001", "reason": "Work"}, {"Idempotency-Key": "k"}
+    for _ in range(2):
+        lockout = (await site.post("/v1/lockouts", body, caller="other", headers=key)).json
     await site.call(*FORWARD)
     [run] = site.sim.station.scheduler.issue(site.sim.station.templates.get("TM-001"), "caller")
     await asyncio.sleep(12)

@@ -236,6 +236,7 @@ async def test_a_restore_keeps_the_lockouts_that_a_damaged_ledger_still_shows(si
     await site.call(*HALT)
     await site.stop()
     await database.close()
+    site.settings.state_file("lockouts").unlink()  # As on another machine.
     [size] = ask(database.file, "PRAGMA page_size")
     [page] = ask(database.file, f"SELECT rootpage FROM sqlite_master WHERE name = '{spoilt}'")
     with database.file.open("r+b") as ledger:
