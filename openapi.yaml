@@ -2172,6 +2172,14 @@ paths:
           maxLength: 255
           minLength: 1
           type: string
+      - name: drive
+        in: query
+        description: A drive's id. It finds its steps and stops
+        required: false
+        schema:
+          maxLength: 255
+          minLength: 1
+          type: string
       - name: limit
         in: query
         required: false
@@ -2283,6 +2291,14 @@ paths:
       - name: robot
         in: query
         description: A name or code. It also finds its cameras, templates and runs
+        required: false
+        schema:
+          maxLength: 255
+          minLength: 1
+          type: string
+      - name: drive
+        in: query
+        description: A drive's id. It finds its steps and stops
         required: false
         schema:
           maxLength: 255
