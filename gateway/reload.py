@@ -63,7 +63,7 @@ class Reloader:
         """`read` gives the settings as they are now, or raises `BadSettings`. It runs on a thread."""
         self._server = server
         self._read = read
-        self._failed = server.gateway.metrics.gauge("reload_failed", "1 while the last reload was refused")
+        self._failed = server.gateway.metrics.reload_failed
 
     async def run(self, wanted: asyncio.Event) -> NoReturn:
         """Reload whenever `wanted` is set. Any number of requests during one reload make one more."""

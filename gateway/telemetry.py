@@ -117,6 +117,7 @@ class Metrics:
         self.alerts = self.counter("alerts", "Ledger alerts raised", "alert")
         for alert in Alert:
             self.alerts.labels(alert)  # From zero, or Prometheus would see no increase at the first.
+        self.reload_failed = self.gauge("reload_failed", "1 while the last reload was refused")
         self.time_to_verdict = Histogram(
             "station_gateway_time_to_verdict_seconds",
             "From a command being recorded to its doubt being settled",
