@@ -16,8 +16,21 @@ from gateway.api.table import for_every_method
 from gateway.commands.ledger import NoSuchEntry
 from gateway.commands.ports import LedgerUnavailable
 from gateway.console.language import LANGUAGE_COOKIE, TAGS, Language, chinese
-from gateway.console.pages import alerts, entry, history, login, queue, repeat, report, tokens, webhooks
+from gateway.console.pages import (
+    alerts,
+    drives,
+    entry,
+    history,
+    lockouts,
+    login,
+    queue,
+    repeat,
+    report,
+    tokens,
+    webhooks,
+)
 from gateway.console.sessions import Sessions
+from gateway.console.surveys import Surveys
 from gateway.console.visit import HOME, READS_ONLY, SESSION_COOKIE, YEAR, Visit, go_to
 from gateway.service import Gateway
 from policies.entry import say
@@ -78,9 +91,17 @@ _PRIVATE: list[tuple[str, str, Handler]] = [
     ("GET", "/report", report.ask),
     ("GET", "/report/page", report.show),
     ("GET", "/tokens", tokens.show),
+    *lockouts.ROUTES,
+    *drives.ROUTES,
     *webhooks.ROUTES,
     ("*", "/{rest:.+}", _not_found),
 ]
+_QUESTIONS = {
+    handler
+    for method, path, handler in _PRIVATE
+    if method == "GET" and any(route[:2] == ("POST", path) for route in _PRIVATE)
+}
+"""The pages that are only a form, which is sent to their own address."""
 
 
 class Console:
@@ -88,6 +109,7 @@ class Console:
 
     def __init__(self, gateway: Gateway) -> None:
         self.sessions = Sessions(gateway.tokens, gateway.clock)
+        self._surveys = Surveys(gateway)
         self._files = {file.name: file.read_bytes() for file in Path(__file__).with_name("static").iterdir()}
         chinese()
 
@@ -119,7 +141,7 @@ class Console:
     def _visit(self, exchange: Exchange) -> Visit:
         request = exchange.request
         session = self.sessions.find(request.cookies.get(SESSION_COOKIE, ""))
-        visit = Visit(exchange, Language.of(request), self.sessions, session)
+        visit = Visit(exchange, Language.of(request), self.sessions, self._surveys, session)
         exchange.token, exchange.routine = session.token if session else None, visit.is_refresh
         exchange.logged["path"] = request.path[:100]
         return visit
@@ -135,7 +157,7 @@ class Console:
             response = (
                 _switch_language(visit)
                 or await _refusal(visit, public)
-                or _unless_entitled(visit, public)
+                or _unless_entitled(visit, public, handler)
                 or await handler(visit)
             )
         except NoSuchEntry:
@@ -190,11 +212,16 @@ def _switch_language(visit: Visit) -> web.Response | None:
     return response
 
 
-def _unless_entitled(visit: Visit, public: bool) -> web.Response | None:
+def _unless_entitled(visit: Visit, public: bool, handler: Handler) -> web.Response | None:
     """Refuses an auditor every form but the login and logout, whichever pages there are."""
-    if public or visit.may_change or visit.request.method in ("GET", "HEAD"):
+    if public or visit.may_change:
         return None
-    return _error(visit, 403, READS_ONLY)
+    if visit.request.method not in ("GET", "HEAD"):
+        return _error(visit, 403, READS_ONLY)
+    if handler in _QUESTIONS:
+        visit.tell("plain", visit.language.say(READS_ONLY))
+        return go_to(HOME)
+    return None
 
 
 def _error(visit: Visit, status: int, sentence: str) -> web.Response:

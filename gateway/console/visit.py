@@ -13,16 +13,19 @@ from gateway.api.routes import Exchange
 from gateway.console import wording
 from gateway.console.language import Language
 from gateway.console.sessions import Notice, Session, Sessions, Tone
+from gateway.console.surveys import Surveys
 from gateway.console.wording import Wording
 from gateway.inventory import Inventory
 from gateway.service import Gateway
 from gateway.status import Status
 from policies.entry import Entry, say
+from policies.lockouts import Lockout
 
 HOME = "/console"
 SESSION_COOKIE = "station_session"
 YEAR = 365 * 24 * 3600
 READS_ONLY = say("An auditor reads everything and changes nothing.")
+LIMITED = say("Your token is limited to other robots or operations.")
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -32,7 +35,12 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals |= {"ALERTS": wording.ALERTS, "LINKS": wording.LINKS, "STATUSES": wording.STATUSES}
+_templates.globals |= {
+    "ENDINGS": wording.ENDINGS,
+    "ALERTS": wording.ALERTS,
+    "LINKS": wording.LINKS,
+    "STATUSES": wording.STATUSES,
+}
 
 
 @dataclass(slots=True)
@@ -40,6 +48,7 @@ class Visit:
     exchange: Exchange
     language: Language
     sessions: Sessions
+    surveys: Surveys
     session: Session | None
     form: MultiDict[str] = field(default_factory=MultiDict)
     ledger_failed: bool = False
@@ -105,9 +114,15 @@ class Visit:
     def statuses(self) -> dict[str, Status]:
         """How each connection stands. A ledger that cannot be used is not called connected."""
         statuses = {name: link.status for name, link in self.gateway.links.items()}
-        if statuses["ledger"] == "connected" and self.why_read_only and not self.gateway.instance.is_standby:
+        if statuses["ledger"] == "connected" and self.ledger_trouble and not self.gateway.instance.is_standby:
             statuses["ledger"] = "error"
         return statuses
+
+    @property
+    def lockouts(self) -> list[Lockout]:
+        """Those in force, from memory, so that every page can show them. A standby does not know."""
+        in_force = self.gateway.commands.ledger.state.lockouts.in_force
+        return [] if self.gateway.instance.is_standby else [*in_force.values()]
 
     async def entry(self) -> Entry:
         """The one that the path names."""

@@ -1,11 +1,13 @@
 """Commands, states and actors in an operator's words."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gateway.console.language import Language
 from gateway.inventory import Inventory
 from policies.command import Command
 from policies.entry import Alert, say
+from policies.lockouts import Lockout
 from policies.states import State
 
 STATES = {
@@ -28,6 +30,15 @@ ALERTS = {
     Alert.STOP_AFTER_FAILED: say("A timed stop failed"),
     Alert.STOP_FAILED: say("A stop did not get through"),
     Alert.CLEARING_SUSPENDED: say("Automatic clearing is suspended"),
+}
+ENDINGS = {
+    None: say("Under way"),
+    "ended": say("Ended by {who}"),
+    "replaced": say("Ended by its driver's next drive"),
+    "silence": say("Ended by its driver's silence"),
+    "lockout": say("Ended by a lockout of {who}"),
+    "stop": say("Ended by a stop from {who}"),
+    "restart": say("Ended by a restart of the gateway"),
 }
 LINKS = {"platform": say("Platform"), "ledger": say("Ledger"), "broker": say("Message broker")}
 STATUSES = {
@@ -128,8 +139,22 @@ class Wording:
         if not targets[0].startswith(("robot:", "camera:")):
             things = filter(None, map(self.inventory.get, targets))
             targets = list(dict.fromkeys(f"robot:{code}" for thing in things for code in thing.robots))
-        names = ((self.inventory.name(target), target.partition(":")[2]) for target in targets)
-        return [code if name == code else f"{name} ({code})" for name, code in names]
+        return [*map(self._with_code, targets)]
+
+    def _with_code(self, target: str) -> str:
+        name, code = self.inventory.name(target), target.partition(":")[2]
+        return code if name == code else f"{name} ({code})"
+
+    def robot(self, code: str | None) -> str:
+        """What a lockout or a drive is for."""
+        return self._with_code(f"robot:{code}") if code else self.language.say("The whole site")
+
+    def locked(self, lockouts: Iterable[Lockout]) -> str:
+        """What they cover, the whole site first."""
+        return self.language.listing(sorted({lockout.robot or "" for lockout in lockouts}), name=self.robot)
+
+    def drive(self, robot: str, driver: str) -> str:
+        return self.language.say("Drive of {name} by {who}", name=self.robot(robot), who=driver)
 
     def state(self, state: State) -> str:
         return self.language.say(STATES[state])

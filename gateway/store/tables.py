@@ -159,6 +159,9 @@ entries = Table(
     _where_set("entries_by_drive", "drive", "id"),
     _where_set("entries_by_claim", "claim", unique=True),
     Index(
+        "entries_undriven", "id", sqlite_where=text("drive IS NULL"), postgresql_where=text("drive IS NULL")
+    ),
+    Index(
         "entries_with_work_left", "id", sqlite_where=text(HAS_WORK_LEFT), postgresql_where=text(HAS_WORK_LEFT)
     ),
     Index("entries_by_request_id", "request_id"),

@@ -3,10 +3,10 @@
 import re
 from html.parser import HTMLParser
 
-_TERMS = re.compile(r"Station Gateway|Webhook|Not-After|HTTPS?|CSV|HTML|JSON|URL|UTC|GMT|Slack")
+_TERMS = re.compile(r"Station Gateway|Webhook|Not-After|HTTPS?|https?://|IP|CSV|HTML|JSON|URL|UTC|GMT|Slack")
 """Names that Chinese writes as English does."""
 _CODES = re.compile(r"https?://[!-~]+|\b[A-Z]+(-[A-Z\d]+)+|[\w-]*\d[\w-]*", re.ASCII)
-_TO_TYPE = re.compile(r"\S+( \S+)?|station-gateway .*|[\w-]+(, [\w-]+)+")
+_TO_TYPE = re.compile(r"\S+( \S+)?|station-gateway .*|[\w.-]+(, [\w.-]+)+")
 """What may stand in `<code>`: a name, a command or a list, and no sentence."""
 _SHOWN_ATTRIBUTES = ("title", "alt", "placeholder", "aria-label", "label", "data-unknown")
 _EMPTY = ("meta", "link", "img", "input", "br", "hr", "col")

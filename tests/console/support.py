@@ -88,7 +88,15 @@ async def suspend_clearing(site):
     return proof.id
 
 
-async def add_history(database, times, *, robot="DOG-001", caller="service", state="succeeded"):
+async def breach(site):
+    """The code of a run that the platform has begun by itself on DOG-001, once its lockouts have seen it."""
+    station, held = site.sim.station, site.gateway.commands.ledger.state.lockouts.in_force
+    [run] = station.scheduler.issue(station.templates.get("TM-001"), "caller")
+    await eventually(lambda: any(run.code in lockout.breaches for lockout in held.values()))
+    return run.code
+
+
+async def add_history(database, times, *, robot="DOG-001", caller="service", state="succeeded", drive=None):
     """Settled entries at those times, written straight to the database."""
     rows = [
         {
@@ -107,6 +115,7 @@ async def add_history(database, times, *, robot="DOG-001", caller="service", sta
             "state": state,
             "version": 1,
             "answered": True,
+            "drive": drive,
         }
         for at in times
     ]

@@ -159,11 +159,15 @@ async def test_the_demos_link_opens_a_full_queue_and_no_page_has_a_serious_acces
             ids = {e.command.action: e.id for e in await gateway.entries.page(Filter(states=IN_DOUBT), 10)}
             await site.clear(ids["charge"])
             await site.post("/v1/webhooks", {"url": f"{site.url}/nowhere", "types": ["status.changed"]})
+            await site.post("/v1/lockouts", {"robot": "DOG-006", "reason": "Work in bay 2"})
+            await site.post("/v1/drives", {"robot": "DOG-003"})
             pages = [f"/entries/{ids[action]}" for action in ("go_to", "camera_reset", "charge")]
             for path in (
                 "",
                 *pages,
                 f"{pages[-1]}/repeat",
+                "/lockouts",
+                "/lockouts/new",
                 "/history",
                 "/webhooks",
                 "/webhooks/new",

@@ -16,10 +16,20 @@ from gateway import console as package
 from gateway.console import urgency
 from gateway.console.app import _PRIVATE, _PUBLIC
 from gateway.console.language import chinese
-from gateway.store.tokens import create_token
+from gateway.store.tokens import create_token, revoke_tokens
 from policies.rights import Role
 from tests.console.reading import Reading
-from tests.console.support import CHARGE, FOR_A_PERSON, GO_TO, NIGHTLY, RESET, in_doubt, suspend_clearing
+from tests.console.support import (
+    CHARGE,
+    FOR_A_PERSON,
+    GO_TO,
+    NIGHTLY,
+    RESET,
+    breach,
+    in_doubt,
+    suspend_clearing,
+)
+from tests.rules.test_lockouts import lock
 from tests.site import FORWARD, PAN_STOP, eventually
 
 SOURCE = Path(package.__file__).parent
@@ -95,6 +105,8 @@ class Crawler:
 @pytest.fixture
 async def site(start_site):
     site = await start_site(commands=FOR_A_PERSON, webhooks={"retry_delays": [0.01] * 6})
+    for token in site.gateway.tokens.valid():  # Their names are English.
+        await revoke_tokens(site.gateway.database, token.id)
     for caller, name in {"service": "巡检", "other": "调度", "operator": "小李"}.items():
         role = Role.OPERATOR if caller == "operator" else Role.SERVICE
         site.tokens[caller] = await create_token(site.gateway.database, name, role)
@@ -116,6 +128,21 @@ async def test_a_bad_nights_pages_forms_and_notices(site, console):
     assert not crawler.missed(
         "Send it now", "Choose a verdict.", "Automatic clearing is on again.", "Evidence"
     )
+    assert crawler.english() == {}
+
+
+async def test_the_pages_of_lockouts_and_drives(site, console):
+    await in_doubt(site, CHARGE)
+    await lock(site, reason="检修")
+    await breach(site)
+    for robot in ("DOG-003", "DOG-002"):
+        drive = (await site.post("/v1/drives", {"robot": robot}, caller="service")).json["id"]
+        headers = {"Drive-Id": drive, "Drive-Sequence": "1"}
+        step = await site.call("controlDog", FORWARD[1] | {"dogCode": robot}, headers=headers)
+    await lock(site, "DOG-003", reason="检修")
+    crawler = Crawler(site, console)
+    await crawler.crawl([step.id, (await site.call(*RESET)).id])
+    assert not crawler.missed("Release it", "Released lockouts", "End the drive", "Lock out and stop…")
     assert crawler.english() == {}
 
 
@@ -148,7 +175,7 @@ async def test_the_login_and_every_refusal(site, console, visit, monkeypatch, lo
     assert not crawler.missed(
         "The console has failed, and the gateway's log has the cause. Check what was done."
     )
-    assert not stranger.missed("That token is unknown, or has been revoked.")
+    assert not stranger.missed("That token is unknown, has expired, or has been revoked.")
     assert crawler.english() | stranger.english() == {}
 
 

@@ -5,13 +5,15 @@ import re
 import time
 
 from policies.rights import Role
-from tests.console.support import in_doubt, suspend_clearing
+from tests.console.support import failed_dispatch, in_doubt, suspend_clearing
+from tests.rules.test_lockouts import lock
 from tests.site import FORWARD, HALT
 
 
 def paths(site, method, entry_id):
     routes = [route for route in site.console.routes() if route.method == method]
     found = [re.sub("{.*}", entry_id, route.path).removeprefix("/console") for route in routes]
+    found = [path + "?from=2020-01-01" * (path == "/report/page") for path in found]
     return [path for path in found if path not in ("/login", "/logout") and "/static/" not in path]
 
 
@@ -20,14 +22,23 @@ async def test_an_auditor_sees_every_page_without_a_button_and_can_post_no_form(
     doubtful = await in_doubt(site)
     cleared = await in_doubt(site, ("controlDog", FORWARD[1] | {"dogCode": "DOG-002"}))
     await site.clear(cleared)
-    await suspend_clearing(site)
+    alerted = await suspend_clearing(site)
+    hook = (await site.post("/v1/webhooks", {"url": f"{site.url}/nowhere", "types": ["token.expiring"]})).json
+    await site.post("/v1/drives", {"robot": "DOG-003"}, caller="service")
+    lockout = await lock(site, "DOG-002")
     site.gateway.instance.restored_at = time.time()
     auditor, before = await visit(site, "auditor"), await site.entries()
 
-    for entry_id in (doubtful, cleared):
+    for entry_id in (doubtful, cleared, alerted, hook["id"], lockout["id"]):
         for path in paths(site, "GET", entry_id):
             page = await auditor.get(path)
-            assert page.status == 200 and page.url.path != "/console/login", path
+            is_others = path.startswith("/entries/") and entry_id in (hook["id"], lockout["id"])
+            assert page.status == 200 or (is_others and page.status == 404), path
+            assert page.url.path != "/console/login", path
+            assert 'class="link error"' not in page.source, path
+            assert not re.search(
+                r'href="[^"]*/(stop|runs|new|mend|delete|release)[?"](?!lang)', page.source
+            ), path
             forms = re.findall(r'(?s)<form[^>]*method="post"(?![^>]*/logout).*?</form>', page.source)
             assert not re.search('<button|type="(checkbox|radio)"', "".join(forms)), path
             assert "/repeat" not in page.source.replace(path, ""), path
@@ -65,6 +76,20 @@ async def test_a_limited_operator_can_send_again_only_for_its_robots(site, visit
         assert "Your token is limited" in (await console.post(f"/entries/{entry_id}/repeat")).text
     await console.post(f"/entries/{own}/repeat")
     assert [arrival.fields["dogCode"] for arrival in site.sim.arrivals("controlDog")] == ["DOG-002"]
+
+
+async def test_a_limited_operator_stops_and_cancels_only_for_its_robots(site, visit):
+    await site.add_token("south", Role.OPERATOR, robots=("DOG-002",))
+    issued, run = await failed_dispatch(site)
+    others, own = [
+        await in_doubt(site, ("controlDog", FORWARD[1] | {"dogCode": f"DOG-00{n}"})) for n in (1, 2)
+    ]
+    console, before = await visit(site, "south"), [each for each in site.sim.log if each.changed]
+    for path in (f"{others}/stop", f"{issued}/stop", f"{issued}/runs"):
+        assert "Your token is limited" in (await console.post(f"/entries/{path}", run=run)).text, path
+    assert [each for each in site.sim.log if each.changed] == before
+    assert not site.sim.arrivals("batchCancelTask") and len(site.sim.arrivals("controlDog")) == 2
+    assert "has accepted it" in (await console.post(f"/entries/{own}/stop")).text
 
 
 async def test_tokens_are_listed_and_a_login_ends_with_its_token(site, visit):

@@ -19,7 +19,16 @@ from gateway.store import periods
 from gateway.store.access import row_of
 from policies.elapsed import DAY
 from policies.lockouts import Lockout
-from tests.console.support import CHARGE, FOR_A_PERSON, MARKUP, RESET, add_history, in_doubt, suspend_clearing
+from tests.console.support import (
+    CHARGE,
+    FOR_A_PERSON,
+    MARKUP,
+    RESET,
+    add_history,
+    failed_dispatch,
+    in_doubt,
+    suspend_clearing,
+)
 from tests.report.support import account_of, table
 from tests.site import FORWARD, ISSUE, eventually
 from tests.store.make_ledger import LEDGERS
@@ -73,6 +82,18 @@ async def test_it_counts_by_robot_and_caller_and_lists_what_people_did(site, con
 async def test_a_template_that_was_never_made_counts_for_the_robots_of_its_points(site):
     await in_doubt(site, ("onlySaveTaskModel", {"taskName": "North yard round 2", "pointCodes": "P-002-1"}))
     assert [*(await account_of(site)).by_robot] == ["DOG-002"]
+
+
+async def test_an_acknowledgement_is_no_verdict_even_on_an_entry_that_has_one(site, console):
+    entry_id, _ = await failed_dispatch(site)
+    await site.verdict(entry_id, "moot", note="Not needed")
+    assert "is recorded" in (await console.post(f"/entries/{entry_id}/acknowledge", done="Cancelled")).text
+    source = (await console.get("/report/page", **SINCE)).source
+    assert [row[-1] for row in table(source, "verdicts")] == ["Not needed"]
+    assert [row[-1] for row in table(source, "other-steps")] == [
+        "An operator acknowledged its alerts. Cancelled"
+    ]
+    assert [row[:2] for row in table(source, "doubts")] == [["operator operator", "1"]]
 
 
 async def test_a_verdict_belongs_to_the_period_in_which_it_was_given(site):

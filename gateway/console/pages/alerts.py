@@ -6,7 +6,7 @@ from gateway.api.alerts import AcknowledgementBody
 from gateway.console import runs
 from gateway.console.consequences import consequence
 from gateway.console.pages.repeat import sent_since
-from gateway.console.visit import Visit, go_to, path_of
+from gateway.console.visit import LIMITED, Visit, go_to, path_of
 from policies.alerts import stop_for
 from policies.call import Call, Intent
 from policies.command import Command
@@ -72,7 +72,7 @@ async def _send(visit: Visit, stop: Command) -> None:
     if made and made.acknowledged:
         visit.tell("good", language.say("{what}: the platform has accepted it.", what=what), made.id)
     elif isinstance(outcome, Problem) and outcome.code == "FORBIDDEN":
-        visit.tell("bad", language.say("Your token is limited to other robots or operations."))
+        visit.tell("bad", language.say(LIMITED))
     else:
         text = language.say(
             "{what}: the platform has not accepted it. The equipment may still move.", what=what

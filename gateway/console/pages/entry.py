@@ -10,6 +10,7 @@ from aiohttp import web
 from gateway.api.ledger import VerdictBody
 from gateway.commands.ledger import NoSuchEntry
 from gateway.console import drawings, evidence, runs, urgency
+from gateway.console.pages.lockouts import refusing
 from gateway.console.pages.repeat import obstacle_to
 from gateway.console.units import Units
 from gateway.console.visit import Visit, go_to, path_of
@@ -78,6 +79,7 @@ async def show(visit: Visit) -> web.Response:
         verdicts={verdict: why_not(entry, verdict, now) for verdict in VERDICTS},
         clearable_at=clearable_at(gateway.commands.ledger.state, entry, now),
         alerts=alerts,
+        lockouts=await refusing(visit, entry, [step.detail for step in history]),
         stop=stop_for(command) if calls_for_stop(entry, [raised.alert for raised in alerts]) else None,
         offers_runs=command.action == "issue"
         and (any(step.alert for step in history) or bool(found and not entry.took_effect)),

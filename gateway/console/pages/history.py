@@ -8,20 +8,22 @@ from aiohttp import web
 
 from gateway.api.export import export_csv
 from gateway.api.ledger import states_in
-from gateway.console import search
+from gateway.console import folding, search
 from gateway.console.chart import OUTCOMES, chart
 from gateway.console.language import zone_named
 from gateway.console.visit import Visit, go_to
 from gateway.robot_index import Found
+from gateway.store import tables
+from gateway.store.access import read_drives
 from gateway.store.search import Filter
-from policies.entry import say
+from policies.entry import Entry, say
 from policies.fields import BLANK, MAX_CODE, keyword
 from policies.moments import read_moment
 from policies.pasted import ENTRY_ID
 from policies.states import State
 
 _PAGE = 50
-_FIELDS = ("requestId", "key", "robot", "caller", "state", "from", "to", "zone")
+_FIELDS = ("requestId", "key", "robot", "caller", "state", "drive", "from", "to", "zone")
 
 
 class _BadFilter(Exception):
@@ -31,7 +33,7 @@ class _BadFilter(Exception):
 def _typed(visit: Visit) -> dict[str, str]:
     """The filter's terms, with its state and days as the form shows them, and the zone that the days are in."""
     typed = {name: visit.request.query.get(name, "").strip(BLANK) for name in _FIELDS}
-    for name, read in (("state", _state), ("from", _day), ("to", _day)):
+    for name, read in (("state", _state), ("drive", str.lower), ("from", _day), ("to", _day)):
         with suppress(ValueError):
             typed[name] = read(typed[name])
     own = getattr(visit.language.zone, "key", None) or ""
@@ -84,6 +86,7 @@ async def _search(visit: Visit) -> tuple[Filter, bool]:
         key=typed["key"],
         robots=robots.codes,
         caller=typed["caller"],
+        drive=typed["drive"],
         states=states,
         since=since,
         until=until,
@@ -108,20 +111,22 @@ async def show(visit: Visit) -> web.Response:
     query, database = visit.request.query, visit.gateway.database
     if (zone := _typed(visit)["zone"]) and not query.get("zone"):  # Or it would mean other hours elsewhere.
         return go_to(visit.asked.update_query(zone=zone))
-    found = newest = await search.window(database, wanted)
-    if re.fullmatch(ENTRY_ID, before := query.get("before", "")):
-        found = await search.window(database, wanted, before)
-    rows = await search.load(database, found.hits[:_PAGE])
-    await visit.inventory.learn(entry.command for entry in rows)
+    before = query["before"] if re.fullmatch(ENTRY_ID, query.get("before", "")) else None
+    newest = await folding.window(database, wanted)
+    found = await folding.window(database, wanted, before) if before else newest
+    page = await folding.page(database, wanted, found, before, _PAGE)
+    await visit.inventory.learn(row.command for row in page.rows if isinstance(row, Entry))
+    opened = await read_drives(database, tables.drives.c.id == wanted.drive) if wanted.drive else []
     return _page(
         visit,
         200,
         refusal=None,
         is_whole=is_whole,
-        rows=rows,
-        found=found,
+        rows=page.rows,
+        opened=await folding.fold(database, opened[0], folding.COUNTED) if opened else None,
+        is_folded=folding.is_folded(wanted),
         chart=chart(newest, visit.language) if newest.hits else None,
-        older=found.hits[_PAGE - 1] if len(found.hits) > _PAGE else found.end,
+        older=page.older,
     )
 
 

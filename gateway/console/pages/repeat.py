@@ -7,7 +7,7 @@ from aiohttp import web
 from gateway.commands.ports import LedgerUnavailable
 from gateway.console import runs
 from gateway.console.consequences import consequence
-from gateway.console.visit import Visit, go_to, path_of
+from gateway.console.visit import LIMITED, Visit, go_to, path_of
 from gateway.store.search import Filter
 from policies import refusals
 from policies.call import Answer, AskPlatform, Call, Preview, Send, Supersede, Wait
@@ -25,7 +25,7 @@ _UNREAD = "?"
 """Among the runs that an operator sends it despite, this stands for a list that could not be read."""
 _REFUSALS = {
     "BLOCKED": _HELD,
-    "FORBIDDEN": say("Your token is limited to other robots or operations."),
+    "FORBIDDEN": LIMITED,
     "EXPIRED": say("Its caller set a Not-After time, which has passed."),
     "LOCKED_OUT": say(
         "Nothing was sent: the robot is locked out, or was after this command was first tried."

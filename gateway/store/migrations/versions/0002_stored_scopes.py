@@ -99,6 +99,7 @@ def upgrade() -> None:
     _limit_tokens()
     _add_tables()
     _add_lockouts_and_drives()
+    _index_undriven_entries()
     _shrink()
 
     _classify()
@@ -149,6 +150,11 @@ def _add_tables() -> None:
         )
         op.create_table(table, *key, sqlite_with_rowid=False)
         op.create_index(index, table, [column, "entry_id"])
+
+
+def _index_undriven_entries() -> None:
+    undriven = sa.text("drive IS NULL")
+    op.create_index("entries_undriven", "entries", ["id"], sqlite_where=undriven, postgresql_where=undriven)
 
 
 def _add_lockouts_and_drives() -> None:
