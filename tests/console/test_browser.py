@@ -192,4 +192,10 @@ async def faults_of(tab):
         ]
         if await tab.evaluate("document.documentElement.scrollWidth > innerWidth"):
             faults.append((tab.url, width, "scrolls sideways"))
+    await tab.set_viewport_size({"width": 768, "height": 1024})
+    if (
+        len(await tab.evaluate("[...new Set([...document.querySelectorAll('nav a')].map(a => a.offsetTop))]"))
+        > 1
+    ):
+        faults.append((tab.url, "the navigation does not fit a tablet"))
     return faults

@@ -91,6 +91,7 @@ class Crawler:
         """Each text with English, and where it was. The site's names and the note of `site.clear` are data."""
         station = self.site.sim.station
         names = {"Checked", *(thing.name for thing in self.site.gateway.inventory._things.values())}
+        names.add("Periodically at 02:00:00")  # A plan's schedule, in the platform's words.
         names |= {
             dock["dockName"] for r in station.robots.values() for dock in r.yard.docks(self.site.sim.options)
         }

@@ -4,6 +4,7 @@ import asyncio
 import re
 
 import pytest
+from playwright.async_api import expect
 
 from gateway.console import surveys
 from policies.rights import Role
@@ -39,8 +40,9 @@ async def test_a_lockout_says_who_why_and_what_it_cannot_hold_and_every_page_sho
 
 async def test_with_stop_the_run_is_paused_and_a_stop_that_fails_is_told(site, console):
     await site.call(*ISSUE)
+    assert "Under way" in (await place(console, reason="First")).text
     page = await place(console, stop="1")
-    assert "has accepted the stops" in page.text and "Paused" in page.text
+    assert "has accepted the stops" in page.text and page.text.count("Paused") == 2
     site.fault("502_before", "controlDog", count=None)
     page = await place(console, "robot:DOG-002", stop="1")
     assert "Not every stop has been acknowledged" in page.text and "has accepted" not in page.text
@@ -86,7 +88,9 @@ async def test_a_release_asks_first_and_leaves_a_record(site, console):
 
 async def test_a_breach_stands_out_until_its_lockout_is_released(site, console):
     lockout = await lock(site)
+    assert "Runs under way or queued None" in (await console.get("/lockouts")).text
     run = await breach(site)
+    assert re.search(f"Under way [^.]* {run}", (await console.get("/lockouts")).text)
     queue = await console.get()
     assert f"A locked robot has begun a run. Runs that began in spite of it: {run} North yard" in queue.text
     assert "No alerts" not in queue.text
@@ -110,6 +114,7 @@ async def test_a_refused_entry_names_the_lockouts_that_held_its_robot_then(site,
     await lock(site, reason="Later")
     text = (await console.get(f"/entries/{refused.id}")).text
     assert "Work in bay 3 Placed by other" in text and "Storm Placed by service" in text
+    assert "Settled as “Not sent” by the gateway" in text and "Open that entry" not in text
     assert not re.search(f"Earlier|Elsewhere|Later|{first['id']}", text)
 
 
@@ -154,3 +159,20 @@ async def test_a_limited_operator_places_and_releases_only_for_its_robots(site, 
     assert await in_force(site) == [others["id"]]
     assert (await place(console, "robot:DOG-002")).text.count("Release…") == 1
     assert "…" not in (await (await visit(site, "issuer")).get("/lockouts")).text
+
+
+@pytest.mark.real_time
+async def test_a_lockout_is_placed_and_released_on_a_tablet_in_chinese(site, open_tab):
+    tab = await open_tab(site, locale="zh-CN", viewport={"width": 768, "height": 1024})
+    await tab.goto("/console/lockouts/new")
+    await expect(tab.locator("#typed")).to_be_hidden()
+    await tab.select_option("[name=for]", "typed")
+    await tab.fill("[name=typed]", " north YARD")
+    await tab.fill("[name=reason]", "更换套管")
+    await tab.get_by_role("button", name="确认闭锁").click()
+    await expect(tab.locator("#locked")).to_have_text("已闭锁：North yard (DOG-001)。")
+    assert (await site.call(*FORWARD)).code == "LOCKED_OUT"
+    await tab.get_by_role("link", name="解除…").click()
+    await tab.get_by_role("button", name="解除").click()
+    await expect(tab.locator("#released")).to_contain_text("更换套管")
+    await expect(tab.locator("#locked")).to_have_count(0)

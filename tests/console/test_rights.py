@@ -32,7 +32,7 @@ async def test_an_auditor_sees_every_page_without_a_button_and_can_post_no_form(
     for entry_id in (doubtful, cleared, alerted, hook["id"], lockout["id"]):
         for path in paths(site, "GET", entry_id):
             page = await auditor.get(path)
-            is_others = path.startswith("/entries/") and entry_id in (hook["id"], lockout["id"])
+            is_others = entry_id in path and entry_id in (hook["id"], lockout["id"])
             assert page.status == 200 or (is_others and page.status == 404), path
             assert page.url.path != "/console/login", path
             assert 'class="link error"' not in page.source, path

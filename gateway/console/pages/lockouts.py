@@ -46,7 +46,7 @@ async def show(visit: Visit) -> web.Response:
     held = await read_lockouts(gateway.database, IN_FORCE)
     # While the platform is down, no person waits for it: the page's script asks.
     if visit.is_refresh or gateway.links["platform"].status == "connected":
-        await visit.surveys.renew([lockout.id for lockout in held])
+        await visit.surveys.renew(held)
     surveys = dict(visit.surveys.by_id)
     commands = {
         id_: [*filter(None, (state.get(each.id) for each in not_held.commands[::-1][:_COMMANDS_SHOWN]))]
@@ -112,7 +112,7 @@ async def place(visit: Visit) -> web.Response:
     except Problem:
         return _refuse(visit, language.say(LIMITED))
     visit.exchange.logged["lockout"] = detail.id
-    visit.surveys.keep(detail)
+    visit.surveys.placed(detail)
     _tell_placed(visit, detail)
     return go_to(_LIST)
 
