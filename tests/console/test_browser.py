@@ -135,6 +135,7 @@ async def test_the_queue_updates_around_a_half_typed_note_and_says_when_contact_
     await expect(note).to_have_value("Camera was replaced")
     await tab.locator(f"[value='{ticked}']").check()
     await tab.get_by_role("button", name="Mark moot").click()
+    await expect(tab.locator(".row")).to_have_count(1)
     await expect(tab.locator(".row")).to_have_id(f"entry-{urgent}")
     await expect(note).to_be_hidden()
     assert (await site.entry(ticked))["history"][-1]["detail"] == "Camera was replaced"
