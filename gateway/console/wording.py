@@ -150,8 +150,9 @@ class Wording:
         return self._with_code(f"robot:{code}") if code else self.language.say("The whole site")
 
     def locked(self, lockouts: Iterable[Lockout]) -> str:
-        """What they cover, the whole site first."""
-        return self.language.listing(sorted({lockout.robot or "" for lockout in lockouts}), name=self.robot)
+        """What they cover, the whole site first. One whose robot is not sure holds that."""
+        robots = {lockout.robot if lockout.robot and lockout.is_listed else "" for lockout in lockouts}
+        return self.language.listing(sorted(robots), name=self.robot)
 
     def drive(self, robot: str, driver: str) -> str:
         return self.language.say("Drive of {name} by {who}", name=self.robot(robot), who=driver)

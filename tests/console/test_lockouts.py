@@ -65,6 +65,14 @@ async def test_a_flawed_form_locks_nothing_least_of_all_the_site(site, console, 
     assert await in_force(site) == []
 
 
+async def test_a_form_that_is_sent_twice_places_one_lockout_and_another_form_its_own(site, console):
+    for count in (1, 2):
+        key = re.search(r'name="key" value="(\w+)"', (await console.get("/lockouts/new")).source)[1]
+        await place(console, key=key)
+        await place(console, key=key)
+        assert len(await in_force(site)) == count
+
+
 async def test_a_lockout_that_the_ledger_cannot_take_is_not_called_placed(site, console):
     async with ledger_away(site):
         assert "the lockout may not hold" in (await place(console)).text
@@ -138,8 +146,9 @@ async def test_with_the_platform_down_the_page_comes_at_once_and_claims_nothing(
     assert site.gateway.clock.now() < asked_at + 0.5
     text = (await console.request("GET", "/lockouts", **REFRESH)).text
     assert "its runs and plans are not listed" in text and "Runs under way or queued not known" in text
-    await asyncio.sleep(11)  # The robots' names are no longer fresh.
-    assert "Check its spelling" in (await place(console, "typed", typed="DOG-9")).text
+    await place(console, "typed", typed="DOG-9")
+    text = (await console.get("/lockouts")).text
+    assert "no robot gets a command" in text and "Locked out: The whole site" in text
 
 
 async def test_a_limited_operator_places_and_releases_only_for_its_robots(site, visit):

@@ -1,5 +1,7 @@
 """Lockouts: those in force with what they cannot hold, placing and releasing one, and the record."""
 
+import re
+import secrets
 from collections.abc import Collection
 
 from aiohttp import web
@@ -17,14 +19,13 @@ from policies.fields import BLANK, MAX_CODE
 from policies.lockouts import Lockout
 from policies.pasted import ENTRY_ID
 from policies.problems import Problem
-from policies.robots import named_by
 from policies.validation import Invalid, validate
 
 _LIST = f"{HOME}/lockouts"
 _RELEASED_SHOWN = 50
 _COMMANDS_SHOWN = 10
 _OF_EVERY_LOCKOUT = (views.NOT_PHYSICAL, views.GOES_ON, views.MAY_MOVE)
-_OF_PLACING = (views.NOT_VERIFIED, views.NOT_STOPPED)
+_OF_PLACING = (*views.BY_LISTING.values(), views.NOT_STOPPED)
 
 
 def _may_lock_out(visit: Visit, robot: str | None) -> bool:
@@ -62,6 +63,7 @@ async def show(visit: Visit) -> web.Response:
         general=_OF_EVERY_LOCKOUT,
         told=(*_OF_EVERY_LOCKOUT, *_OF_PLACING),
         released=await read_lockouts(gateway.database, ~IN_FORCE, limit=_RELEASED_SHOWN),
+        by_listing=views.BY_LISTING,
         most_released=_RELEASED_SHOWN,
         may_place=_may_place_any(visit),
         may_lock_out=lambda robot: _may_lock_out(visit, robot),
@@ -78,12 +80,14 @@ async def ask(visit: Visit) -> web.Response:
     return visit.page(
         "lockout_form.html",
         robots=sorted(robots, key=robots.__getitem__),
+        key=secrets.token_hex(16),
         offers_site=_may_lock_out(visit, None),
         general=_OF_EVERY_LOCKOUT,
     )
 
 
 async def place(visit: Visit) -> web.Response:
+    """A form that is sent twice places one lockout, by its key."""
     language, form = visit.language, visit.form
     kind, _, code = form.get("for", "").partition(":")
     robot = None if kind == "site" else form.get("typed", "") if kind == "typed" else code
@@ -99,6 +103,7 @@ async def place(visit: Visit) -> web.Response:
             body.reason,
             stop=body.stop,
             request_id=visit.exchange.request_id,
+            key=key if re.fullmatch("[0-9a-f]{32}", key := form.get("key", "")) else None,
         )
     except Invalid as invalid:
         if invalid.faults[0].field == "reason":
@@ -175,8 +180,7 @@ async def refusing(visit: Visit, entry: Entry, details: Collection[str | None]) 
     """The lockouts that kept an entry from being sent. Its history's `details` name at most one of them."""
     if entry.code != "LOCKED_OUT":
         return []
-    c, things = tables.lockouts.c, filter(None, map(visit.inventory.get, entry.command.targets))
-    robots = named_by(entry.command) or tuple(robot for thing in things for robot in thing.robots)
+    c, robots = tables.lockouts.c, tuple(visit.inventory.robots_of(entry.command))
     meanwhile = (c.placed_at <= entry.changed_at) & (IN_FORCE | (c.released_at > entry.first_try_at))
     found = await read_lockouts(visit.gateway.database, meanwhile)
     return [lockout for lockout in found if lockout.id in details or lockout.covers(robots)]
