@@ -24,7 +24,7 @@ from policies.ledger import PastLooks
 from policies.looks import FIRST_PAUSE, Look
 from policies.states import IN_DOUBT, State
 
-_BACKGROUND_LOOKS = 64
+_BACKGROUND_LOOKS = 128
 _LATEST_KEPT = 2000
 _Looking = asyncio.Task[tuple[Entry, Look]]
 
