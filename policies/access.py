@@ -76,16 +76,20 @@ def step_turn(state: LedgerState, call: Call, drive: Drive, now: float) -> Decis
     if on_wire:  # Its reply will show how long a round trip is now.
         gives_up_at = call.arrived_at + STEP_LIFE
         return Wait(gives_up_at) if now < gives_up_at else Withhold(None, "TOO_LATE")
-    is_stopping = any(_is_stopping(e, now) for e in state.pending() if e.command.targets == command.targets)
-    return Wait(leave_by(call, drive)) if is_stopping else None
+    own = (entry for entry in state.pending() if entry.command.targets == command.targets)
+    return Wait(leave_by(call, drive)) if any(_is_stopping(state, entry, now) for entry in own) else None
 
 
-def _is_stopping(entry: Entry, now: float) -> bool:
-    """A stop that is unanswered for as long as a step may be holds nothing up: it could only halt a step."""
+def _is_stopping(state: LedgerState, entry: Entry, now: float) -> bool:
+    """A stop that has failed, or is unanswered for as long as a step may be, holds nothing up."""
+    if now >= entry.changed_at + STEP_LIFE:
+        return False
+    if entry.is_gateways_own:
+        return entry.state is State.SENDING
     is_due = entry.stop_due is not None and entry.stop_due <= now and not entry.owed_key
     is_lost = is_due and entry.is_step and entry.state is State.MOOT
-    is_on_its_way = entry.is_gateways_own and entry.state is State.SENDING
-    return (is_lost or is_on_its_way) and now < entry.changed_at + STEP_LIFE
+    later = state.tried_after(entry.command, entry.first_try_at) if is_lost else ()
+    return is_lost and not any(stop.is_gateways_own and stop.id > entry.id for stop in later)
 
 
 def leave_by(step: Call, drive: Drive) -> float:

@@ -38,6 +38,11 @@ class Drive:
     def covers(self, robots: Robots) -> bool:
         return robots is None or any(is_same(self.robot, each) for each in robots)
 
+    def has_let_pass(self, start: Entry) -> bool:
+        """Whether an issue or resume is another caller's and was admitted meanwhile, and so is another robot's."""
+        is_meanwhile = self.began_at < start.created_at < min(self.ended_at or self.silent_at, self.silent_at)
+        return is_meanwhile and start.caller != self.driver
+
     def end(self, ending: Ending, by: str, now: float) -> None:
         if self.ended_at is None:
             is_late = now >= self.silent_at and ending != "restart"

@@ -185,7 +185,8 @@ def newer_runs(state: LedgerState, owed: OwedStop) -> list[Entry]:
     """The issues and resumes since a robot's stop was meant, but for those known to be another robot's."""
     started = (entry for entry in state.run_starts() if entry.first_try_at > owed.meant_at)
     robots = (None, *owed.intent.command.codes)
-    own = (e for e in started if e.robot in robots)
+    drive = state.drives.by_id.get(owed.intent.drive or "")
+    own = (e for e in started if e.robot in robots and not (drive and drive.has_let_pass(e)))
     return (
         [entry for entry in own if entry.may_have_acted and not is_unmade(state, entry)]
         if owed.is_for_robot
@@ -193,10 +194,10 @@ def newer_runs(state: LedgerState, owed: OwedStop) -> list[Entry]:
     )
 
 
-def asks_about_runs(entry: Entry, owed: OwedStop, now: float) -> bool:
-    """Whether the platform is asked first. The stop after a drive's step cannot wait for that, unless it is late."""
+def asks_about_runs(entry: Entry, owed: OwedStop, told: Collection[Entry], now: float) -> bool:
+    """Whether the platform is asked first. A step's stop waits for that only if it is late, or `told` of a run."""
     is_prompt = entry.is_step and not entry.owed_key and now < entry.created_at + 2 * STEP_LIFE
-    return owed.is_for_robot and not is_prompt
+    return owed.is_for_robot and (bool(told) or not is_prompt)
 
 
 def refusal_to_check(state: LedgerState, entry: Entry, owed: OwedStop, *, is_overdue: bool) -> Entry | None:

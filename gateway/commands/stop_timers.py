@@ -84,7 +84,7 @@ class StopTimers:
             ended.update(codes)
             return Run.NONE
         run, told = Run.UNKNOWN, owed_stops.newer_runs(state, owed)
-        if owed_stops.asks_about_runs(entry, owed, at):
+        if owed_stops.asks_about_runs(entry, owed, told, at):
             try:
                 async with asyncio.timeout(state.timing.wait / 2):
                     run = await patrols.run_since(

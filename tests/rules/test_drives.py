@@ -251,3 +251,23 @@ async def test_a_tokens_limits_cover_drives_and_lockouts(site):
     ]
     assert ([reply.status for reply in replies], activity(site)) == ([403, 403, 403, 201], "rest")
     assert (await site.request("DELETE", replies[-1].headers["Location"], caller="door")).status == 403
+
+
+@pytest.mark.parametrize("fault", ["drop_before", "refuse"])
+async def test_steps_go_on_as_soon_as_the_stop_after_a_lost_one_has_been_tried(site, joystick, fault):
+    site.fault("drop_before", "controlDog", request_id="1")
+    site.fault(fault, "controlDog", match={"command": 0})
+    await joystick.hold(5)
+    assert arrivals(site) == [1, "stop", 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("caller", ["service", "other"])
+async def test_a_patrol_of_another_robot_does_not_delay_the_stop(site, joystick, caller):
+    run = (await site.call("issue", {"taskCode": "TM-002"})).data
+    await site.call(*on_run(run, 2))
+    await joystick.step()
+    await site.call(*on_run(run, 3), caller=caller)
+    if caller == "other":  # Its resume was let through as another robot's, so no read is needed.
+        site.fault("hang_before", "taskPage", count=None)
+    await asyncio.sleep(1.05)
+    assert activity(site) == "rest"
