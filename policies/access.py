@@ -68,14 +68,16 @@ def overtaken(state: LedgerState, call: Call) -> bool:
 
 
 def step_turn(state: LedgerState, call: Call, drive: Drive, now: float) -> Decision | None:
-    """One step is on the wire at a time, and none passes the stop that a lost one has called for."""
+    """One step is on the wire at a time, even if a stop has freed its scope. None passes a lost one's stop."""
     command = call.intent.command
-    on_wire = any(entry.state is State.SENDING for entry in state.holders(command))
+    left = (state.get(entry_id) for entry_id in state.on_wire.under(command.targets))
+    lost_at = [at for entry in left if entry and entry.is_step and (at := entry.created_at + STEP_LIFE) > now]
+    on_wire = bool(lost_at) or any(entry.state is State.SENDING for entry in state.holders(command))
     if not on_wire and now >= leave_by(call, drive):
         return Withhold(None, "TOO_LATE")
     if on_wire:  # Its reply will show how long a round trip is now.
         gives_up_at = call.arrived_at + STEP_LIFE
-        return Wait(gives_up_at) if now < gives_up_at else Withhold(None, "TOO_LATE")
+        return Wait(min([gives_up_at, *lost_at])) if now < gives_up_at else Withhold(None, "TOO_LATE")
     own = (entry for entry in state.pending() if entry.command.targets == command.targets)
     return Wait(leave_by(call, drive)) if any(_is_stopping(state, entry, now) for entry in own) else None
 

@@ -271,3 +271,13 @@ async def test_a_patrol_of_another_robot_does_not_delay_the_stop(site, joystick,
         site.fault("hang_before", "taskPage", count=None)
     await asyncio.sleep(1.05)
     assert activity(site) == "rest"
+
+
+async def test_a_step_that_the_drivers_stop_has_passed_is_not_passed_by_the_next(site, joystick):
+    site.fault("hold", "controlDog", request_id="1", seconds=0.8)
+    slow = asyncio.create_task(joystick.step())
+    await asyncio.sleep(0.05)
+    await joystick.step(HALT)
+    await asyncio.gather(slow, joystick.hold(8))
+    first, *later = (each for each in site.sim.arrivals("controlDog") if each.fields["command"])
+    assert later and all(each.time >= first.acted_at for each in later)
