@@ -98,7 +98,7 @@ def wanted_patrols_run(evidence):
 
 def superseded_for_a_reason(evidence):
     """Nothing is lost to `SUPERSEDED` but for a stop or another command that came after it was first asked for."""
-    for intent in evidence.round.intents:
+    for intent in (each for each in evidence.round.intents if not each.is_step):  # Those have their own.
         for this in (this for this in intent.tries if this.code == "SUPERSEDED"):
             claim = evidence.round.claims.get(this.entry_id)
             if claim and claim.row.code != "SUPERSEDED" and any(s.state == "moot" for s in claim.steps):

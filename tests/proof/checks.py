@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tests.proof.ages import first_asked, on_clocks_apart
 from tests.proof.answer_checks import has_successor
-from tests.proof.evidence import Violation
+from tests.proof.evidence import RESTARTS, Violation
 from tests.proof.limits import is_hidden_by_failure
 from tests.proof.record import MAKERS, TOOK_EFFECT
 from tests.proof.truth import ever_held, goal_holds, is_pointless
@@ -101,7 +101,13 @@ def _needs(evidence, claim, step, intent, arrival):
         case "partial" if last:
             return list(_items(row, intent, None if arrival and evidence.is_late(arrival) else arrival))
         case "moot" if row.code == "SUPERSEDED":
-            right = arrival is None and has_successor(evidence, intent, step.at, claim)
+            right = arrival is None and (
+                _is_outranked(evidence, intent, step.at) or has_successor(evidence, intent, step.at, claim)
+            )
+        case "moot" if (
+            step.by == "gateway" and intent.is_step and _seemed_lost(evidence, claim, step, arrival)
+        ):
+            right = True
         case "moot" if step.by == "gateway":
             right = _was_replaced(evidence, claim, step, intent)
         case "moot" if step.by.startswith("confirmer") and intent.action != "issue":
@@ -111,6 +117,20 @@ def _needs(evidence, claim, step, intent, arrival):
         case _:
             right = True
     return [] if right else _WRONG
+
+
+def _is_outranked(evidence, intent, until):
+    """Whether a call of its drive with a higher sequence had arrived."""
+    near = evidence.intents_on[intent.targets[0]] if intent.drive else ()
+    newer = (each for each in near if each.drive == intent.drive and each.sequence > intent.sequence)
+    return any(this.received_at and this.received_at < until for each in newer for this in each.tries)
+
+
+def _seemed_lost(evidence, claim, step, arrival):
+    """Whether a drive's step had no envelope within its second, or its instance lost the ledger meanwhile."""
+    is_overdue = step.at > claim.row.created_at + 0.97 and not (arrival and arrival.ended_at < step.at - 0.5)
+    is_cut_off = evidence.during(claim.row.created_at, step.at, "slow_commits", *RESTARTS)
+    return is_overdue or bool(is_cut_off) or (arrival is not None and not evidence.was_answered(arrival))
 
 
 def _took_a_late_code(evidence, row, step):

@@ -4,6 +4,9 @@ import json
 
 from tests.proof.record import Intent, Try, intent_number
 
+LOCKOUT = "a lockout"
+"""The caller of the stops that a lockout sends."""
+
 
 def is_own(request_id):
     """Such a stop has the request id of the call that meant it, a `+` and a unique ending."""
@@ -17,10 +20,22 @@ def own_stops(intents, arrivals, claims):
         found[row.request_id] = (row.created_at, json.loads(row.request))
     stops = []
     for request_id, (at, fields) in sorted(found.items(), key=lambda pair: pair[1][0]):
+        if "." not in request_id:
+            stops.append(_of_a_lockout(len(intents) + len(stops), request_id, at, fields))
+            continue
         meant = intents[intent_number(request_id)]
         targets = fields.get("taskExecuteCodeList", meant.targets)
-        action = meant.action if meant.is_stop else "camera_stop"
+        action = meant.action if meant.is_stop else "cancel_motion" if meant.is_step else "camera_stop"
         stop = Intent(len(intents) + len(stops), action, meant.operation, fields, targets, meant.caller, None)
         stop.ordered_with, stop.tries = meant, [Try(request_id, at)]
         stops.append(stop)
     return stops
+
+
+def _of_a_lockout(number, request_id, at, fields):
+    """No command called for it. Whatever a lockout sends must be one of these two, which an oracle checks."""
+    if run := fields.get("taskExecuteCode"):
+        what = "pause", "taskCtrl", fields, [run]
+    else:
+        what = "cancel_motion", "controlDog", fields, [fields["dogCode"]]
+    return Intent(number, *what, LOCKOUT, None, tries=[Try(request_id, at, received_at=at, closed_at=at)])

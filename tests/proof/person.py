@@ -39,11 +39,10 @@ class Operator:
         return await self._callers.call(Try("operator", 0), "operator", method, path, body)
 
     async def _press(self, entry):
-        intent = self._callers.intents[intent_number(entry["requestId"])]
         if entry["state"] == "unknown":
             await self.call("POST", f"/v1/ledger/{entry['id']}/confirm")
         elif not is_own(entry["requestId"]):
-            this = intent.new_try(self._network.now())
+            this = self._callers.intents[intent_number(entry["requestId"])].new_try(self._network.now())
             this.by_operator = True
             await self._callers.call(this, "operator", "POST", f"/v1/ledger/{entry['id']}/repeat")
 

@@ -79,6 +79,8 @@ class Intent:
     repeat_of: str | None = None
     ordered_with: "Intent | None" = None
     """For a stop that the gateway sent by itself: the command that called for it."""
+    drive: str | None = None
+    sequence: int | None = None
     tries: list[Try] = field(default_factory=list)
     errors: list[tuple[str, float, float]] = field(default_factory=list)
     """The class of each error that the Python client raised, with the start and end of that call."""
@@ -96,7 +98,13 @@ class Intent:
         return self.action in STOPS
 
     @property
+    def is_step(self):
+        return self.drive is not None and self.action == "move"
+
+    @property
     def headers(self):
+        if self.drive:
+            return {"Drive-Id": self.drive, "Drive-Sequence": str(self.sequence)}
         wishes = {
             "Idempotency-Key": self.key,
             "Not-After": self.not_after and datetime.fromtimestamp(self.not_after, UTC).isoformat(),
@@ -165,6 +173,8 @@ class Round:
     """The ids of the entries that retention has taken."""
     is_hasty: bool = False
     """Its operator also gives verdicts that nobody has asked for."""
+    access: object = None
+    """The `AccessRecord` of a round with lockouts and drives."""
 
 
 async def read_claims(database_url):

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import functools
 import gc
 import hashlib
 import multiprocessing
@@ -11,11 +12,8 @@ import time
 import traceback
 from typing import NamedTuple
 
-from tests.proof.evidence import Evidence
-from tests.proof.oracles import violations_in
-from tests.proof.report import Counts, story_of
-from tests.sim.plan import Plan
-from tests.sim.run import simulate
+from tests.proof.report import Counts
+from tests.sim.loads import LOADS
 
 _USUAL_COMMANDS = 5000
 _STORIES = 3
@@ -34,16 +32,18 @@ def main(argv=None):
     parser.add_argument("--seed", type=int, help="the first seed; a fresh one if none is given")
     parser.add_argument("--commands", type=int, help=f"at least so many; {_USUAL_COMMANDS:,} without --seed")
     parser.add_argument("--jobs", type=int, default=1, help="processes; the hash does not depend on it")
+    parser.add_argument("--load", choices=LOADS, default="commands", help="access has lockouts and drives")
     arguments = parser.parse_args(argv)
     if arguments.jobs < 1 or (arguments.commands is not None and arguments.commands < 1):
         parser.error("--commands and --jobs must be at least 1")
     first = random.randrange(10**9) if arguments.seed is None else arguments.seed
-    seeds = _seeds(first, arguments.commands or (_USUAL_COMMANDS if arguments.seed is None else 1))
+    commands = arguments.commands or (_USUAL_COMMANDS if arguments.seed is None else 1)
+    seeds = _seeds(first, commands, LOADS[arguments.load].plan)
     print(f"seeds {first} to {seeds[-1]}", flush=True)
 
     counts, history, cpu_seconds, told = Counts(), hashlib.sha256(), 0, 0
     with _mapper(arguments.jobs) as each:
-        for report in each(judge, seeds):
+        for report in each(functools.partial(judge, load=arguments.load), seeds):
             counts.add(report.counts)
             history.update(report.hash.encode())
             cpu_seconds += report.cpu_seconds
@@ -57,9 +57,9 @@ def main(argv=None):
     return 1 if totals["violations"] else 0
 
 
-def _seeds(first, commands):
+def _seeds(first, commands, plan_of):
     last = first
-    while (commands := commands - Plan.of(last).commands) > 0:
+    while (commands := commands - plan_of(last).commands) > 0:
         last += 1
     return range(first, last + 1)
 
@@ -73,16 +73,16 @@ def _mapper(jobs):
             yield pool.imap
 
 
-def judge(seed):
-    started = time.process_time()
+def judge(seed, load="commands"):
+    started, load = time.process_time(), LOADS[load]
     gc.collect()  # The last seed's history.
     try:
-        result = simulate(Plan.of(seed))
-        found = violations_in(evidence := Evidence(result.round))
+        result = load.simulate(load.plan(seed))
+        found = load.violations_in(evidence := load.evidence(result.round))
     except Exception:
         story = f"VIOLATION in seed {seed}: the run broke off\n{traceback.format_exc()}"
         return Report(Counts(violations=1), "", [story], time.process_time() - started)
-    stories = [f"VIOLATION in seed {seed}, {story_of(evidence, violation)}" for violation in found]
+    stories = [f"VIOLATION in seed {seed}, {load.story_of(evidence, violation)}" for violation in found]
     return Report(Counts.of(evidence, len(found)), result.hash, stories, time.process_time() - started)
 
 

@@ -8,15 +8,18 @@ from urllib.parse import parse_qsl
 import orjson
 from multidict import CIMultiDict, MultiDict
 
-from gateway.api import ledger, remote
+from gateway.access import Access
+from gateway.api import drives, ledger, lockouts, remote
 from gateway.api.middleware import Middleware
 from gateway.client.wire import Answer
 from gateway.store.tokens import Token
+from policies.access_views import DriveView, LockoutView
 from policies.rights import Limits, Role
 from policies.views import EntryDetail
 from tests.sim.loop import now, resolve
 
-_ROUTES = {(route.method, route.path): route for route in (*remote.ROUTES, *ledger.ROUTES)}
+_PARTS = remote, ledger, lockouts, drives
+_ROUTES = {(route.method, route.path): route for part in _PARTS for route in part.ROUTES}
 _ENTRY_ID = re.compile(ledger.ENTRY_ID)
 
 
@@ -79,6 +82,24 @@ class EntryViews:
 
     async def detail(self, entry):
         return EntryDetail.of(entry, history=[], waiting=[])
+
+
+class MemoryAccess(Access):
+    """The real one, but for its reads of rows."""
+
+    def __init__(self, commands, inventory, store, tables):
+        super().__init__(commands, inventory, None)
+        self._store, self._tables = store, tables
+
+    async def lockouts(self, *, released=False):
+        found = await self._store.read(lambda: [*self._tables.lockouts.values()])
+        return [LockoutView.of(each) for each in found if released or not each.released_at]
+
+    async def _lockout(self, lockout_id):
+        return await self._store.read(lambda: self._tables.lockouts[lockout_id])
+
+    async def drive(self, drive_id):
+        return DriveView.of(await self._store.read(lambda: self._tables.drives[drive_id]))
 
 
 class Api(Middleware):

@@ -7,12 +7,12 @@ from pathlib import Path
 import coverage
 
 _LEAST = 90
-_SEEDS = range(1, 121)
+_SEEDS = {"commands": range(1, 121), "access": range(1, 13)}
 _ROOT = Path(__file__).parents[2]
 _RULES = (
     *("admission", "call", "command", "confirmation", "definite", "delivery", "entry", "ledger", "looks"),
     *("problems", "refusals", "repeats", "states", "stops", "tries", "verdicts"),
-    *("quiet", "follow_ups", "owed_stops", "flawed_stops"),
+    *("quiet", "follow_ups", "owed_stops", "flawed_stops", "access", "drives", "lockouts"),
 )
 _GROUPS = {
     "the rules": [_ROOT / "policies" / f"{name}.py" for name in _RULES],
@@ -26,12 +26,12 @@ def main():
     measure.exclude(r"^class \w+\(Protocol\):")  # Its methods are never run.
     with measure.collect():
         # Imported here, so that the modules' own lines count as run.
-        from tests.sim.plan import Plan
-        from tests.sim.run import simulate
+        from tests.sim.loads import LOADS
 
         gc.freeze()
-        for seed in _SEEDS:
-            simulate(Plan.of(seed))
+        for name, load in LOADS.items():
+            for seed in _SEEDS[name]:
+                load.simulate(load.plan(seed))
     measure.report(show_missing=True, skip_empty=True)
     shares = []
     for name, paths in _GROUPS.items():

@@ -81,6 +81,7 @@ def digest(round_, reads):
         [(vars(claim.row), [*map(vars, claim.steps)]) for claim in round_.claims.values()],
         round_.spans,
         [(read.time, read.path) for read in reads],
+        *([round_.access] if round_.access else []),
     )
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 

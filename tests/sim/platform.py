@@ -27,7 +27,8 @@ class Platform:
         self.connect_delay = 0
         self.outages = 0
         self.options = Options(**options, clock=now)
-        self.calls = CallHandler(Station(self.options), self._begin_outage)
+        self.station = Station(self.options)
+        self.calls = CallHandler(self.station, self._begin_outage)
         self._spans = spans
         self._open = {}
         self._commands = defaultdict(list)

@@ -31,11 +31,13 @@ class Result(NamedTuple):
 class Run:
     """The world and its people. A script drives one, and the usual script is `load`."""
 
+    people = SimulatedCallers
+
     def __init__(self, plan):
         self.world = world = World(plan)
         self.timing = world.settings.commands
         self.network = Network(world)
-        self.callers = SimulatedCallers(self.network, self.timing, plan)
+        self.callers = self.people(self.network, self.timing, plan)
         log = SimpleNamespace(catch_up=_nothing, by_request=SimpleNamespace(get=self._arrivals))
         self.operator = SimulatedOperator(
             self.network, self.callers, log, self.timing, world.dice("operator")
@@ -48,7 +50,7 @@ class Run:
     def _arrivals(self, request_id, _):
         return self.world.platform.commands(request_id)
 
-    async def load(self):
+    async def load(self, story=SimulatedStory):
         plan, numbers = self.world.plan, itertools.count()
         operator = self.operator
         if plan.options["hidden_runs"]:
@@ -64,7 +66,7 @@ class Run:
             while len(self.callers.intents) < plan.commands:
                 number = next(numbers)
                 began.set()
-                await SimulatedStory(self.callers, stories, self.world.dice(f"story {number}"), number).play()
+                await story(self.callers, stories, self.world.dice(f"story {number}"), number).play()
             began.set()
 
         for _ in range(plan.stories_at_once):
@@ -106,6 +108,9 @@ class Run:
         timing = self.timing
         await asyncio.sleep(timing.review_after + timing.reply_timeout + 2 * timing.settle)
 
+    def round(self, crashes):
+        return round_of(self.world, self.callers.intents, crashes, self.stuck, self.network.delays_after_thaw)
+
 
 class _Stories:
     """The tasks of the load. Unlike a `TaskGroup`, it can be waited for with a limit."""
@@ -130,19 +135,17 @@ async def _nothing():
     """The simulated log is always up to date."""
 
 
-def simulate(plan, script=Run.load):
+def simulate(plan, script=Run.load, kind=Run):
     """Run one plan. A test may give a script of its own."""
     loop, crashes = SimulationLoop(), []
 
     async def main():
-        run = Run(plan)
+        run = kind(plan)
         await asyncio.sleep(1)
         await script(run)
         await run.calm()
         crashes.extend(map(_trace, loop.unretrieved_errors()))
-        round_ = round_of(
-            run.world, run.callers.intents, [*crashes], run.stuck, run.network.delays_after_thaw
-        )
+        round_ = run.round([*crashes])
         return Result(round_, digest(round_, run.world.platform.calls.log.records))
 
     loop.set_exception_handler(

@@ -9,7 +9,7 @@ from tests.proof.report import story_of
 from tests.proof.site import confirm_settings
 from tests.sim.loop import now
 from tests.sim.plan import Plan
-from tests.sim.run import simulate
+from tests.sim.run import Run, simulate
 
 ISSUE = ("issue", "issue", {"taskCode": "TM-001"}, ["TM-001"])
 HALT = ("cancel_motion", "controlDog", {"dogCode": "DOG-002", "type": 2, "command": 0}, ["DOG-002"])
@@ -40,7 +40,7 @@ def switch(action, flag):
     return action, "switchTaskModelStatus", {"taskCode": "TM-001", "isEnable": flag}, ["TM-001"]
 
 
-def play(script, *, machines=1, **options):
+def play(script, *, machines=1, kind=Run, **options):
     """The round of `await script(run)`, on a site with one yard and no faults of its own."""
     plan = replace(
         Plan.of(0),
@@ -55,7 +55,7 @@ def play(script, *, machines=1, **options):
         platform_delay=0.01,
         database_delay=0.001,
     )
-    return simulate(plan, script).round
+    return simulate(plan, script, kind).round
 
 
 def intend(run, command, **wishes):

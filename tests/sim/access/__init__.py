@@ -1,0 +1,1 @@
+"""The simulation's second workload: lockouts and drives, among the usual callers."""
