@@ -281,3 +281,11 @@ async def test_a_step_that_the_drivers_stop_has_passed_is_not_passed_by_the_next
     await asyncio.gather(slow, joystick.hold(8))
     first, *later = (each for each in site.sim.arrivals("controlDog") if each.fields["command"])
     assert later and all(each.time >= first.acted_at for each in later)
+
+
+async def test_the_earlier_drivers_stop_does_not_end_the_next_drive(site, joystick):
+    await joystick.step()
+    await site.request("DELETE", f"/v1/drives/{joystick.id}", caller="service")
+    other = Joystick(site, (await site.post("/v1/drives", {"robot": "DOG-001"}, caller="other")).json)
+    await asyncio.sleep(1.5)
+    assert (sent(site, HALT), await other.ending()) == (1, None)

@@ -276,3 +276,12 @@ async def test_each_of_its_stops_has_a_request_id_of_its_own(site):
     names = [each.request_id for path in ("taskCtrl", "controlDog") for each in site.sim.arrivals(path)]
     assert len(set(names)) == len(names) > 2
     assert all(name.startswith("alarm+") for name in names)
+
+
+async def test_a_refused_key_stays_refused_and_needs_no_read(site):
+    lockout = await lock(site)
+    refused = await site.call(*ISSUE, key="k")
+    await release(site, lockout)
+    site.fault("502_before", "taskModelByCode")
+    again = await site.call(*ISSUE, key="k")
+    assert (again.code, again.id) == ("LOCKED_OUT", refused.id)

@@ -6,7 +6,6 @@ from collections import Counter
 from tests.proof import ages
 from tests.proof.evidence import Violation
 from tests.proof.truth import ever_held
-from tests.sim.access.evidence import given
 
 _LOOK, _SEARCH = 5 + 3, 60 + 5 + 3
 """Seconds until a run under way must have been seen, and one that has ended."""
@@ -242,5 +241,5 @@ def no_false_alert(evidence):
                 "a run was not in the platform's list",
             )
         ):
-            text = f"{run} has {count} under {reason}, placed at {min(given(hold.begins, 201)) - min(begun or [0]):.1f} s of it"
+            text = f"{run} has {count} alerts under {reason}"
             yield Violation("false alert", text, _about(evidence, run))
