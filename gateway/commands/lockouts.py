@@ -144,7 +144,7 @@ class LockoutService:
         paused = [
             each.command.codes[0] for each in stops if each.command.action == "pause" and each.acknowledged
         ]
-        self._note(lockout.id, runs, paused)
+        self._note(lockout, runs, paused)
         if halting:
             await done_within(halting, _PATIENCE)
 
@@ -167,9 +167,12 @@ class LockoutService:
         if entry := (await self._stops.submit(call)).entry:
             sent.append(entry)
 
-    def _note(self, lockout_id: str, runs: Sequence[SeenRun], paused: Sequence[str] = ()) -> None:
-        old = self._state.lockouts.in_force.get(lockout_id)
-        if old and self._ledger.is_open.is_set() and (new := lockouts.after_look(old, runs, paused)) != old:
+    def _note(self, before: Lockout, runs: Sequence[SeenRun], paused: Sequence[str] = ()) -> None:
+        """`before` is the lockout as the look began. If another look has been noted since, this one may be stale."""
+        old = self._state.lockouts.in_force.get(before.id)
+        if not (old and old.runs == before.runs and self._ledger.is_open.is_set()):
+            return
+        if (new := lockouts.after_look(old, runs, paused)) != old:
             self._state.lockouts.put(new)
             self._record(LockoutStep(new, "breached", tuple(run.code for run in lockouts.begun(old, runs))))
 
@@ -192,7 +195,7 @@ class LockoutService:
                 searched_at = searched_at if since is None else now
                 for lockout in held:
                     if lockout.runs is not None:
-                        self._note(lockout.id, runs)
+                        self._note(lockout, runs)
                 for lockout in held:
                     if lockout.runs is None:
                         searched_at = None
