@@ -130,7 +130,9 @@ def _seemed_lost(evidence, claim, step, arrival):
     """Whether a drive's step had no envelope within its second, or its instance lost the ledger meanwhile."""
     is_overdue = step.at > claim.row.created_at + 0.97 and not (arrival and arrival.ended_at < step.at - 0.5)
     is_cut_off = evidence.during(claim.row.created_at, step.at, "slow_commits", *RESTARTS)
-    return is_overdue or bool(is_cut_off) or (arrival is not None and not evidence.was_answered(arrival))
+    if arrival is None:
+        return is_overdue or bool(is_cut_off or evidence.during(claim.row.created_at, step.at, "outage"))
+    return is_overdue or bool(is_cut_off) or not evidence.was_answered(arrival)
 
 
 def _took_a_late_code(evidence, row, step):

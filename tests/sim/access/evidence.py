@@ -170,13 +170,7 @@ class AccessEvidence(Evidence):
         if any(start < until and end + 1 > since for start, end in self.hindrances()):
             return True
         options, of_run = self.round.options, intent.operation in ("taskCtrl", "batchCancelTask")
-        gone = any(
-            each.acted
-            and each.acted_at < until
-            and self.intent(each.request_id).action in ("delete", "stop", "cancel")
-            for code in intent.targets
-            for each in self.arrivals_on[code]
-        )
+        gone = any(code in self.access.gone for code in intent.targets)
         return gone or (of_run and options.get("hidden_runs"))
 
     def restarts(self, since, until):

@@ -10,7 +10,7 @@ from tests.proof.truth import ever_held
 _LOOK, _SEARCH = 5 + 3, 60 + 5 + 3
 """Seconds until a run under way must have been seen, and one that has ended."""
 _STAMP = 1.5
-"""The platform's times are in whole seconds, and take a moment to read."""
+"""The platform gives a run's start in whole seconds, and its time takes a moment to read."""
 _NOT_STOPPED = "Not every stop has been acknowledged"
 
 
@@ -239,6 +239,10 @@ def no_false_alert(evidence):
             evidence.excuses(
                 count == 1 and any(at < since and _may_be_unlisted(evidence, at, since) for at in begun),
                 "a run was not in the platform's list",
+            )
+            or evidence.excuses(
+                count == 1 and any(at < since for at in begun) and evidence.clock_jumped(since, until),
+                "two calls were timed by clocks that had been set apart",
             )
         ):
             text = f"{run} has {count} alerts under {reason}"

@@ -79,6 +79,8 @@ class AccessRecord:
     alerts: list[Alert] = field(default_factory=list)
     robots: dict = field(default_factory=dict)
     """By code, the true robots of each robot, camera, point, template and run."""
+    gone: list = field(default_factory=list)
+    """The templates and runs that have left the platform's lists."""
     platform_delay: float = 0
     database_delay: float = 0
     """The longest usual seconds of one way."""

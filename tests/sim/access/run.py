@@ -60,6 +60,8 @@ class AccessRun(run.Run):
             robots |= dict.fromkeys([code, robot.camera.code, f"P-{code[4:]}-1"], (code,))
         for things in (station.templates._by_code, station.executions):
             robots |= {code: tuple(things[code].robots) for code in things}
+        self.record.gone += [code for code in station.templates._by_code if code not in station.templates]
+        self.record.gone += [code for code, each in station.executions.items() if each.vanished]
         for ride in self.record.rides:
             ride.ending = ride.id and self.world.database.tables.drives[ride.id].ending
         return replace(super().round(crashes), access=self.record)
