@@ -289,3 +289,11 @@ async def test_the_earlier_drivers_stop_does_not_end_the_next_drive(site, joysti
     other = Joystick(site, (await site.post("/v1/drives", {"robot": "DOG-001"}, caller="other")).json)
     await asyncio.sleep(1.5)
     assert (sent(site, HALT), await other.ending()) == (1, None)
+
+
+async def test_no_step_overtakes_the_stop_after_a_lost_one(site, joystick):
+    site.fault("drop_before", "controlDog", request_id="1")
+    site.fault("hold", "controlDog", match={"command": 0}, seconds=0.35)
+    await joystick.hold(8)
+    _, stop, step, *_ = site.sim.arrivals("controlDog")
+    assert step.time >= stop.acted_at

@@ -285,3 +285,11 @@ async def test_a_refused_key_stays_refused_and_needs_no_read(site):
     site.fault("502_before", "taskModelByCode")
     again = await site.call(*ISSUE, key="k")
     assert (again.code, again.id) == ("LOCKED_OUT", refused.id)
+
+
+async def test_a_run_that_was_under_way_already_is_no_breach(site):
+    await site.call(*ISSUE)
+    await asyncio.sleep(2)
+    await lock(site)
+    await asyncio.sleep(12)
+    assert (activity(site), await events(site, "lockout.breached")) == ("patrol", [])
