@@ -87,9 +87,12 @@ class EntryViews:
 class MemoryAccess(Access):
     """The real one, but for its reads of rows."""
 
-    def __init__(self, commands, inventory, store, tables):
-        super().__init__(commands, inventory, None)
+    def __init__(self, commands, store, tables):
+        super().__init__(commands, None, None)
         self._store, self._tables = store, tables
+
+    async def _save_copy(self):
+        """Only a restore from an older backup needs it, and that is tested on real files."""
 
     async def lockouts(self, *, released=False):
         found = await self._store.read(lambda: [*self._tables.lockouts.values()])

@@ -8,7 +8,6 @@ from unittest import mock
 from gateway.clock import Clock
 from gateway.commands.ports import Lane
 from gateway.commands.service import CommandService
-from gateway.inventory import Inventory
 from gateway.pacing import Pacer
 from gateway.permits import Permits
 from gateway.platform import client
@@ -107,9 +106,7 @@ class Instance:
         self.commands.ledger.listeners.append(self.queries.notice)
         self.instance.jobs.append(self.commands.run)
         self.pacer = Pacer(self.clock.now, lambda: bool(self.commands.ledger.state.uncommitted))
-        self._link = Link("platform")
-        inventory = Inventory(sites[Lane.AWAITED], self._link, None, self.clock)
-        self.access = MemoryAccess(self.commands, inventory, store, world.database.tables)
+        self.access = MemoryAccess(self.commands, store, world.database.tables)
         self.api = Api(self)
         self.process.spawn(self._run())
 
@@ -122,9 +119,10 @@ class Instance:
         commands, lease, timing = self.commands, self.instance, self.settings.commands
         leasing = asyncio.create_task(lease.run(commands.recover, commands.ledger.close))
         await lease.decided.wait()
-        self._link.listeners.append(lambda link: commands.notice_platform(link.status))
+        link = Link("platform")
+        link.listeners.append(lambda link: commands.notice_platform(link.status))
         journalling = asyncio.create_task(commands.stops.run())
-        monitor = asyncio.create_task(Monitor(self.platform, self._link).run())
+        monitor = asyncio.create_task(Monitor(self.platform, link).run())
         self.is_listening = True
 
         await self._terminating.wait()

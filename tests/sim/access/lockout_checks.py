@@ -195,11 +195,11 @@ def _about(evidence, target):
 
 def begun_runs_are_alerted(evidence):
     """Unless the lockout is released before a look is due."""
-    alerts = {(alert.reason, alert.run) for alert in evidence.access.alerts}
+    alerts = {(alert.lockout, alert.run) for alert in evidence.access.alerts}
     changes = evidence.access.runs
     first = {each.run: each for each in reversed(changes) if each.status == "running"}
     for hold in evidence.holds:
-        since, until = evidence.surely_locked(hold)
+        since, until = hold.begins[-1].this.closed_at, evidence.surely_locked(hold)[1]
         for run in (run for run in first.values() if hold.covers(run.robots) and since < run.at < until):
             evidence.seen["runs that a locked robot began"] += 1
             ended_at = min(
@@ -209,13 +209,13 @@ def begun_runs_are_alerted(evidence):
             due = evidence.calm(run.at, _LOOK, pause=5)
             due = due if due < ended_at else evidence.calm(max(run.at, ended_at), _SEARCH, pause=5)
             if not (
-                (hold.name, run.run) in alerts
+                (hold.id, run.run) in alerts
                 or evidence.excuses(until < due, "a lockout was released before a look at its runs was due")
                 or evidence.excuses(
                     evidence.round.options.get("hidden_runs"), "a run was not in the platform's list"
                 )
                 or evidence.excuses(
-                    run.at < evidence.maybe_locked(hold)[0] + _STAMP,
+                    run.at < hold.begins[-1].this.received_at + _STAMP,
                     "a run began in the second of its lockout",
                 )
             ):
@@ -226,7 +226,7 @@ def begun_runs_are_alerted(evidence):
 def no_false_alert(evidence):
     """A run has at most one alert for each time that it began or was resumed under that lockout."""
     holds = {hold.name: hold for hold in evidence.holds}
-    for (reason, run), count in Counter(alert[1:] for alert in evidence.access.alerts).items():
+    for (_, reason, run), count in Counter(alert[1:] for alert in evidence.access.alerts).items():
         evidence.seen["alerts of a breach"] += count
         hold = holds[reason]
         since, until = evidence.maybe_locked(hold)

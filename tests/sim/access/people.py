@@ -19,7 +19,7 @@ class AccessCallers(SimulatedCallers):
         self.plans = {}
         """For each robot, a template that only the platform issues."""
 
-    async def ask(self, claimed, calls, caller, method, path, body, dice):
+    async def ask(self, claimed, calls, caller, method, path, body, dice, headers=()):
         """Make a call again and again until it is answered, and note each in `calls`. Returns the last."""
         pause = 0.2
         while True:
@@ -27,24 +27,27 @@ class AccessCallers(SimulatedCallers):
             if self.faults_on and dice.random() < self.habits.network_faults:
                 mishap, this.direct = (dice.choice(MISHAPS), dice.random() * self.habits.pace), False
             calls.append(asked := Asked(caller, this, {}))
-            answer = await self.call(this, caller, method, path, body, mishap=mishap)
+            answer = await self.call(this, caller, method, path, body, headers, mishap=mishap)
             asked.body.update(answer.json if answer.status else {})
             if answer.status in _FINAL:
                 return asked
+            assert answer.status not in (400, 500), answer.json  # No retry would end that.
             await asyncio.sleep(pause := min(2 * pause, self.habits.longest_pause))
 
     async def lock(self, owner, robot, dice, *, stop=False):
         holds = self.record.holds
         holds.append(hold := Hold(f"lock{len(holds)}", owner, robot, stop=stop))
         body = {"reason": hold.name, "stop": stop} | ({"robot": robot} if robot else {})
-        hold.id = (await self.ask(hold, hold.begins, owner, "POST", "/v1/lockouts", body, dice)).body["id"]
+        key = {"Idempotency-Key": hold.name} if dice.random() < 0.7 else {}
+        asked = await self.ask(hold, hold.begins, owner, "POST", "/v1/lockouts", body, dice, key)
+        hold.id = asked.body["id"]
         return hold
 
     async def release(self, hold, caller, dice, lockout_id=None):
         await self.ask(hold, hold.ends, caller, "DELETE", f"/v1/lockouts/{lockout_id or hold.id}", None, dice)
 
     async def release_strays(self, hold, dice):
-        """A request that was delivered late may have placed it again."""
+        """A retry without a key, or a request that was delivered late, may have placed it again."""
         listed = await self.ask(hold, [], hold.owner, "GET", "/v1/lockouts", None, dice)
         for stray in (each for each in listed.body["items"] if each["reason"] == hold.name):
             await self.release(hold, hold.owner, dice, stray["id"])

@@ -67,6 +67,7 @@ class Alert(NamedTuple):
     """A `lockout.breached`, as it was committed."""
 
     at: float
+    lockout: str
     reason: str
     run: str
 

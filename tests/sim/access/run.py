@@ -45,7 +45,9 @@ class AccessRun(run.Run):
         def note_alerts(records):
             on_commit(records)
             for step in (each for each in records if isinstance(each, LockoutStep)):
-                record.alerts += [Alert(now(), step.lockout.reason, code) for code in step.runs]
+                record.alerts += [
+                    Alert(now(), step.lockout.id, step.lockout.reason, code) for code in step.runs
+                ]
 
         station.patrols._set, self.world.database.on_commit = note_status, note_alerts
 
