@@ -7,7 +7,18 @@ from typing import Any, NamedTuple
 
 from policies import access, refusals, repeats
 from policies.actions import ACTIONS, JOURNEYS
-from policies.call import AskPermit, AskPlatform, Call, Decision, Send, Supersede, Wait, Withhold, outcome_of
+from policies.call import (
+    AskPermit,
+    AskPlatform,
+    Call,
+    Decision,
+    FindRobots,
+    Send,
+    Supersede,
+    Wait,
+    Withhold,
+    outcome_of,
+)
 from policies.command import Command
 from policies.delivery import state_of_unsent
 from policies.entry import Entry
@@ -97,7 +108,10 @@ def outside_limits(s: Situation) -> Decision | None:
 
 
 def locked_out(s: Situation) -> Decision | None:
-    return access.locked_out(s.state, s.call, s.prior)
+    """A call that has no time left to ask for its robots is retried, since a failed read would refuse it for good."""
+    decision = access.locked_out(s.state, s.call, s.prior)
+    has_no_time = s.at.now > s.call.send_by - MIN_TIME_TO_SEND / 2
+    return refusals.out_of_time() if has_no_time and isinstance(decision, FindRobots) else decision
 
 
 def driven(s: Situation) -> Decision | None:

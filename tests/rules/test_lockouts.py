@@ -293,3 +293,15 @@ async def test_a_run_that_was_under_way_already_is_no_breach(site):
     await lock(site)
     await asyncio.sleep(12)
     assert (activity(site), await events(site, "lockout.breached")) == ("patrol", [])
+
+
+async def test_another_robots_command_that_has_no_time_left_to_be_checked_may_be_retried(site, monkeypatch):
+    await lock(site)
+    recall = site.gateway.commands._recall
+
+    async def slowly(call):
+        await recall(call)
+        await asyncio.sleep(site.settings.commands.wait)
+
+    monkeypatch.setattr(site.gateway.commands, "_recall", slowly)
+    assert (await site.call(*OTHERS_ISSUE, key="round")).code == "NOT_SENT"
