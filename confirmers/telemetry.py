@@ -114,6 +114,6 @@ async def is_moving(site: Site, robot: str, *, patient: bool) -> bool | None:
             return None
         if not last.same_place(first, site.settings):
             return not await on_patrol(site, robot)
-        if (last.x, last.y) == (before.x, before.y):
+        if (last.x, last.y, last.yaw) == (before.x, before.y, before.yaw):
             break
     return False

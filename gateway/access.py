@@ -125,11 +125,11 @@ class Access:
             warnings=[*warnings, views.NOT_PHYSICAL],
         )
 
-    async def begin_drive(self, token: Token, typed: str) -> DriveView:
+    async def begin_drive(self, token: Token, typed: str, request_id: str) -> DriveView:
         robot, _ = await self._robot(typed, token.limits)
         if refusal := rights.may_drive(token.role, token.limits, robot):
             raise refusal
-        return DriveView.of(await self._commands.drives.begin(robot, token.caller))
+        return DriveView.of(await self._commands.drives.begin(robot, token.caller, request_id))
 
     async def end_drive(self, token: Token, drive_id: str) -> None:
         """One that has ended already stays as it is."""

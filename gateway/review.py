@@ -41,7 +41,7 @@ class Review:
         gives_code = verdict is State.APPLIED and entry.command.makes and entry.state in IN_DOUBT
         if result and gives_code and (reason := await self._why_not_made(entry, result)):
             raise VerdictRefused(reason, await self._commands.ledger.get(entry_id))
-        return await self._commands.give_verdict(
+        return await self._commands.operators.give_verdict(
             entry_id, verdict, operator=operator, note=note, result=result
         )
 

@@ -10,7 +10,7 @@ from policies.ledger import LedgerState
 from policies.lockouts import Lockout
 from policies.problems import Problem
 from policies.robots import Robots, named_by
-from policies.states import State
+from policies.states import IN_DOUBT, State
 from policies.timing import STEP_DELAY, STEP_LIFE
 
 
@@ -88,8 +88,8 @@ def _is_stopping(state: LedgerState, entry: Entry, now: float) -> bool:
         return False
     if entry.is_gateways_own:
         return entry.state is State.SENDING
-    is_due = entry.stop_due is not None and entry.stop_due <= now and not entry.owed_key
-    is_lost = is_due and entry.is_step and entry.state is State.MOOT
+    is_due = entry.owes_after_silence and entry.stop_due is not None and entry.stop_due <= now
+    is_lost = is_due and entry.state is State.MOOT
     later = state.tried_after(entry.command, entry.first_try_at) if is_lost else ()
     return is_lost and not any(stop.is_gateways_own and stop.id > entry.id for stop in later)
 
@@ -128,6 +128,13 @@ def refusal_of(state: LedgerState, call: Call) -> Problem:
 
 def _holding(state: LedgerState, call: Call) -> list[Lockout]:
     return [each for each in state.lockouts.since(call.first_try_at) if each.covers(robots_of(call))]
+
+
+def has_lost_move(state: LedgerState, robot: str) -> bool:
+    """Whether a move from before a drive is in doubt. It would block every step, until a stop replaces it."""
+    return any(
+        e.command.is_joystick and e.state in IN_DOUBT for e in state.open_on(Command.cancel_motion(robot))
+    )
 
 
 def against_drive(state: LedgerState, robot: str, driver: str, now: float) -> Problem | None:

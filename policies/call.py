@@ -31,7 +31,7 @@ class Intent(NamedTuple):
 
     @property
     def is_step(self) -> bool:
-        return self.drive is not None and self.command.action == "move"
+        return self.drive is not None and not self.command.is_stop
 
 
 @dataclass(slots=True, kw_only=True, eq=False)

@@ -80,7 +80,7 @@ class Command:
 
     def matching_stop(self) -> Self:
         """The stop for a robot's step or a camera's start."""
-        if self.action == "move":
+        if ACTIONS[self.action].target == "robot":
             return self.cancel_motion(self.codes[0])
         return self.of(self.operation, {**self.fields, "value": 0})
 

@@ -25,6 +25,8 @@ class Drive:
     sequence: int = -1
     """The highest that has arrived."""
     heard_at: float = 0
+    last_sent: str = ""
+    """The id of the last step to have left."""
     round_trip: float = 0
     """How long the platform took over the last step that it answered."""
 
@@ -69,6 +71,14 @@ class Drives:
         """Count a call of a drive as it arrives. A stop's sequence outranks the steps that are still on their way."""
         if (drive := self.own(intent)) and drive.is_live(now):
             drive.heard_at, drive.sequence = now, max(drive.sequence, intent.sequence)
+
+    def note_leaving(self, step: Entry) -> None:
+        if step.is_step and (drive := self.by_id.get(step.drive or "")):
+            drive.last_sent = step.id
+
+    def is_followed(self, step: Entry) -> bool:
+        """Whether a later step of its drive has left."""
+        return (drive := self.by_id.get(step.drive or "")) is not None and drive.last_sent > step.id
 
     def note_reply(self, step: Entry) -> None:
         if (drive := self.by_id.get(step.drive or "")) and step.sent_at and step.ended_at and step.reply:

@@ -100,8 +100,13 @@ class Entry(NamedTuple):
 
     @property
     def is_step(self) -> bool:
-        """Whether it is a drive's move, which is never repeated and never left in doubt."""
-        return self.drive is not None and self.command.action == "move"
+        """Whether it is a drive's call other than a stop, which is never repeated and never left in doubt."""
+        return self.drive is not None and not self.command.is_stop
+
+    @property
+    def owes_after_silence(self) -> bool:
+        """Whether the stop that it owes is the one for a step that no other follows, and no follow-up."""
+        return self.is_step and self.owed_key is None
 
     @property
     def acknowledged(self) -> bool:

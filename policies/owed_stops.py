@@ -80,6 +80,11 @@ def outstanding(
     if (owed := owed_by(state, entry)) is None:
         may_be_answered = any(stop.ended_at is None for stop in passing_stops(state, entry))
         return [] if may_be_answered else Discharge(None)
+    if entry.owes_after_silence:  # At ten steps a second, these two spare nearly every search.
+        if state.drives.is_followed(entry):
+            return Discharge(None)  # That step owes the same stop, a little later.
+        if now < (entry.stop_due or 0):
+            return [owed]
     if why := _has_gone(state, entry, owed):
         return why
     parts = [(part, discharge(state, entry, part, ended, now)) for part in _parts(state, entry, owed, now)]
@@ -112,8 +117,6 @@ def discharge(
     if owed.intent.command.codes[0] in ended:
         return ALREADY_SO
     start = newer_start(state, entry, owed, now)
-    if start and start.is_step and entry.is_step and not entry.owed_key and start.sent_at:
-        return Discharge(None)  # That step owes the same stop, a little later.
     goes_on = start is not None and start.took_effect and start.command.action != "camera_reset"
     return Discharge(_WITHHELD, start.id) if start and goes_on else None
 
@@ -146,6 +149,8 @@ def newer_start(state: LedgerState, entry: Entry, owed: OwedStop, now: float) ->
     stop = owed.intent.command
     for target in stop.targets:
         own = [e for e in state.on_targets([target]) if e.may_have_acted and e.command.same_unit(stop)]
+        if entry.owes_after_silence:  # Steps that never leave must not put it off.
+            own = [e for e in own if not e.is_step or state.left_at(e)]
         starts = [
             e
             for e in own
@@ -196,7 +201,7 @@ def newer_runs(state: LedgerState, owed: OwedStop) -> list[Entry]:
 
 def asks_about_runs(entry: Entry, owed: OwedStop, told: Collection[Entry], now: float) -> bool:
     """Whether the platform is asked first. A step's stop waits for that only if it is late, or `told` of a run."""
-    is_prompt = entry.is_step and not entry.owed_key and now < entry.created_at + 2 * STEP_LIFE
+    is_prompt = entry.owes_after_silence and now < entry.created_at + 2 * STEP_LIFE
     return owed.is_for_robot and (bool(told) or not is_prompt)
 
 
@@ -220,13 +225,22 @@ def awaits_lease(is_held: bool, closed_at: float | None, now: float) -> bool:
 def may_go(
     state: LedgerState, entry: Entry, owed: OwedStop, run: Run, told: Collection[Entry], now: float
 ) -> bool:
-    """Whether an owed stop goes now. `run` is what the platform showed of the runs that it was `told` of."""
+    """Whether an owed stop goes now. `run` is what the platform showed of the runs that it was `told` of.
+
+    A robot whose driver has fallen silent is left walking only for a run that is seen to steer it.
+    """
     known = {each.id for each in told}
     unseen = [each for each in newer_runs(state, owed) if run is Run.UNKNOWN or each.id not in known]
-    if unseen or run in (Run.UNDER_WAY, Run.ABOUT_TO_BEGIN) or _has_gone(state, entry, owed):
+    may_be_coming = bool(unseen or run is Run.ABOUT_TO_BEGIN) and not entry.owes_after_silence
+    if may_be_coming or run is Run.UNDER_WAY or _has_gone(state, entry, owed):
         return False
     is_sending = any(stop.state is State.SENDING for stop in tries_of(state, entry, owed))
     return not is_sending and newer_start(state, entry, owed, now) is None
+
+
+def patience(state: LedgerState, entry: Entry) -> float:
+    """How long one try is waited for, before the next. Half of that goes to asking about runs."""
+    return STEP_LIFE if entry.owes_after_silence else state.timing.wait
 
 
 def request_id_for(meant: str, unique: str) -> str:
@@ -239,7 +253,7 @@ def call_for(state: LedgerState, entry: Entry, owed: OwedStop, unique: str, now:
     meant = (entry.owed_key and stop_to_repeat(state, entry)) or entry
     request_id = request_id_for(meant.request_id, unique)
     call = Call(
-        intent=owed.intent, request_id=request_id, arrived_at=now, wait=state.timing.wait, is_owed=True
+        intent=owed.intent, request_id=request_id, arrived_at=now, wait=patience(state, entry), is_owed=True
     )
     call.first_try_at, call.traceparent = owed.meant_at, entry.traceparent
     call.retries = entry.id if entry.command.is_twin_of(owed.intent.command) else None

@@ -18,7 +18,7 @@ class DriveBody(Request):
 
 async def _begin(exchange: Exchange) -> web.Response:
     body = await inputs.body_of(exchange, DriveBody)
-    drive = await exchange.gateway.access.begin_drive(exchange.caller, body.robot)
+    drive = await exchange.gateway.access.begin_drive(exchange.caller, body.robot, exchange.request_id)
     exchange.logged["drive"] = drive.id
     response = json_answer(drive, 201)
     response.headers["Location"] = exchange.link(f"/v1/drives/{drive.id}")

@@ -174,7 +174,9 @@ async def _confirm_all(exchange: Exchange) -> web.Response:
 
 
 async def _resume_clearing(exchange: Exchange) -> web.Response:
-    return json_answer(Count(count=await exchange.gateway.commands.resume_clearing(exchange.caller.caller)))
+    return json_answer(
+        Count(count=await exchange.gateway.commands.operators.resume_clearing(exchange.caller.caller))
+    )
 
 
 async def _verdict(exchange: Exchange) -> web.Response:
@@ -187,7 +189,7 @@ async def _verdict(exchange: Exchange) -> web.Response:
 
 async def _repeat(exchange: Exchange) -> web.Response:
     commands, operator = exchange.gateway.commands, exchange.caller.caller
-    call = await commands.repeat_call(
+    call = await commands.operators.repeat_call(
         entry_id_of(exchange), operator=operator, request_id=exchange.request_id
     )
     return await submit(exchange, call)

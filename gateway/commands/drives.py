@@ -8,19 +8,24 @@ from confirmers import Site, owners
 from gateway.commands.health import PlatformHealth
 from gateway.commands.ledger import Ledger
 from gateway.commands.ports import Clock, LedgerUnavailable
+from gateway.commands.stops import StopService
 from gateway.tasks import Tasks
 from policies import access
 from policies.actions import ACTIONS
-from policies.call import Call
+from policies.call import Call, Intent
+from policies.command import Command
 from policies.drives import Drive
 from policies.entry import GATEWAY, Change, Entry
 from policies.timing import DRIVE_SILENCE, STEP_LIFE
 
 
 class DriveService:
-    def __init__(self, ledger: Ledger, health: PlatformHealth, site: Site, clock: Clock) -> None:
+    def __init__(
+        self, ledger: Ledger, stops: StopService, health: PlatformHealth, site: Site, clock: Clock
+    ) -> None:
         self._ledger = ledger
         self._state = ledger.state
+        self._stops = stops
         self._health = health
         self._site = site
         self._clock = clock
@@ -31,7 +36,7 @@ class DriveService:
         """Hear of each beginning and end that has been committed."""
         ledger.listeners.append(self._notice)
 
-    async def begin(self, robot: str, driver: str) -> Drive:
+    async def begin(self, robot: str, driver: str, request_id: str) -> Drive:
         """The platform is asked for its time first, which shows how long its first round trip may take."""
         clock, state = self._clock, self._state
         self._ledger.require_open()
@@ -54,6 +59,11 @@ class DriveService:
             drive.end("ended", GATEWAY, clock.now())
             self._record_end(drive)
             raise
+        if access.has_lost_move(state, robot):
+            halt = Intent(Command.cancel_motion(robot), driver, drive=drive.id)
+            await self._stops.submit(
+                Call(intent=halt, request_id=request_id, arrived_at=clock.now(), wait=STEP_LIFE)
+            )
         return drive
 
     def hear(self, call: Call) -> None:

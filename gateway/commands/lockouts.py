@@ -45,6 +45,8 @@ class LockoutService:
         self._roster = roster
         self._site = site
         self._clock = clock
+        self._searched_at: float | None = None
+        """When the runs that have ended were last read."""
         self._watching: asyncio.Task[None] | None = None
         self._tasks = Tasks(LedgerUnavailable, NoEvidence)
         self.listeners: list[Callable[[LockoutStep], None]] = []
@@ -74,7 +76,8 @@ class LockoutService:
     async def release(self, lockout_id: str, *, by: str) -> None:
         """It holds until its release is committed. That is dated after the tries that standbys have seen."""
         self._ledger.require_open()
-        await asyncio.sleep(_TIME_TO_POST)
+        looking = self._tasks.spawn(self._last_look(lockout_id))
+        await asyncio.gather(asyncio.sleep(_TIME_TO_POST), done_within(looking, _PATIENCE))
         self._clock.catch_up(await self._stops.notice_tries())
         self._ledger.require_open()
         held = self._state.lockouts
@@ -83,7 +86,22 @@ class LockoutService:
             released = current._replace(released_by=by, released_at=self._clock.now())
             await self._ledger.await_commit(self._record(LockoutStep(released, "released")))
 
-    async def check_robots(self, seconds: float) -> None:
+    async def _last_look(self, lockout_id: str) -> None:
+        """A run that has begun since the last look is a breach all the same."""
+        if (lockout := self._state.lockouts.in_force.get(lockout_id)) and lockout.runs is not None:
+            since = max(lockout.placed_at, self._searched_at or 0)
+            self._note(lockout, await standing.runs(self._site, self._clock.now(), ended_since=since))
+
+    async def find_robots(self, call: Call) -> None:
+        """Find out which robots a call is for, and which the lockouts hold."""
+        await self._check_robots((call.send_by - self._clock.now()) / 3)
+        call.platform_answered = False
+        with contextlib.suppress(NoEvidence, TimeoutError):
+            async with asyncio.timeout((call.send_by - self._clock.now()) * 2 / 3):
+                call.robots = await owners.read_robots(self._site, call.intent.command)
+            call.platform_answered = True
+
+    async def _check_robots(self, seconds: float) -> None:
         """Find the robots of the lockouts that were placed while the platform could not be asked."""
 
         def unchecked() -> list[Lockout]:
@@ -182,23 +200,23 @@ class LockoutService:
             self._watching = self._tasks.spawn(self._watch())
 
     async def _watch(self) -> None:
-        searched_at: float | None = None
+        self._searched_at = None
         while True:
             await asyncio.sleep(lockouts.WATCH_PAUSE)
-            await self.check_robots(self._state.timing.wait)
+            await self._check_robots(self._state.timing.wait)
             if not (self._ledger.is_open.is_set() and (held := [*self._state.lockouts.in_force.values()])):
                 return
             now = self._clock.now()
-            since = lockouts.search_since(held, searched_at, now)
+            since = lockouts.search_since(held, self._searched_at, now)
             with contextlib.suppress(NoEvidence):
                 runs = await standing.runs(self._site, now, ended_since=since)
-                searched_at = searched_at if since is None else now
+                self._searched_at = self._searched_at if since is None else now
                 for lockout in held:
                     if lockout.runs is not None:
                         self._note(lockout, runs)
                 for lockout in held:
                     if lockout.runs is None:
-                        searched_at = None
+                        self._searched_at = None
                         await self._first_look(lockout, [], lockout.id, stop=lockout.stop)
 
     async def not_held(self, lockout: Lockout) -> NotHeld:

@@ -118,6 +118,7 @@ class Sender:
             attempt.sent_at = self._clock.now()
             self._state.on_wire.add(entry.id, command.targets)
             self._state.has_left[entry.id] = attempt.sent_at
+            self._state.drives.note_leaving(entry)
             unpin()
 
         try:

@@ -1,21 +1,19 @@
-"""A call from its arrival to its answer, and all else that callers and operators can ask of commands."""
+"""A call from its arrival to its answer. It joins the engine's other parts."""
 
 import asyncio
-import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
-from confirmers import NoEvidence, Site, owners
+from confirmers import Site
 from gateway.commands.confirmation import Confirmation
 from gateway.commands.drives import DriveService
 from gateway.commands.health import PlatformHealth
 from gateway.commands.ledger import Ledger
 from gateway.commands.lockouts import LockoutService
+from gateway.commands.operators import Operators
 from gateway.commands.ports import (
     Clock,
-    Conflict,
     Lane,
     Lease,
     LedgerUnavailable,
@@ -31,7 +29,7 @@ from gateway.plugins import Plugin
 from gateway.status import Status
 from gateway.tasks import done_within
 from gateway.telemetry import Tracing
-from policies import access, admission, refusals, repeats, verdicts
+from policies import access, admission, refusals, repeats
 from policies.admission import Conditions
 from policies.call import (
     Answer,
@@ -40,7 +38,6 @@ from policies.call import (
     Call,
     Decision,
     FindRobots,
-    Intent,
     Outcome,
     Preview,
     Send,
@@ -50,12 +47,10 @@ from policies.call import (
     outcome_of,
 )
 from policies.delivery import on_opening
-from policies.entry import Change, Entry, say
+from policies.entry import Entry
 from policies.problems import Problem
-from policies.states import State
 from policies.timing import MIN_TIME_TO_SEND, STEP_LIFE, Timing
 from policies.tries import Try
-from policies.verdicts import VerdictRefused
 
 _SWEEP = 5.0
 
@@ -96,11 +91,12 @@ class CommandService:
         self._sender = Sender(self.ledger, transport, self.confirmation, clock)
         self._journal = journal
         self.stops = StopService(self.ledger, self._sender, store, journal, clock)
-        site = self._site = sites[Lane.BASELINE]
+        site = sites[Lane.BASELINE]
         self.roster = Roster(site)
         self.lockouts = LockoutService(self.ledger, self.stops, self.roster, site, clock)
-        self.drives = DriveService(self.ledger, self.health, site, clock)
+        self.drives = DriveService(self.ledger, self.stops, self.health, site, clock)
         self._stop_timers = StopTimers(self.ledger, self.stops.submit, self.confirmation, site, lease, clock)
+        self.operators = Operators(self.ledger, self.confirmation, clock)
         self._is_draining = False
 
     @property
@@ -183,7 +179,7 @@ class CommandService:
                     call.asked_platform = True
                     await self.health.refusal(admission.baseline_time(call, clock.now()))
                 case FindRobots():
-                    await self._find_robots(call)
+                    await self.lockouts.find_robots(call)
                 case Supersede(prior):
                     return await self._withhold(call, Withhold(prior, "SUPERSEDED"))
                 case Withhold() as decision:
@@ -196,14 +192,6 @@ class CommandService:
                     prepared = await self._prepare(call, prior)
                 case Answer() | Problem() as outcome:
                     return outcome
-
-    async def _find_robots(self, call: Call) -> None:
-        await self.lockouts.check_robots((call.send_by - self._clock.now()) / 3)
-        call.platform_answered = False
-        with contextlib.suppress(NoEvidence, TimeoutError):
-            async with asyncio.timeout((call.send_by - self._clock.now()) * 2 / 3):
-                call.robots = await owners.read_robots(self._site, call.intent.command)
-            call.platform_answered = True
 
     async def _withhold(self, call: Call, decision: Withhold) -> Outcome:
         """Give a command that is never sent an entry that says so."""
@@ -314,43 +302,6 @@ class CommandService:
             if call.own_entry:
                 self.ledger.note(call.own_entry, "answered", True)
 
-    async def give_verdict(
-        self, entry_id: str, verdict: State, *, operator: str, note: str, result: str | None = None
-    ) -> Entry:
-        """Settle an entry. Raises `VerdictRefused`, with the entry as it stands, if that is not legal now."""
-
-        def rule(entry: Entry) -> Change:
-            now, timing = self._clock.now(), self._timing
-            return verdicts.on_verdict(
-                entry, verdict, operator=operator, note=note, result=result, now=now, timing=timing
-            )
-
-        try:
-            return await self.ledger.change(entry_id, rule)
-        except Conflict:
-            reason = say("That code belongs to another entry.")
-            raise VerdictRefused(reason, await self.ledger.get(entry_id)) from None
-
-    async def repeat_call(self, entry_id: str, *, operator: str, request_id: str) -> Call:
-        """An operator's retry of an entry, in its caller's name and with its key. Pass it to `submit`."""
-        entry = await self.ledger.get(entry_id)
-        if reason := verdicts.why_not_again(entry.state):
-            raise VerdictRefused(reason, entry)
-        intent = Intent(command=entry.command, caller=entry.caller, key=entry.key, repeat_of=entry.id)
-        now, wait = self._clock.now(), self._timing.wait
-        return Call(
-            intent=intent, request_id=request_id, arrived_at=now, wait=wait, operator=operator, reads_all=True
-        )
-
-    async def resume_clearing(self, operator: str) -> int:
-        """Let confirmers say `not_applied` again. Returns how many entries had suspended that."""
-        self.ledger.require_open()
-        rule, suspending = partial(verdicts.on_resumed_clearing, operator=operator), self._state.suspending()
-        for entry in suspending:
-            await self.ledger.change(entry.id, rule)
-        self.confirmation.look_at_all()
-        return len(suspending)
-
     async def preview(self, call: Call) -> Preview:
         """What `submit` would decide first. It changes nothing, and does not count as a try."""
         if refusal := await _ask_permit(call):
@@ -360,7 +311,7 @@ class CommandService:
         with self.ledger.pinned():
             await self._recall(call)
             while isinstance(decision := self._decide(call), FindRobots):
-                await self._find_robots(call)
+                await self.lockouts.find_robots(call)
         assert not isinstance(decision, AskPermit)
         return access.refusal_of(self._state, call) if isinstance(decision, Withhold) else decision
 

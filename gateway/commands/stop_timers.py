@@ -86,7 +86,7 @@ class StopTimers:
         run, told = Run.UNKNOWN, owed_stops.newer_runs(state, owed)
         if owed_stops.asks_about_runs(entry, owed, told, at):
             try:
-                async with asyncio.timeout(state.timing.wait / 2):
+                async with asyncio.timeout(owed_stops.patience(state, entry) / 2):
                     run = await patrols.run_since(
                         self._site, codes[0], owed.meant_at, told, self._clock.now()
                     )

@@ -99,7 +99,7 @@ class Intent:
 
     @property
     def is_step(self):
-        return self.drive is not None and self.action == "move"
+        return self.drive is not None and not self.is_stop
 
     @property
     def headers(self):

@@ -297,3 +297,59 @@ async def test_no_step_overtakes_the_stop_after_a_lost_one(site, joystick):
     await joystick.hold(8)
     _, stop, step, *_ = site.sim.arrivals("controlDog")
     assert step.time >= stop.acted_at
+
+
+async def test_only_a_run_that_is_seen_to_steer_the_robot_withholds_the_stop(site, joystick):
+    plan = {
+        "taskName": "Later",
+        "pointCodes": "P-001-1",
+        "executeType": 2,
+        "fixedStartTime": "2099-01-01 00:00:00",
+    }
+    for template, then in (((await site.call("onlySaveTaskModel", plan)).data, "rest"), ("TM-001", "patrol")):
+        await joystick.step()
+        await site.call("issue", {"taskCode": template})
+        await asyncio.sleep(1.1)
+        assert (activity(site), sent(site, HALT)) == (then, 1)
+
+
+async def test_a_stop_after_silence_that_hangs_is_soon_sent_again(site, joystick):
+    await joystick.step()
+    site.fault("hang_before", "controlDog")
+    await asyncio.sleep(3)
+    assert activity(site) == "rest"
+
+
+async def test_steps_that_never_leave_do_not_put_off_the_stop(site, joystick, monkeypatch):
+    await joystick.step()
+    send = site.gateway.platform.send
+
+    async def slowly(*arguments, **options):
+        await asyncio.sleep(0.11)
+        return await send(*arguments, **options)
+
+    monkeypatch.setattr(site.gateway.platform, "send", slowly)
+    await joystick.hold(13)
+    assert (arrivals(site), activity(site)) == ([1, "stop"], "rest")
+
+
+@pytest.mark.parametrize("command", [control(16), control(6, 1, "1")])
+async def test_a_lost_posture_or_mode_of_a_drive_is_a_lost_step(site, joystick, command):
+    site.fault("drop_before", "controlDog")
+    assert (await joystick.step(command)).outcome == "moot"
+    assert [reply.status for reply in (await joystick.hold(3))[0]] == [200] * 3
+    await asyncio.sleep(400)
+    assert not await site.entries(state="unknown,needs_review")
+
+
+async def test_a_move_that_was_lost_before_the_drive_is_stopped_and_blocks_no_step(site):
+    lost = await site.lose("drop_before", *FORWARD, caller="other")
+    assert (await (await Joystick.of(site)).step()).outcome == "succeeded"
+    assert ((await site.entry(lost))["state"], sent(site, HALT)) == ("moot", 1)
+
+
+async def test_a_lost_turn_that_lands_late_is_stopped(site, joystick):
+    site.fault("act_late", "controlDog", seconds=40)
+    await joystick.step(control(3, value="0.3"))
+    await eventually(lambda: activity(site) == "move")
+    await eventually(lambda: activity(site) == "rest", 10)

@@ -117,3 +117,11 @@ async def test_a_try_at_a_standby_does_not_fire_on_release(site, ahead, pause):
         await asyncio.sleep(pause)
         await release(site, lockout)
         assert (await site.call(*FAR, key="k")).code == "LOCKED_OUT"
+
+
+async def test_a_run_that_came_and_went_just_before_the_release_raises_its_alert(site):
+    lockout, station = await lock(site), site.sim.station
+    await asyncio.sleep(7)
+    station.patrols.finish(station.scheduler.issue(station.templates.get("TM-001"), "caller")[0])
+    await release(site, lockout)
+    assert len(await events(site, "lockout.breached")) == 1

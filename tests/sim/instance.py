@@ -102,7 +102,9 @@ class Instance:
         )
         self.permits = Permits(sites[Lane.BASELINE], self.commands.ledger, self.clock)
         # No check of a verdict's code: its operator takes that from the platform's own log.
-        self.review = SimpleNamespace(detail=self.entries.detail, give_verdict=self.commands.give_verdict)
+        self.review = SimpleNamespace(
+            detail=self.entries.detail, give_verdict=self.commands.operators.give_verdict
+        )
         self.commands.ledger.listeners.append(self.queries.notice)
         self.instance.jobs.append(self.commands.run)
         self.pacer = Pacer(self.clock.now, lambda: bool(self.commands.ledger.state.uncommitted))

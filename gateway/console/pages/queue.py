@@ -96,7 +96,7 @@ async def mark_moot(visit: Visit) -> web.Response:
     marked = 0
     for entry_id in chosen:
         try:
-            await visit.gateway.commands.give_verdict(
+            await visit.gateway.commands.operators.give_verdict(
                 entry_id, State.MOOT, operator=visit.operator, note=body.note
             )
         except VerdictRefused as refused:
@@ -121,6 +121,6 @@ async def acknowledge_restore(visit: Visit) -> web.Response:
 
 
 async def resume_clearing(visit: Visit) -> web.Response:
-    await visit.gateway.commands.resume_clearing(visit.operator)
+    await visit.gateway.commands.operators.resume_clearing(visit.operator)
     visit.tell("good", visit.language.say("Automatic clearing is on again."))
     return go_to(HOME)

@@ -61,7 +61,7 @@ async def obstacle_to(visit: Visit, entry: Entry) -> Obstacle | None:
 
 async def _repeat_call(visit: Visit, entry: Entry) -> Call:
     commands, request_id = visit.gateway.commands, visit.exchange.request_id
-    call = await commands.repeat_call(entry.id, operator=visit.operator, request_id=request_id)
+    call = await commands.operators.repeat_call(entry.id, operator=visit.operator, request_id=request_id)
     call.permit = visit.gateway.permits.of(visit.exchange.caller)
     return call
 

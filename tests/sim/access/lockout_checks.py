@@ -194,7 +194,7 @@ def _about(evidence, target):
 
 
 def begun_runs_are_alerted(evidence):
-    """Unless the lockout is released before a look is due."""
+    """Unless a fault hinders every look until the lockout is released."""
     alerts = {(alert.lockout, alert.run) for alert in evidence.access.alerts}
     changes = evidence.access.runs
     first = {each.run: each for each in reversed(changes) if each.status == "running"}
@@ -210,7 +210,11 @@ def begun_runs_are_alerted(evidence):
             due = due if due < ended_at else evidence.calm(max(run.at, ended_at), _SEARCH, pause=5)
             if not (
                 (hold.id, run.run) in alerts
-                or evidence.excuses(until < due, "a lockout was released before a look at its runs was due")
+                or evidence.excuses(
+                    until < due
+                    and (evidence.during(since, until + 3) or _may_be_unlisted(evidence, run.at, until)),
+                    "a lockout was released while a fault hid its robot's run",
+                )
                 or evidence.excuses(
                     evidence.round.options.get("hidden_runs"), "a run was not in the platform's list"
                 )
