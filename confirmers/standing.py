@@ -13,15 +13,19 @@ from policies.robots import split_codes
 _STATUSES = {WAITING: "queued", RUNNING: "running", PAUSED: "paused"}
 _IMMEDIATE, _TIMED = 1, 2
 _DAY = 24 * 3600
+_PROMPT = 1.0
 
 
 async def runs(
     site: Site, now: float, *, queued: bool = False, ended_since: float | None = None
 ) -> list[SeenRun]:
     """The runs under way, and on request those that wait or have ended. `now` is the ledger's time."""
+    began = (clock := asyncio.get_running_loop().time)()
     active, platform_now = await asyncio.gather(
         reads.executions(site, statusArr=f"{RUNNING},{PAUSED}"), reads.platform_time(site)
     )
+    if (took := clock() - began) > _PROMPT:  # A time that was told so late would date every run too early.
+        now, platform_now = now + took, await reads.platform_time(site)
     rows: dict[str, Execution] = {}
     if queued:
         rows |= (await reads.executions(site, status=WAITING, **reads.planned(platform_now.date()))).seen

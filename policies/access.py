@@ -1,5 +1,7 @@
 """Who may move a robot just now: what lockouts and drives make of a command that is no stop."""
 
+from itertools import takewhile
+
 from policies import refusals
 from policies.actions import ACTIONS
 from policies.call import Call, Decision, FindRobots, Wait, Withhold
@@ -68,7 +70,7 @@ def overtaken(state: LedgerState, call: Call) -> bool:
 
 
 def step_turn(state: LedgerState, call: Call, drive: Drive, now: float) -> Decision | None:
-    """One step is on the wire at a time, even if a stop has freed its scope. None passes a lost one's stop."""
+    """One step is on the wire at a time, even if a stop has freed its scope. None passes another kind of call."""
     command = call.intent.command
     left = (state.get(entry_id) for entry_id in state.on_wire.under(command.targets))
     lost_at = [at for entry in left if entry and entry.is_step and (at := entry.created_at + STEP_LIFE) > now]
@@ -78,11 +80,19 @@ def step_turn(state: LedgerState, call: Call, drive: Drive, now: float) -> Decis
     if on_wire:  # Its reply will show how long a round trip is now.
         gives_up_at = call.arrived_at + STEP_LIFE
         return Wait(min([gives_up_at, *lost_at])) if now < gives_up_at else Withhold(None, "TOO_LATE")
-    own = (entry for entry in state.pending() if entry.command.targets == command.targets)
-    return Wait(leave_by(call, drive)) if any(_is_stopping(state, entry, now) for entry in own) else None
+    ahead = takewhile(lambda other: other is not call, state.queues.under(command.scopes))
+    waits = any(not other.intent.is_step for other in ahead) or _is_stopping(state, command, now)
+    return Wait(leave_by(call, drive)) if waits else None
 
 
-def _is_stopping(state: LedgerState, entry: Entry, now: float) -> bool:
+def _is_stopping(state: LedgerState, step: Command, now: float) -> bool:
+    """Whether a stop of the gateway's is on its way to the robot, or about to be, and could halt a step."""
+    return any(
+        _stops(state, entry, now) for entry in state.pending() if entry.command.targets == step.targets
+    )
+
+
+def _stops(state: LedgerState, entry: Entry, now: float) -> bool:
     """A stop that has failed, or is unanswered for as long as a step may be, holds nothing up."""
     if now >= entry.changed_at + STEP_LIFE:
         return False
@@ -106,7 +116,10 @@ def objection(state: LedgerState, call: Call, now: float) -> str | None:
             return code
         case None:
             drive = state.drives.own(call.intent) if call.intent.is_step else None
-            return "TOO_LATE" if drive and now >= leave_by(call, drive) else None
+            is_late = drive and (
+                now >= leave_by(call, drive) or _is_stopping(state, call.intent.command, now)
+            )
+            return "TOO_LATE" if is_late else None
     return "ROBOT_UNCHECKED"
 
 

@@ -37,6 +37,8 @@ class Conditions(NamedTuple):
     caller_present: bool = True
     restored: bool = False
     """A restore awaits an operator's acknowledgement."""
+    is_active: bool = True
+    """No other instance can have taken over."""
 
 
 class Situation(NamedTuple):
@@ -116,6 +118,8 @@ def locked_out(s: Situation) -> Decision | None:
 
 def driven(s: Situation) -> Decision | None:
     state, call, now = s.state, s.call, s.at.now
+    if call.intent.drive and not s.at.is_active:  # Its drive may go on at the other.
+        return refusals.ledger_unavailable("another instance may have taken over")
     if refusal := access.in_use(state, call, now) or access.outside_drive(state, call, now):
         return refusal
     return Withhold(s.prior, "SUPERSEDED") if access.overtaken(state, call) else None
@@ -133,7 +137,10 @@ def expired(s: Situation) -> Decision | None:
 def all_refused(s: Situation) -> Decision | None:
     """An expired credential must burn no key and fill no queue."""
     platform = s.state.platform
-    if platform.is_suspect and not s.call.asked_platform:
+    is_doubtful = (
+        platform.refuses_all if s.call.intent.is_step else platform.is_suspect
+    )  # A step cannot wait.
+    if is_doubtful and not s.call.asked_platform:
         return AskPlatform()
     return platform_refuses() if platform.refuses_all else None
 

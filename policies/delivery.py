@@ -72,7 +72,7 @@ def usual_opening(caller: str) -> Change:
 def needs_check(entry: Entry, delivery: Delivery) -> bool:
     """Whether it is a failure envelope that could have followed the work, as after a timeout in the platform."""
     refused = delivery.envelope is not None and not delivery.envelope["success"]
-    return refused and not (entry.command.is_stop or entry.is_step)
+    return refused and not entry.command.is_stop
 
 
 def is_client_error(delivery: Delivery) -> bool:

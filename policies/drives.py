@@ -76,9 +76,9 @@ class Drives:
         if step.is_step and (drive := self.by_id.get(step.drive or "")):
             drive.last_sent = step.id
 
-    def is_followed(self, step: Entry) -> bool:
+    def is_followed(self, entry: Entry) -> bool:
         """Whether a later step of its drive has left."""
-        return (drive := self.by_id.get(step.drive or "")) is not None and drive.last_sent > step.id
+        return (drive := self.by_id.get(entry.drive or "")) is not None and drive.last_sent > entry.id
 
     def note_reply(self, step: Entry) -> None:
         if (drive := self.by_id.get(step.drive or "")) and step.sent_at and step.ended_at and step.reply:

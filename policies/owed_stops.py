@@ -243,6 +243,11 @@ def patience(state: LedgerState, entry: Entry) -> float:
     return STEP_LIFE if entry.owes_after_silence else state.timing.wait
 
 
+def objection(state: LedgerState, stop: Entry) -> str | None:
+    """Why a try does not leave after all: its drive has gone on while it was connecting."""
+    return "SUPERSEDED" if stop.is_gateways_own and state.drives.is_followed(stop) else None
+
+
 def request_id_for(meant: str, unique: str) -> str:
     """A request id for a stop that the gateway sends: that of the call that meant it, with `unique` after it."""
     return f"{meant.partition('+')[0][: MAX_CODE - len(unique) - 1]}+{unique}"

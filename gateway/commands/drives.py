@@ -16,6 +16,7 @@ from policies.call import Call, Intent
 from policies.command import Command
 from policies.drives import Drive
 from policies.entry import GATEWAY, Change, Entry
+from policies.owed_stops import request_id_for
 from policies.timing import DRIVE_SILENCE, STEP_LIFE
 
 
@@ -60,6 +61,7 @@ class DriveService:
             self._record_end(drive)
             raise
         if access.has_lost_move(state, robot):
+            request_id = request_id_for(request_id, drive.id)
             halt = Intent(Command.cancel_motion(robot), driver, drive=drive.id)
             await self._stops.submit(
                 Call(intent=halt, request_id=request_id, arrived_at=clock.now(), wait=STEP_LIFE)

@@ -230,8 +230,10 @@ class CommandService:
 
     def _conditions(self, call: Call) -> Conditions:
         self.stops.notice_local()
-        clock = self._clock
-        return Conditions(clock.now(), clock.wall(), call.is_present(), self._lease.restored_at is not None)
+        clock, lease = self._clock, self._lease
+        return Conditions(
+            clock.now(), clock.wall(), call.is_present(), lease.restored_at is not None, lease.is_held()
+        )
 
     def _start(self, call: Call, prior: Entry | None, baseline: Any) -> Attempt:
         now, epoch = self._clock.now(), self.ledger.epoch
@@ -243,8 +245,8 @@ class CommandService:
         attempt = Attempt(entry, self.ledger.open(entry, prior, on_opening(entry)), call.send_by)
 
         def objection() -> str | None:
-            is_active = epoch == self.ledger.epoch and self._lease.is_held()
             at, connect_by = self._conditions(call), attempt.connect_by
+            is_active = epoch == self.ledger.epoch and at.is_active
             call.first_try_at = repeats.first_known_try(self._state, call)
             return admission.objection(
                 self._state, call, entry, at, is_active=is_active, connect_by=connect_by

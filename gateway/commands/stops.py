@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
+from functools import partial
 
 from gateway.commands.ledger import Ledger
 from gateway.commands.ports import Clock, LedgerUnavailable, StopJournal, Store, UnrecordedStop, Waiting
 from gateway.commands.sender import Attempt, Sender
 from gateway.tasks import Tasks, done_within
-from policies import repeats, stops
+from policies import owed_stops, repeats, stops
 from policies.call import Answer, Call, Outcome, Wait
 from policies.delivery import Delivery, on_opening, on_overdue, on_silence
 from policies.entry import Entry
@@ -62,6 +63,7 @@ class StopService:
         attempt = Attempt(
             entry, ledger.open(entry, decision.prior, on_opening(entry, stop.dropped)), float("inf")
         )
+        attempt.objection = partial(owed_stops.objection, self._state, entry)
         on_wire = self._sender.on_wire(entry.command.targets)
         ahead = [each.ended for each in on_wire if stops.waits_for(each.entry, now)]
         if not await _succeeds(attempt.opened, min(_LEDGER_PATIENCE, go_at - clock.now())):

@@ -4,8 +4,8 @@ import json
 
 from tests.proof.record import Intent, Try, intent_number
 
-LOCKOUT = "a lockout"
-"""The caller of the stops that a lockout sends."""
+LOCKOUT, DRIVE = "a lockout", "a drive"
+"""The callers of the stops that a lockout sends, and a drive as it begins."""
 
 
 def is_own(request_id):
@@ -38,4 +38,5 @@ def _of_a_lockout(number, request_id, at, fields):
         what = "pause", "taskCtrl", fields, [run]
     else:
         what = "cancel_motion", "controlDog", fields, [fields["dogCode"]]
-    return Intent(number, *what, LOCKOUT, None, tries=[Try(request_id, at, received_at=at, closed_at=at)])
+    caller = DRIVE if request_id.startswith("drive") else LOCKOUT
+    return Intent(number, *what, caller, None, tries=[Try(request_id, at, received_at=at, closed_at=at)])

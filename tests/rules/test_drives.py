@@ -353,3 +353,42 @@ async def test_a_lost_turn_that_lands_late_is_stopped(site, joystick):
     await joystick.step(control(3, value="0.3"))
     await eventually(lambda: activity(site) == "move")
     await eventually(lambda: activity(site) == "rest", 10)
+
+
+async def test_a_stop_that_is_slow_to_connect_does_not_halt_a_drive_that_has_gone_on(
+    site, joystick, monkeypatch
+):
+    send = site.gateway.platform.send
+
+    async def stops_slowly(command, *arguments, **options):
+        await asyncio.sleep(2 if command.is_stop else 0)
+        return await send(command, *arguments, **options)
+
+    monkeypatch.setattr(site.gateway.platform, "send", stops_slowly)
+    await joystick.step()
+    await asyncio.sleep(2.1)
+    await joystick.hold(15)
+    assert arrivals(site) == list(range(1, 17))
+
+
+async def test_a_held_joystick_does_not_starve_its_drivers_other_commands(site, joystick):
+    site.fault("hold", "*", seconds=0.2, count=None)
+    holding = asyncio.create_task(joystick.hold(40))
+    await asyncio.sleep(0.55)
+    assert (await asyncio.wait_for(site.call(*control(15)), 1)).outcome == "succeeded"
+    await holding
+
+
+async def test_a_step_is_told_of_an_expired_credential_and_the_drive_goes_on_after_it(start_site):
+    site = await start_site(sim={"bad_credential": "envelope"})
+    joystick, token = await Joystick.of(site), site.sim.options.access_token
+    site.sim.options.access_token = "renewed"
+    assert [(await joystick.step()).code for _ in range(2)] == ["NOT_SENT"] * 2
+    site.sim.options.access_token = token
+    assert (await joystick.step()).outcome == "succeeded"
+
+
+async def test_an_instance_that_may_be_deposed_does_not_call_a_drive_ended(site, monkeypatch):
+    monkeypatch.setattr(site.gateway.instance, "is_held", lambda: False)
+    reply = await site.call(*FORWARD, headers={"Drive-Id": "0abc", "Drive-Sequence": "1"})
+    assert reply.code == "LEDGER_UNAVAILABLE"

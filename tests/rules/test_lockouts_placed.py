@@ -125,3 +125,13 @@ async def test_a_run_that_came_and_went_just_before_the_release_raises_its_alert
     station.patrols.finish(station.scheduler.issue(station.templates.get("TM-001"), "caller")[0])
     await release(site, lockout)
     assert len(await events(site, "lockout.breached")) == 1
+
+
+async def test_a_run_that_begins_while_the_first_look_hangs_raises_its_alert(site):
+    for path in ("time", "taskPage"):
+        site.fault("hold", path, seconds=4.5)
+    await lock(site)
+    station = site.sim.station
+    station.scheduler.issue(station.templates.get("TM-001"), "caller")
+    await asyncio.sleep(70)
+    assert len(await events(site, "lockout.breached")) == 1

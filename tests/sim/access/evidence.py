@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from tests.proof.ages import PATIENCE
 from tests.proof.evidence import RESTARTS, Evidence
-from tests.proof.own_stops import LOCKOUT, is_own
+from tests.proof.own_stops import DRIVE, LOCKOUT, is_own
 from tests.sim.access.record import PLATFORM
 
 # Written out again, not imported: the judge must not share a misreading with the gateway.
@@ -94,7 +94,7 @@ class AccessEvidence(Evidence):
             if stop.action not in _ROBOT_STOPS | _RUN_STOPS or stop.ordered_with:
                 continue
             for this in stop.tries if ride.robot in self.robots(stop) else ():
-                if stop.caller == ride.owner and not this.by_operator:
+                if stop.caller in (ride.owner, DRIVE) and not this.by_operator:
                     continue
                 if this.received_at and self._may_last_until(this, asked_at, PATIENCE + this.by_operator):
                     is_sure = this.received_at > began_at and stop.caller not in (LOCKOUT, ride.owner)
