@@ -77,6 +77,7 @@ async def test_a_failed_dispatch_is_dealt_with_on_a_tablet_in_chinese(site, open
 
     # A refusal goes once the entry has moved on.
     await site.clear(entry_id)
+    await site.post(f"/v1/ledger/{entry_id}/confirm")  # The watch's one alert is raised now, and not midway.
     await tab.evaluate("refresh()")
     await expect(tab.locator("#notices p")).to_have_count(0)
 
