@@ -60,7 +60,7 @@ class Access:
                 return typed, None
             case []:
                 known = ", ".join([*roster.names][:20])
-                fault = f"is no robot's code or name; the platform has {known or 'none'}"
+                fault = f"must be a robot's code or name; the platform has {known or 'none'}"
             case codes:
                 fault = f"is the name of several robots; give one of {', '.join(codes)}"
         raise Invalid(Fault("robot", fault))
