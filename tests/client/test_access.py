@@ -98,7 +98,7 @@ async def test_lost_answers_make_one_lockout_and_one_drive(site, client, cutter)
 
 
 async def test_a_lockout_that_may_hold_is_unknown_and_one_that_cannot_is_refused(site, client):
-    with pytest.raises(BusinessError, match="no robot's code"):
+    with pytest.raises(BusinessError, match="must be a robot's code"):
         await client.place_lockout("DOG-01", "Work")
     with pytest.raises(BusinessError, match="or an operator"):
         await client.release_lockout((await lock(site))["id"])
