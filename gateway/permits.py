@@ -44,10 +44,8 @@ class Permits:
 
     async def _check(self, token: Token, call: Call, prior: Entry | None) -> Outcome | None:
         command, limits = call.intent.command, token.limits
-        refusal, is_sure = (
-            rights.may_send(token.role, limits, command, in_drive=call.intent.drive is not None),
-            True,
-        )
+        refusal = rights.may_send(token.role, limits, command, in_drive=call.intent.drive is not None)
+        is_sure = True
         if limits.robots and not refusal:
             told = await self._robots_of(call, limits)
             if told.robots:

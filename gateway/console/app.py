@@ -2,7 +2,6 @@
 
 import asyncio
 import mimetypes
-from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
@@ -31,13 +30,12 @@ from gateway.console.pages import (
 )
 from gateway.console.sessions import Sessions
 from gateway.console.surveys import Surveys
-from gateway.console.visit import HOME, READS_ONLY, SESSION_COOKIE, YEAR, Visit, go_to
+from gateway.console.visit import HOME, READS_ONLY, SESSION_COOKIE, YEAR, Handler, Visit, go_to
 from gateway.service import Gateway
 from policies.entry import say
 
 log = structlog.get_logger()
 
-Handler = Callable[[Visit], Awaitable[web.StreamResponse]]
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "

@@ -1,6 +1,7 @@
 """One request to the console: who asks, in which language, and the ways to answer."""
 
 import secrets
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -126,7 +127,7 @@ class Visit:
 
     async def entry(self) -> Entry:
         """The one that the path names."""
-        return await self.gateway.commands.ledger.get(self.request.match_info["id"].lower())
+        return await self.gateway.commands.ledger.get(self.exchange.path_id)
 
     def is_vouched_for(self, expected: str, *, whole: bool = True) -> bool:
         """Whether the form came from one of the console's pages, and has that secret, at least as its first part."""
@@ -192,6 +193,9 @@ class Visit:
         return web.Response(
             body=text.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8"
         )
+
+
+Handler = Callable[[Visit], Awaitable[web.StreamResponse]]
 
 
 def go_to(path: str | URL) -> web.Response:

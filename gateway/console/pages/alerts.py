@@ -27,7 +27,7 @@ async def ask_stop(visit: Visit) -> web.Response:
 
 async def send_stop(visit: Visit) -> web.Response:
     """It needs no ledger while the entry is in memory, since nothing may hold a stop back."""
-    entry = visit.gateway.commands.ledger.state.get(visit.request.match_info["id"].lower())
+    entry = visit.gateway.commands.ledger.state.get(visit.exchange.path_id)
     entry = entry or await visit.entry()
     if stop := stop_for(entry.command):
         await _send(visit, stop)
@@ -49,7 +49,7 @@ async def cancel_run(visit: Visit) -> web.Response:
         visit.tell("bad", visit.language.say("Choose a run."))
     else:
         await _send(visit, Command.of("batchCancelTask", body.model_dump(by_alias=True)))
-    return go_to(path_of(visit.request.match_info["id"].lower()))
+    return go_to(path_of(visit.exchange.path_id))
 
 
 async def _send(visit: Visit, stop: Command) -> None:

@@ -141,7 +141,7 @@ def _tell_placed(visit: Visit, detail: LockoutDetail) -> None:
 
 async def _in_force(visit: Visit) -> Lockout | None:
     """The one that the path names. None, with a notice, if it is not in force."""
-    named, language = tables.lockouts.c.id == visit.request.match_info["id"].lower(), visit.language
+    named, language = tables.lockouts.c.id == visit.exchange.path_id, visit.language
     match await read_lockouts(visit.gateway.database, named):
         case [Lockout(released_at=float(at), released_by=by)]:
             text = language.say("{who} had released it at {time}.", who=by, time=language.time(at))

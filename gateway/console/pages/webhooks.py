@@ -1,14 +1,13 @@
 """How each webhook stands, and making, testing, mending and deleting one."""
 
 import re
-from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 from aiohttp import web
 
 from gateway.console.language import Language
-from gateway.console.visit import HOME, Visit, go_to
+from gateway.console.visit import HOME, Handler, Visit, go_to
 from gateway.events.webhooks import MAX_WEBHOOKS
 from policies.chats import SERVICES
 from policies.entry import say
@@ -18,8 +17,6 @@ from policies.problems import Problem
 from policies.subscriptions import MendBody, WebhookBody
 from policies.validation import Invalid, validate
 from policies.webhooks import KEY_CHANGED, OVERRUN, CreatedWebhook, Format, WebhookStatus, WebhookView
-
-Handler = Callable[[Visit], Awaitable[web.StreamResponse]]
 
 
 class Condition(NamedTuple):
