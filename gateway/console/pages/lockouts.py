@@ -15,7 +15,7 @@ from policies import access_views as views
 from policies import rights
 from policies.access_views import LockoutDetail
 from policies.entry import Entry
-from policies.fields import BLANK, MAX_CODE
+from policies.fields import BLANK, MAX_NOTE
 from policies.lockouts import Lockout
 from policies.pasted import ENTRY_ID
 from policies.problems import Problem
@@ -107,7 +107,7 @@ async def place(visit: Visit) -> web.Response:
         )
     except Invalid as invalid:
         if invalid.faults[0].field == "reason":
-            return _refuse(visit, language.say("Say why, in at most {count} characters.", count=MAX_CODE))
+            return _refuse(visit, language.say("Say why, in at most {count} characters.", count=MAX_NOTE))
         return _refuse(
             visit, language.say("That is not the code or name of one robot. Choose from the list.")
         )
