@@ -24,6 +24,10 @@ class Incomplete(NoEvidence):
     """The platform answered every read, but a list was too long, or its pages did not add up."""
 
 
+class Disturbed(NoEvidence):
+    """A list grew or shrank between its pages. That passes, and says nothing against the platform."""
+
+
 class Refused(NoEvidence):
     """The platform answered with a failure envelope. Its codes are not known, so this is not "not found"."""
 

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
-from confirmers.protocol import Incomplete, NoEvidence, Refused, Site
+from confirmers.protocol import Disturbed, Incomplete, NoEvidence, Refused, Site
 from policies.records import Execution, Page, Record, Template
 
 R = TypeVar("R", bound=Record)
@@ -17,8 +17,8 @@ R = TypeVar("R", bound=Record)
 PAGE_SIZE = 100
 MAX_PAGES = 50
 """A longer list is not read past its first page, and counts as incomplete."""
-_TRIES = 3
-"""How often a list is read that grows or shrinks between its pages, as it does on a busy site."""
+_PAUSES = (0, 0.05, 0.2)
+"""Seconds before each new read of a list that grew or shrank between its pages. Changes come in bursts."""
 
 FINISHED, RUNNING, PAUSED, TERMINATED, WAITING, OVERDUE = "123456"
 FAR_AHEAD = 3650
@@ -31,11 +31,13 @@ class Scan(Generic[R]):
     seen: dict[str, R]
     """By code. A row that was seen is evidence even when others were missed."""
     flaw: str | None
+    is_steady: bool = True
+    """Its pages gave the same total."""
 
     def whole(self) -> dict[str, R]:
         """Every row, for a conclusion that rests on what is absent."""
         if self.flaw:
-            raise Incomplete(self.flaw)
+            raise (Incomplete if self.is_steady else Disturbed)(self.flaw)
         return self.seen
 
 
@@ -77,21 +79,23 @@ async def scan(
         data = await site.query(operation, pageNo=page_no, pageSize=PAGE_SIZE, **filters)
         return parse(page, data, operation)
 
-    for _ in range(_TRIES):
+    for pause in (*_PAUSES, None):
         pages = [await read(1)]
         total = pages[0].total
         count = math.ceil((total or 0) / (len(pages[0].records or ()) or PAGE_SIZE))
         if count <= MAX_PAGES:
             pages += await asyncio.gather(*map(read, range(2, count + 1)))
-        if steady := all(each.total == total for each in pages):
+        if (steady := all(each.total == total for each in pages)) or pause is None:
             break
+        await asyncio.sleep(pause)
     seen = {key: row for each in pages for row in each.records or () if (key := code(row))}
     if total is None:
         return Scan(seen, f"{operation} did not give its total")
     if count > MAX_PAGES:
         return Scan(seen, f"{operation} has {total} matching rows, too many to read")
     if len(seen) != total or not steady:
-        return Scan(seen, f"{operation} changed while it was read: {len(seen)} of {total} rows were seen")
+        flaw = f"{operation} changed while it was read: {len(seen)} of {total} rows were seen"
+        return Scan(seen, flaw, steady)
     return Scan(seen, None)
 
 

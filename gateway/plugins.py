@@ -14,7 +14,7 @@ import structlog
 from pydantic import ValidationError
 
 from confirmers import CameraStatus, Case, Command, Confirmer, Judgement, NoEvidence, Site
-from confirmers.protocol import Incomplete
+from confirmers.protocol import Disturbed, Incomplete
 from confirmers.settings import ConfirmSettings
 from gateway.tasks import done_within
 from policies.actions import ACTIONS
@@ -120,7 +120,8 @@ class Plugin:
             return await step(site)
         except NoEvidence as error:
             detail = str(error)[:300].encode(errors="replace").decode().replace("\0", "")
-            return NoLook(say("A read failed, which is no evidence."), detail, isinstance(error, Incomplete))
+            incomplete, disturbed = isinstance(error, Incomplete), isinstance(error, Disturbed)
+            return NoLook(say("A read failed, which is no evidence."), detail, incomplete, disturbed)
         except (Exception, SystemExit, KeyboardInterrupt) as error:
             log.warning("confirmer raised", confirmer=self.name, exc_info=error)
             return NoLook(say("The confirmer raised an error."), type(error).__name__)

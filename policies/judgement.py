@@ -61,3 +61,5 @@ class NoLook:
     detail: str | None = None
     incomplete: bool = False
     """The platform answered, but with less than the whole of a list."""
+    disturbed: bool = False
+    """Things changed during the look. Nothing failed, and the next look may well count."""

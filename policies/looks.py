@@ -20,7 +20,9 @@ NO_CONFIRMER = Judgement(
     finding=Finding.ASK_PERSON,
     summary=say("Nothing that the gateway can read shows this. Check the equipment."),
 )
-_DISTURBED = NoLook(say("Another command changed things during the look, so it does not count."))
+_DISTURBED = NoLook(
+    say("Another command changed things during the look, so it does not count."), disturbed=True
+)
 _UNREADABLE = Judgement(
     finding=Finding.ASK_PERSON,
     summary=say("The platform's list cannot be read whole. Check that the command still had no effect."),
@@ -220,7 +222,7 @@ def counts_absence(entry: Entry, past: PastLooks, started_at: float, timing: Tim
 def remember(past: PastLooks, look: Look, now: float) -> None:
     last, seen = past.negative, look.seen
     if isinstance(seen, NoLook):
-        if seen is not _DISTURBED and not seen.incomplete:
+        if not (seen.disturbed or seen.incomplete):
             past.failed_at, past.negative, past.saw_rest = now, None, False
         return
     past.saw_rest = seen.under_way is False

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from confirmers import telemetry
 from confirmers.settings import ConfirmSettings
-from tests.confirmers.losses import NEVER_ARRIVED, OPEN, REPLY_LOST, last_look, outcome, told
+from tests.confirmers.losses import NEVER_ARRIVED, OPEN, PERSON, REPLY_LOST, last_look, outcome, told
 from tests.platform.script import Script
 from tests.site import ISSUE
 
@@ -111,3 +111,28 @@ async def test_two_reports_from_almost_the_same_moment_do_not_show_rest(monkeypa
     monkeypatch.setattr(telemetry, "asyncio", SimpleNamespace(sleep=lambda _: asyncio.sleep(0)))
     site = SimpleNamespace(query=query, settings=ConfirmSettings())
     assert await telemetry.is_moving(site, "DOG-001", patient=False) is moving
+
+
+def growing(until):
+    """A list of several pages whose total rises with each read, until that time of the event loop."""
+    totals, rows = itertools.count(101), [{"taskExecuteCode": str(number)} for number in range(100)]
+
+    def change(page):
+        is_growing = asyncio.get_running_loop().time() < until
+        return {"records": rows, "total": next(totals)} if is_growing else page
+
+    return change
+
+
+@pytest.mark.parametrize(("burst", "codes"), [(0.1, [200]), (4, ["NOT_SENT", 200])])
+async def test_a_list_that_grows_during_the_look_before_a_repeat_calls_no_person(altered, burst, codes):
+    entry = await outcome(altered, NEVER_ARRIVED, *ISSUE)
+    assert entry["state"] == "not_applied"
+
+    altered.alter("taskPage", growing(until=asyncio.get_running_loop().time() + burst))
+    for code in codes:
+        assert (await altered.call(*ISSUE)).code == code
+        await asyncio.sleep(burst)
+
+    assert PERSON not in [step["state"] for step in (await altered.entry(entry["id"]))["history"]]
+    assert len(altered.sim.patrols("TM-001")) == 1
