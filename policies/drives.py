@@ -5,7 +5,7 @@ from typing import Literal
 
 from policies.call import Intent
 from policies.entry import GATEWAY, Entry
-from policies.robots import Robots, is_same, named_by
+from policies.robots import Robots, may_include, named_by
 from policies.timing import DRIVE_SILENCE
 
 Ending = Literal["ended", "replaced", "silence", "lockout", "stop", "restart"]
@@ -38,7 +38,7 @@ class Drive:
         return self.ended_at is None and now < self.silent_at
 
     def covers(self, robots: Robots) -> bool:
-        return robots is None or any(is_same(self.robot, each) for each in robots)
+        return may_include(robots, self.robot)
 
     def has_let_pass(self, start: Entry) -> bool:
         """Whether an issue or resume is another caller's and was admitted meanwhile, and so is another robot's."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from policies.command import Command
-from policies.robots import Robots, called, is_same
+from policies.robots import Robots, called, may_include
 
 WATCH_PAUSE = 5.0
 """Seconds between two looks at a locked robot's runs."""
@@ -33,10 +33,8 @@ class Lockout(NamedTuple):
     """Whether the platform has such a robot. None until it could be asked."""
 
     def covers(self, robots: Robots) -> bool:
-        """Robots that cannot be told may be this one, and any robot may be the one that was misspelt."""
-        if self.robot is None or robots is None or self.is_listed is False:
-            return True
-        return any(is_same(self.robot, each) for each in robots)
+        """Any robot may be the one that was misspelt."""
+        return self.robot is None or self.is_listed is False or may_include(robots, self.robot)
 
     def checked_against(self, names: Mapping[str, str]) -> "Lockout":
         """One that was placed while the platform could not be asked for its robots, now that it has been."""

@@ -13,7 +13,7 @@ from policies.entry import Entry
 from policies.fields import MAX_CODE
 from policies.pasted import pasted, plain, unquoted
 from policies.problems import RETRY, Problem
-from policies.robots import is_same
+from policies.robots import may_include
 
 HARMLESS_STOPS = frozenset({"pause", "cancel_motion", "cancel_charge", "camera_stop"})
 """The stops that set nothing else going. Ending a run may send its robot to its charger, or on to the next."""
@@ -82,7 +82,7 @@ def may_send(role: Role, limits: Limits, command: Command, *, in_drive: bool = F
 def may_act_on(limits: Limits, robots: Iterable[str]) -> Problem | None:
     """All of these robots, so that a batch or a joint patrol is all or nothing."""
     for robot in robots if limits.robots else ():
-        if not any(is_same(robot, own) for own in limits.robots):
+        if not may_include(limits.robots, robot):
             return _forbidden(f"{_robot_limit(limits)}, and this is for {robot}.")
     return None
 

@@ -20,9 +20,9 @@ def points_of(command: Command) -> tuple[str, ...]:
     return split_codes(command.fields["pointCodes"]) if command.action == "create" else ()
 
 
-def is_same(one: str, other: str) -> bool:
-    """Whether the platform may take two codes for one robot. Its database may ignore case."""
-    return one.casefold() == other.casefold()
+def may_include(robots: Robots, robot: str) -> bool:
+    """Robots that cannot be told may be any. The platform's database may ignore the case of a code."""
+    return robots is None or robot.casefold() in map(str.casefold, robots)
 
 
 def called(typed: str, names: Mapping[str, str]) -> list[str]:
