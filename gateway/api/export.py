@@ -27,6 +27,7 @@ _COLUMNS = (
 _HEADERS = {
     "Content-Type": "text/csv; charset=utf-8",
     "Content-Disposition": 'attachment; filename="ledger.csv"',
+    "Cache-Control": "no-store",  # Some proxies keep any `.csv`, whatever cookie or token asked for it.
 }
 _FORMULA_START = frozenset("=+-@＝＋－＠")
 

@@ -105,3 +105,10 @@ async def test_tokens_are_listed_and_a_login_ends_with_its_token(site, visit):
     assert "一周内到期" in (await console.get("/tokens", lang="zh")).text
     await asyncio.sleep(10)
     assert (await console.get("/tokens")).url.path == "/console/login"
+
+
+async def test_no_cache_may_keep_a_page_or_an_export(site, console):
+    """A proxy that keeps files by their ending would hand the ledger to anyone."""
+    for path in paths(site, "GET", await in_doubt(site)):
+        assert (await console.get(path)).headers.get("Cache-Control") == "no-store", path
+    assert (await site.get("/v1/ledger.csv")).headers.get("Cache-Control") == "no-store"

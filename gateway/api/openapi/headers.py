@@ -71,7 +71,7 @@ ANSWER_HEADERS = {
     "Allow": _header("The methods that the path takes."),
     "Retry-After": _header("Seconds to wait before a retry.", type="integer"),
     "WWW-Authenticate": _header("`Bearer`."),
-    "Cache-Control": _header("`no-store`, for an answer that holds a secret."),
+    "Cache-Control": _header("`no-store`, for an export, and for an answer that holds a secret."),
     "Content-Disposition": _header("The file's name."),
 }
 

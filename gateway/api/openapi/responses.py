@@ -107,7 +107,7 @@ def _answer(route: Route, status: int, schemas: Schemas) -> Json:
     if "Cache-Control" in route.headers:
         headers.append("Age")
     if kind == "text/csv":
-        headers.append("Content-Disposition")
+        headers += ["Content-Disposition", "Cache-Control"]
     if status == HTTPStatus.CREATED:
         headers.append("Location")
     if kind is CreatedWebhook:
