@@ -7,7 +7,7 @@ from pydantic import Field
 
 from gateway.api import inputs
 from gateway.api.answers import json_answer
-from gateway.api.ledger import Checked, entry_id_of
+from gateway.api.ledger import Checked
 from gateway.api.routes import Exchange, Route
 from gateway.store.alerts import count_open_alerts, open_alerts
 from gateway.tasks import map_in_slices
@@ -53,7 +53,7 @@ async def _list(exchange: Exchange) -> web.Response:
 
 
 async def _acknowledge(exchange: Exchange) -> web.Response:
-    entry_id, body = entry_id_of(exchange), await inputs.body_of(exchange, AcknowledgementBody)
+    entry_id, body = exchange.path_id, await inputs.body_of(exchange, AcknowledgementBody)
     review, operator = exchange.gateway.review, exchange.caller.caller
     entry = await review.acknowledge(entry_id, operator=operator, note=body.note, through=body.through)
     return json_answer(await review.detail(entry))

@@ -20,7 +20,7 @@ from policies import fields as f
 from policies.catalogue import OPERATIONS, SPELLINGS, Kind
 from policies.entry import Entry
 from policies.moments import read_instant
-from policies.pasted import ENTRY_ID, entry_id_in
+from policies.pasted import ENTRY_ID
 from policies.problems import Problem
 from policies.requests import Request
 from policies.rights import Role
@@ -116,12 +116,6 @@ async def _filter(exchange: Exchange, query: LedgerFilter) -> tuple[Filter, bool
     return where, robots.is_whole
 
 
-def entry_id_of(exchange: Exchange) -> str:
-    if not (entry_id := entry_id_in(exchange.request.match_info["id"])):
-        raise NoSuchEntry
-    return entry_id
-
-
 async def _detail(exchange: Exchange, entry: Entry) -> web.Response:
     return json_answer(await exchange.gateway.review.detail(entry))
 
@@ -150,7 +144,7 @@ async def _export(exchange: Exchange) -> web.StreamResponse:
 
 async def _get(exchange: Exchange) -> web.Response:
     gateway, token = exchange.gateway, exchange.caller
-    entry = await gateway.commands.ledger.get(entry_id_of(exchange))
+    entry = await gateway.commands.ledger.get(exchange.path_id)
     if not token.role.reads_all and entry.caller != token.caller:
         raise NoSuchEntry
     wait = headers.preferences(exchange.request).wait
@@ -163,9 +157,7 @@ async def _get(exchange: Exchange) -> web.Response:
 
 
 async def _confirm(exchange: Exchange) -> web.Response:
-    return await _detail(
-        exchange, await exchange.gateway.commands.confirmation.look_now(entry_id_of(exchange))
-    )
+    return await _detail(exchange, await exchange.gateway.commands.confirmation.look_now(exchange.path_id))
 
 
 async def _confirm_all(exchange: Exchange) -> web.Response:
@@ -180,9 +172,9 @@ async def _resume_clearing(exchange: Exchange) -> web.Response:
 
 
 async def _verdict(exchange: Exchange) -> web.Response:
-    entry_id, body = entry_id_of(exchange), await inputs.body_of(exchange, VerdictBody)
+    body, operator = await inputs.body_of(exchange, VerdictBody), exchange.caller.caller
     entry = await exchange.gateway.review.give_verdict(
-        entry_id, State(body.verdict), operator=exchange.caller.caller, note=body.note, result=body.result
+        exchange.path_id, State(body.verdict), operator=operator, note=body.note, result=body.result
     )
     return await _detail(exchange, entry)
 
@@ -190,7 +182,7 @@ async def _verdict(exchange: Exchange) -> web.Response:
 async def _repeat(exchange: Exchange) -> web.Response:
     commands, operator = exchange.gateway.commands, exchange.caller.caller
     call = await commands.operators.repeat_call(
-        entry_id_of(exchange), operator=operator, request_id=exchange.request_id
+        exchange.path_id, operator=operator, request_id=exchange.request_id
     )
     return await submit(exchange, call)
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from gateway.service import Gateway
 from gateway.store.tokens import Token
+from policies.pasted import plain, unquoted
 from policies.problems import Problem
 from policies.rights import Role
 from policies.validation import Fault
@@ -43,8 +44,9 @@ class Exchange:
 
     @property
     def path_id(self) -> str:
-        """The `{id}` of its path, as it is stored."""
-        return self.request.match_info["id"].strip().lower()
+        """The `{id}` of its path, as it is stored. One that a database could not take is blank."""
+        given = unquoted(plain(self.request.match_info["id"]))
+        return given if given.isprintable() else ""
 
     def link(self, path: str) -> str:
         """One of the gateway's paths, as callers must ask for it."""

@@ -20,7 +20,7 @@ async def show(visit: Visit) -> web.Response:
 
 
 async def end(visit: Visit) -> web.Response:
-    access, language, drive_id = visit.gateway.access, visit.language, visit.request.match_info["id"]
+    access, language, drive_id = visit.gateway.access, visit.language, visit.exchange.path_id
     try:
         await access.end_drive(visit.exchange.caller, drive_id)
         drive = await access.drive(drive_id)
