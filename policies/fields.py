@@ -50,6 +50,13 @@ def _code(value: object) -> str:
     raise ValueError("must not be blank")
 
 
+def _note(value: object) -> str:
+    """What a person writes for the record. A browser's line ends are those of any other caller."""
+    if note := _text(value.replace("\r\n", "\n") if isinstance(value, str) else value, MAX_NOTE).strip(BLANK):
+        return note
+    raise ValueError("must not be blank")
+
+
 def _number(value: object) -> Decimal:
     try:
         text = repr(value) if isinstance(value, float) else plain(_code(value))
@@ -177,7 +184,7 @@ Unset = BeforeValidator(_blank_as_none)
 """On an optional field that is not free text: a form's empty string means "not given"."""
 
 Text = Annotated[str, PlainValidator(lambda value: _text(value)), _string(maxLength=MAX_TEXT)]
-Note = Annotated[str, PlainValidator(lambda value: _text(value, MAX_NOTE)), _string(maxLength=MAX_NOTE)]
+Note = Annotated[str, PlainValidator(_note), _string(maxLength=MAX_NOTE)]
 Code = Annotated[str, PlainValidator(_code), _string(minLength=1, maxLength=MAX_CODE)]
 Choice = Annotated[str, PlainValidator(choice), _string(minLength=1, maxLength=MAX_CODE)]
 Quantity = Annotated[str, PlainValidator(quantity), _string(examples=["0.5"])]

@@ -7,7 +7,6 @@ from pydantic import Field
 
 from gateway.api import inputs
 from gateway.api.answers import json_answer
-from gateway.api.ledger import Checked
 from gateway.api.routes import Exchange, Route
 from gateway.store.alerts import count_open_alerts, open_alerts
 from gateway.tasks import map_in_slices
@@ -35,7 +34,7 @@ class OpenAlerts(View):
 
 
 class AcknowledgementBody(Request):
-    note: Checked = Field(description="What was checked or done")
+    note: f.Note = Field(description="What was checked or done")
     through: int | None = Field(
         None, ge=1, description="The last step of `history` that was read. A later alert refuses the call"
     )

@@ -49,13 +49,6 @@ def _states(names: list[str]) -> list[State]:
     return [state for name in names for state in states_in(name)]
 
 
-def _not_blank(note: str) -> str:
-    if not note.strip(f.BLANK):
-        raise ValueError("must say what was checked")
-    return note.strip(f.BLANK)
-
-
-Checked = Annotated[f.Note, AfterValidator(_not_blank)]
 Instant = Annotated[datetime, BeforeValidator(read_instant)]
 
 
@@ -85,7 +78,7 @@ class LedgerQuery(LedgerFilter):
 
 class VerdictBody(Request):
     verdict: Annotated[Literal["applied", "not_applied", "moot"], BeforeValidator(f.keyword)]
-    note: Checked = Field(description="What was checked")
+    note: f.Note = Field(description="What was checked")
     result: Annotated[f.Code | None, f.Unset] = Field(
         None, description="The code of an applied issue or create. The platform must list it"
     )

@@ -6,7 +6,6 @@ from pydantic import Field
 from gateway.access import MAX_RELEASED
 from gateway.api import headers, inputs
 from gateway.api.answers import json_answer
-from gateway.api.ledger import Checked
 from gateway.api.routes import Exchange, Route
 from policies import fields as f
 from policies.access_views import LockoutDetail, LockoutList
@@ -16,7 +15,7 @@ from policies.rights import Role
 
 class LockoutBody(Request):
     robot: f.Code | None = Field(None, description="Its code or name. Without it, the whole site")
-    reason: Checked = Field(description="Whoever is refused is told this")
+    reason: f.Note = Field(description="Whoever is refused is told this")
     stop: bool = Field(False, description="Also pause the run under way, and cancel motion")
 
 

@@ -135,3 +135,8 @@ async def test_a_run_that_begins_while_the_first_look_hangs_raises_its_alert(sit
     station.scheduler.issue(station.templates.get("TM-001"), "caller")
     await asyncio.sleep(70)
     assert len(await events(site, "lockout.breached")) == 1
+
+
+async def test_a_blank_reason_is_refused_as_blank(site):
+    refused = await site.post("/v1/lockouts", {"robot": "DOG-001", "reason": " \u3000"})
+    assert refused.json["errors"] == [{"field": "reason", "message": "must not be blank"}]

@@ -82,7 +82,7 @@ async def _send(visit: Visit, stop: Command) -> None:
 
 async def acknowledge(visit: Visit) -> web.Response:
     entry, language, form = await visit.entry(), visit.language, visit.form
-    given = {"note": form.get("done", "").replace("\r\n", "\n"), "through": form.get("through")}
+    given = {"note": form.get("done", ""), "through": form.get("through")}
     try:
         body = validate(AcknowledgementBody, given)
         await visit.gateway.review.acknowledge(

@@ -137,7 +137,7 @@ async def give_verdict(visit: Visit) -> web.Response:
 
 def verdict_in(visit: Visit, verdict: str) -> VerdictBody | None:
     """None, with a notice, if the form is not valid. Its fields for a code show only beside `applied`."""
-    note = visit.form.get("note", "").replace("\r\n", "\n")
+    note = visit.form.get("note", "")
     code = visit.form.get("found") or visit.form.get("result")
     result = code if verdict == State.APPLIED else None
     try:
