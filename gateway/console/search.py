@@ -4,7 +4,7 @@ A search walks one index, newest first, and examines at most `WINDOW` entries at
 the first page and its chart therefore read no more in a ledger of millions than in a small one.
 """
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,7 +18,6 @@ from policies.entry import Entry
 from policies.states import State
 
 WINDOW = 5000
-_CHUNK = 500
 
 
 class Hit(NamedTuple):
@@ -58,16 +57,3 @@ async def load(database: Database, hits: Sequence[Hit]) -> list[Entry]:
         select(entries).where(entries.c.id.in_([hit.id for hit in hits])).order_by(entries.c.id.desc())
     )
     return await read_entries(database, statement)
-
-
-async def scan(database: Database, search: Filter) -> AsyncIterator[list[Entry]]:
-    """Every match, a page at a time. No page is empty."""
-    before = None
-    while True:
-        found = await window(database, search, before)
-        for start in range(0, len(found.hits), _CHUNK):
-            if page := await load(database, found.hits[start : start + _CHUNK]):
-                yield page
-        if found.end is None:
-            return
-        before = found.end.id

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from gateway.api.export import export_csv
 from gateway.api.ledger import states_in
-from gateway.console import folding, search
+from gateway.console import folding
 from gateway.console.chart import OUTCOMES, chart
 from gateway.console.language import zone_named
 from gateway.console.visit import Visit, go_to
@@ -140,4 +140,4 @@ async def export(visit: Visit) -> web.StreamResponse:
             "The platform could not be asked about its robots just now, so this search may miss entries."
         )
         return _page(visit, 502, refusal=refusal)
-    return await export_csv(visit.exchange, search.scan(visit.gateway.database, wanted), visit.language.zone)
+    return await export_csv(visit.exchange, visit.gateway.entries.scan(wanted), visit.language.zone)
