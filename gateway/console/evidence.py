@@ -8,12 +8,13 @@ from pydantic import JsonValue
 
 from confirmers.issue import DISPATCH_FAILED
 from gateway.console.language import Language
-from gateway.console.units import Units
+from gateway.console.units import Units, rounded
 from gateway.console.wording import Wording
 from policies.command import Command
 from policies.entry import say
 from policies.judgement import Evidence
 from policies.records import Execution
+from policies.robots import named_by
 
 _LABELS = {
     "yaw": say("Heading"),
@@ -76,12 +77,11 @@ def rows(evidence: Evidence, command: Command, words: Wording, units: Units) -> 
     """A key that the console does not know, such as a plugin's, is shown as it is."""
     language, targets = words.language, dict(zip(command.codes, command.targets, strict=True))
     sides = (evidence.before, evidence.after, evidence.goal)
-    is_robots = command.targets[0].startswith("robot:")
+    is_robots = bool(named_by(command))
 
     def label(key: str) -> str:
         if key in targets:
-            name = words.inventory.name(targets[key])
-            return key if name == key else f"{name} ({key})"
+            return words.with_code(targets[key])
         return language.say(_LABELS[key]) if key in _LABELS else key
 
     def shown(key: str, value: JsonValue, *, is_goal: bool = False) -> str:
@@ -101,7 +101,7 @@ def rows(evidence: Evidence, command: Command, words: Wording, units: Units) -> 
             ):
                 return units.coordinate(value)
             case float():
-                return f"{round(value, 3) + 0:.12g}"
+                return rounded(value)
             case list():
                 return ", ".join(shown(key, item) for item in value) or language.say("none")
         return value if isinstance(value, str) else orjson.dumps(value).decode()

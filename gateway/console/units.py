@@ -12,6 +12,11 @@ _METRIC = {10: say("{count} mm"), 1: _CM, 0.1: say("{count} dm"), 0.01: _M}
 """By how many of it make a centimetre."""
 
 
+def rounded(reading: float) -> str:
+    """A reading to at most three decimals, and never as -0."""
+    return f"{round(reading, 3) + 0:.12g}"
+
+
 @dataclass(frozen=True, slots=True)
 class Units:
     settings: ConfirmSettings
@@ -19,7 +24,7 @@ class Units:
 
     def coordinate(self, value: float) -> str:
         """As the road map and a go-to have it, so that it can be compared with them."""
-        unit, number = self.settings.position_unit or 1, f"{round(value, 3) + 0:.12g}"
+        unit, number = self.settings.position_unit or 1, rounded(value)
         if self.settings.position_reports == "cm" and unit in _METRIC:
             return self.language.say(_METRIC[unit], count=number)
         if unit == 1:

@@ -135,19 +135,18 @@ class Wording:
 
     def equipment(self, command: Command) -> list[str]:
         """The robots or cameras that act on it, each with its code. Empty if they are not known."""
-        targets = list(command.targets)
-        if not targets[0].startswith(("robot:", "camera:")):
-            things = filter(None, map(self.inventory.get, targets))
-            targets = list(dict.fromkeys(f"robot:{code}" for thing in things for code in thing.robots))
-        return [*map(self._with_code, targets)]
+        if command.moves_equipment:
+            return [*map(self.with_code, command.targets)]
+        return [*map(self.robot, self.inventory.robots_of(command))]
 
-    def _with_code(self, target: str) -> str:
+    def with_code(self, target: str) -> str:
+        """Its name and code, or the code alone where no name is known."""
         name, code = self.inventory.name(target), target.partition(":")[2]
         return code if name == code else f"{name} ({code})"
 
     def robot(self, code: str | None) -> str:
         """What a lockout or a drive is for."""
-        return self._with_code(f"robot:{code}") if code else self.language.say("The whole site")
+        return self.with_code(f"robot:{code}") if code else self.language.say("The whole site")
 
     def locked(self, lockouts: Iterable[Lockout]) -> str:
         """What they cover, the whole site first. One whose robot is not sure holds that."""

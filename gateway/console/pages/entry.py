@@ -22,6 +22,7 @@ from policies.judgement import Evidence
 from policies.looks import can_be_looked_at
 from policies.pasted import ENTRY_ID
 from policies.readings import found_codes
+from policies.robots import named_by
 from policies.states import IN_DOUBT, State
 from policies.validation import Invalid, validate
 from policies.verdicts import VERDICTS, VerdictRefused, clearable_at, why_not
@@ -52,7 +53,7 @@ async def show(visit: Visit) -> web.Response:
 
     latest_table, *tables = await asyncio.to_thread(giving_way, evidence_tables)
     road_map = None
-    if command.targets[0].startswith("robot:") and drawings.has_positions(latest):
+    if named_by(command) and drawings.has_positions(latest):
         road_map = drawings.positions(latest, await visit.inventory.road_map(command.codes[0]), units)
     in_this_state = takewhile(lambda step: step.state is entry.state, reversed(history))
     found = found_codes(detail) if command.makes else []
