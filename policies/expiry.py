@@ -1,7 +1,7 @@
 """When a token expires, and when operators are warned of that."""
 
 import re
-from datetime import date, timedelta
+from datetime import date
 
 from policies.elapsed import DAY
 from policies.moments import read_moment
@@ -42,7 +42,7 @@ def read_expiry(typed: str, now: float) -> float | None:
     else:
         if moment.day == date.max:
             return None
-        at = (moment.start + timedelta(days=moment.clock is None)).timestamp()
+        at = moment.end.timestamp()
     if at <= now:
         raise ValueError("has passed already")
     if at > now + _LONGEST:

@@ -48,6 +48,11 @@ class Moment(NamedTuple):
     def start(self) -> datetime:
         return datetime.combine(self.day, self.clock or time.min, self.zone)
 
+    @property
+    def end(self) -> datetime:
+        """The first moment after a period that lasts until this. A day lasts to its end."""
+        return self.start + timedelta(days=self.clock is None)
+
 
 def read_moment(typed: str) -> Moment:
     """A day with or without a time. Seconds or milliseconds since 1970 are a time in UTC."""

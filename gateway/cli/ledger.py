@@ -4,7 +4,7 @@ import sys
 import tempfile
 import uuid
 from collections.abc import Mapping
-from datetime import UTC, datetime, time
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
@@ -43,17 +43,17 @@ app = typer.Typer(
 
 
 def _since(typed: str | None) -> str | None:
-    return typed and _instant(typed, time.min)
+    return typed and _instant(typed, is_end=False)
 
 
 def _until(typed: str | None) -> str | None:
-    return typed and _instant(typed, time.max)
+    return typed and _instant(typed, is_end=True)
 
 
-def _instant(typed: str, otherwise: time) -> str:
+def _instant(typed: str, *, is_end: bool) -> str:
     try:
-        day, clock, zone = read_moment(typed)
-        return datetime.combine(day, clock or otherwise, zone).astimezone().isoformat()
+        moment = read_moment(typed)
+        return (moment.end if is_end else moment.start).astimezone().isoformat()
     except (ValueError, OverflowError) as error:
         raise typer.BadParameter(f"{error} (such as 2026-03-02 or '2026-03-02 08:00')") from None
 

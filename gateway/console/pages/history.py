@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import date, time, tzinfo
 
 from aiohttp import web
 
@@ -18,7 +18,7 @@ from gateway.store.access import read_drives
 from gateway.store.search import Filter
 from policies.entry import Entry, say
 from policies.fields import BLANK, MAX_CODE, keyword
-from policies.moments import read_moment
+from policies.moments import Moment, read_moment
 from policies.pasted import ENTRY_ID
 from policies.states import State
 
@@ -50,12 +50,12 @@ def _day(typed: str) -> str:
     return typed if zone or clock not in (None, time.min) else day.isoformat()
 
 
-def _midnight(zone: tzinfo, day: str, *, days_later: int = 0) -> float | None:
+def _midnight(zone: tzinfo, day: str, *, is_end: bool = False) -> float | None:
     if not day:
         return None
     try:
-        start = date.fromisoformat(day) + timedelta(days=days_later)
-        return datetime.combine(start, time.min, zone).timestamp()
+        whole_day = Moment(date.fromisoformat(day), None, zone)
+        return (whole_day.end if is_end else whole_day.start).timestamp()
     except (ValueError, OverflowError):
         raise _BadFilter(say("Write a date as 2026-03-02.")) from None
 
@@ -76,7 +76,7 @@ async def _search(visit: Visit) -> tuple[Filter, bool]:
         raise _BadFilter(say("Choose a state from the list.")) from None
     if not (zone := zone_named(typed["zone"]) if typed["zone"] else visit.language.zone):
         raise _BadFilter(say("The address names a time zone that is not known. Use the form."))
-    since, until = _midnight(zone, typed["from"]), _midnight(zone, typed["to"], days_later=1)
+    since, until = _midnight(zone, typed["from"]), _midnight(zone, typed["to"], is_end=True)
     if since is not None and until is not None and since >= until:
         raise _BadFilter(say("The first day is after the last."))
     await visit.inventory.learn([])

@@ -1,6 +1,6 @@
 """The stretch of time that a report is about."""
 
-from datetime import datetime, time, timedelta, tzinfo
+from datetime import tzinfo
 from typing import NamedTuple, Self
 
 from policies.entry import say
@@ -19,8 +19,8 @@ class Period(NamedTuple):
     @classmethod
     def typed(cls, first: str, last: str, zone: tzinfo, now: float) -> Self:
         """From days or times, in `zone` unless they name their own. It has all of its last day, and ends by `now`."""
-        since = _instant(first, zone, days_later=0)
-        until = _instant(last, zone, days_later=1) if last.strip() else now
+        since = _instant(first, zone)
+        until = _instant(last, zone, is_end=True) if last.strip() else now
         if since >= now:
             raise BadPeriod(say("The period has not begun."))
         if since >= until:
@@ -31,10 +31,11 @@ class Period(NamedTuple):
         return self.since <= at < self.until
 
 
-def _instant(typed: str, zone: tzinfo, *, days_later: int) -> float:
+def _instant(typed: str, zone: tzinfo, *, is_end: bool = False) -> float:
+    """Where a period begins or ends that has this day or time at that end."""
     try:
-        day, clock, own_zone = read_moment(typed)
-        start = datetime.combine(day, clock or time.min, own_zone or zone)
-        return (start + timedelta(days=days_later if clock is None else 0)).timestamp()
+        moment = read_moment(typed)
+        moment = moment._replace(zone=moment.zone or zone)
+        return (moment.end if is_end else moment.start).timestamp()
     except (ValueError, OverflowError):
         raise BadPeriod(say("Write a date as 2026-03-02.")) from None
