@@ -8,7 +8,6 @@ from contextlib import AsyncExitStack
 from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated
-from zoneinfo import ZoneInfo, available_timezones
 
 import typer
 from babel.dates import LOCALTZ
@@ -17,7 +16,7 @@ from sqlalchemy import make_url
 from gateway.cli.options import Config
 from gateway.clock import Clock
 from gateway.commands.ports import Lane, LedgerUnavailable
-from gateway.console.language import TAGS, Language
+from gateway.console.language import TAGS, Language, zone_named
 from gateway.console.report.page import make_report
 from gateway.console.report.period import BadPeriod, Period
 from gateway.inventory import Inventory
@@ -46,9 +45,9 @@ def _language(typed: str) -> str:
 
 
 def _zone(typed: str) -> tzinfo:
-    if not (name := {name.lower(): name for name in available_timezones()}.get(typed.strip().lower())):
+    if not (zone := zone_named(typed)):
         raise typer.BadParameter("must name a time zone, such as Asia/Shanghai or UTC")
-    return ZoneInfo(name)
+    return zone
 
 
 def report(

@@ -15,7 +15,10 @@ LANGUAGE_COOKIE, ZONE_COOKIE = "station_language", "station_zone"
 TAGS = {"en": "en", "zh": "zh-Hans"}
 CATALOGUE = Path(__file__).with_name("zh_Hans.po")
 
-_zones = cache(available_timezones)
+
+@cache
+def _zones() -> Mapping[str, str]:
+    return {name.lower(): name for name in available_timezones()}
 
 
 @cache
@@ -25,7 +28,8 @@ def chinese() -> Mapping[str, str]:
 
 
 def zone_named(name: str) -> ZoneInfo | None:
-    return ZoneInfo(name) if name in _zones() else None
+    """The time zone of that name, in any case."""
+    return ZoneInfo(known) if (known := _zones().get(name.strip().lower())) else None
 
 
 @dataclass(frozen=True, slots=True)
