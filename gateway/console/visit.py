@@ -3,18 +3,16 @@
 import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from aiohttp import web
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from multidict import MultiDict
 from yarl import URL
 
 from gateway.api.routes import Exchange
-from gateway.console import wording
 from gateway.console.language import Language
 from gateway.console.sessions import Notice, Session, Sessions, Tone
 from gateway.console.surveys import Surveys
+from gateway.console.templating import templates
 from gateway.console.wording import Wording
 from gateway.inventory import Inventory
 from gateway.service import Gateway
@@ -27,21 +25,6 @@ SESSION_COOKIE = "station_session"
 YEAR = 365 * 24 * 3600
 READS_ONLY = say("An auditor reads everything and changes nothing.")
 LIMITED = say("Your token is limited to other robots or operations.")
-
-_templates = Environment(
-    loader=FileSystemLoader(Path(__file__).with_name("templates")),
-    autoescape=True,
-    undefined=StrictUndefined,
-    auto_reload=False,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_templates.globals |= {
-    "ENDINGS": wording.ENDINGS,
-    "ALERTS": wording.ALERTS,
-    "LINKS": wording.LINKS,
-    "STATUSES": wording.STATUSES,
-}
 
 
 @dataclass(slots=True)
@@ -168,7 +151,7 @@ class Visit:
 
     def part(self, template: str, **values: object) -> str:
         """The HTML of a piece of a page. It sees none of the gateway's state, so a thread may make it."""
-        return _templates.get_template(template).render(values, say=self.language.say)
+        return templates.get_template(template).render(values, say=self.language.say)
 
     def page(self, template: str, status: int = 200, /, **values: object) -> web.Response:
         """Notices and a refused form are shown once, and a refresh or a HEAD does not use them up."""
@@ -179,7 +162,7 @@ class Visit:
             session.notices, session.draft, session.saved = [], {}, None
         is_read = self.request.method in ("GET", "HEAD")
         values.setdefault("here", URL(self.exchange.link(str(self.asked) if is_read else HOME), encoded=True))
-        text = _templates.get_template(template).render(
+        text = templates.get_template(template).render(
             values,
             visit=self,
             gateway=self.gateway,

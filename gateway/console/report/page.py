@@ -8,13 +8,12 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
 from confirmers import Site
 from gateway.console.language import Language
 from gateway.console.report.account import read_account
 from gateway.console.report.period import Period
-from gateway.console.wording import ALERTS, Wording
+from gateway.console.templating import templates
+from gateway.console.wording import Wording
 from gateway.inventory import Inventory
 from gateway.settings import Settings
 from gateway.store.database import Database
@@ -23,7 +22,6 @@ from policies import advice
 from policies.entry import say
 from policies.states import State
 
-_FOLDER = Path(__file__).parents[1] / "templates"
 _STYLE = Path(__file__).with_name("report.css").read_text("utf-8")
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
 POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:; base-uri 'none'; form-action 'none'"
@@ -50,9 +48,6 @@ _UNITS = (
     (math.inf, 3600, ",.1f", say("{count} h")),
 )
 """Below how many seconds each is used, its size, and how it is written."""
-_templates = Environment(
-    loader=FileSystemLoader(_FOLDER), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-)
 
 
 async def make_report(
@@ -82,7 +77,6 @@ async def make_report(
         "rules": advice,
         "style": _STYLE,
         "policy": POLICY,
-        "ALERTS": ALERTS,
         "COLUMNS": _COLUMNS,
         "SETTLERS": _SETTLERS,
     }
@@ -92,7 +86,7 @@ async def make_report(
 def _render(values: dict[str, object]) -> bytes:
     """Piece by piece, since joining or encoding a whole page would hold the interpreter's lock."""
     page = bytearray()
-    for piece in _templates.get_template("report_page.html").generate(values):
+    for piece in templates.get_template("report_page.html").generate(values):
         page += piece.encode(errors="replace")
     return bytes(page)
 
