@@ -57,7 +57,7 @@ async def _standing(visit: Visit) -> web.Response:
 
 
 async def _not_found(visit: Visit) -> web.Response:
-    return _error(visit, 404, say("There is no such page or entry."))
+    return visit.error(404, say("There is no such page or entry."))
 
 
 _PUBLIC: list[tuple[str, str, Handler]] = [
@@ -145,7 +145,7 @@ class Console:
         return visit
 
     async def _wrong_method(self, exchange: Exchange, _: str) -> web.Response:
-        response = _error(self._visit(exchange), 405, say("There is no such page or entry."))
+        response = self._visit(exchange).error(405, say("There is no such page or entry."))
         response.headers.update(_HEADERS)
         return response
 
@@ -155,20 +155,20 @@ class Console:
             response = (
                 _switch_language(visit)
                 or await _refusal(visit, public)
-                or _unless_entitled(visit, public, handler)
+                or _auditor_refusal(visit, public, handler)
                 or await handler(visit)
             )
         except NoSuchEntry:
             response = await _not_found(visit)
         except LedgerUnavailable:
             visit.ledger_failed = True
-            response = _error(visit, 503, say("The ledger cannot be used just now. Try again shortly."))
+            response = visit.error(503, say("The ledger cannot be used just now. Try again shortly."))
         except Exception as error:
             log.error("call failed", requestId=exchange.request_id, exc_info=error)
             sentence = say(
                 "The console has failed, and the gateway's log has the cause. Check what was done."
             )
-            response = _error(visit, 500, sentence)
+            response = visit.error(500, sentence)
         if not response.prepared:
             if response.status == 303 and "X-Form" in visit.request.headers:
                 response.set_status(204)  # A script cannot read where a redirect leads.
@@ -179,7 +179,7 @@ class Console:
 
 
 async def _refusal(visit: Visit, public: bool) -> web.Response | None:
-    """Reads the form, if there is one. None if the visit may go on."""
+    """The answer to a visit without a login, or with a bad form. A good form is read into `visit.form`."""
     request, session = visit.request, visit.session
     if not public and session is None:
         return web.Response(status=401) if visit.is_refresh else login.demand(visit)
@@ -195,7 +195,7 @@ async def _refusal(visit: Visit, public: bool) -> web.Response | None:
         ValueError,
         LookupError,
     ):
-        return _error(visit, 400, say("The form was too large or did not arrive whole, so nothing was done."))
+        return visit.error(400, say("The form was too large or did not arrive whole, so nothing was done."))
     visit.form = MultiDict((name, value) for name, value in posted.items() if isinstance(value, str))
     return None if public or (session and visit.is_vouched_for(session.csrf)) else visit.refuse_form()
 
@@ -210,19 +210,13 @@ def _switch_language(visit: Visit) -> web.Response | None:
     return response
 
 
-def _unless_entitled(visit: Visit, public: bool, handler: Handler) -> web.Response | None:
-    """Refuses an auditor every form but the login and logout, whichever pages there are."""
+def _auditor_refusal(visit: Visit, public: bool, handler: Handler) -> web.Response | None:
+    """The answer to an auditor at any form but the login and logout, whichever pages there are."""
     if public or visit.may_change:
         return None
     if visit.request.method not in ("GET", "HEAD"):
-        return _error(visit, 403, READS_ONLY)
+        return visit.error(403, READS_ONLY)
     if handler in _QUESTIONS:
         visit.tell("plain", visit.language.say(READS_ONLY))
         return go_to(HOME)
     return None
-
-
-def _error(visit: Visit, status: int, sentence: str) -> web.Response:
-    return visit.page(
-        "error.html", status, sentence=sentence, retries=status >= 500 and visit.request.method == "GET"
-    )

@@ -120,9 +120,13 @@ class Visit:
         is_text = bool(given) and given.isascii() and expected.isascii()
         return from_here and is_text and secrets.compare_digest(given, expected)
 
+    def error(self, status: int, sentence: str) -> web.Response:
+        """The error page. After a failure of the gateway's, it keeps asking for the page that was wanted."""
+        retries = status >= 500 and self.request.method == "GET"
+        return self.page("error.html", status, sentence=sentence, retries=retries)
+
     def refuse_form(self) -> web.Response:
-        sentence = say("The form is out of date or came from another site, so nothing was done.")
-        return self.page("error.html", 403, sentence=sentence, retries=False)
+        return self.error(403, say("The form is out of date or came from another site, so nothing was done."))
 
     def tell(self, tone: Tone, text: str, link: str | None = None) -> None:
         assert self.session
@@ -136,7 +140,7 @@ class Visit:
         assert self.session
         self.session.saved = name
 
-    def set_cookie(self, response: web.StreamResponse, name: str, value: str, life: int | None) -> None:
+    def set_cookie(self, response: web.StreamResponse, name: str, value: str, life: int) -> None:
         # Behind a proxy that ends TLS, the browser's Origin shows the scheme, or else `public_url`.
         origin = self.request.headers.get("Origin", "")
         public = f"{self.gateway.settings.public_url}/"
