@@ -1,7 +1,6 @@
 """`station-gateway ledger`: the console's work from a terminal, against a running gateway."""
 
 import sys
-import tempfile
 import uuid
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -11,6 +10,7 @@ from typing import Annotated, Any, BinaryIO
 import aiohttp
 import typer
 
+from gateway.cli.files import replacing
 from gateway.cli.ledger_tables import command_of, print_alerts, print_entries, print_entry
 from gateway.cli.remote import (
     EXIT_CODES,
@@ -317,10 +317,8 @@ def export(
         output = output.expanduser().resolve()
         if output.exists() and not output.is_file():
             fail(Exit.USAGE, f"{output} is not an ordinary file. Redirect standard output to it.")
-        with tempfile.TemporaryDirectory(dir=output.parent, prefix=".export-") as folder:
-            with (partial := Path(folder, output.name)).open("wb") as file:
-                talk(url, token, lambda wire: _download(wire, query, file))
-            partial.replace(output)
+        with replacing(output) as file:
+            talk(url, token, lambda wire: _download(wire, query, file))
     except OSError as error:
         fail(Exit.USAGE, f"{output} cannot be written: {error.strerror}")
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-import tempfile
 import time
 from contextlib import AsyncExitStack
 from datetime import tzinfo
@@ -13,6 +12,7 @@ import typer
 from babel.dates import LOCALTZ
 from sqlalchemy import make_url
 
+from gateway.cli.files import replacing
 from gateway.cli.options import Config
 from gateway.clock import Clock
 from gateway.commands.ports import Lane, LedgerUnavailable
@@ -76,10 +76,8 @@ def report(
             raise typer.BadParameter(
                 f"{output} exists, and is no HTML page to replace", param_hint="--output"
             )
-        with tempfile.TemporaryDirectory(dir=output.parent, prefix=".report-") as folder:
-            partial = Path(folder, output.name)
-            partial.write_bytes(asyncio.run(_page(settings, period, reader, now)))
-            partial.replace(output)
+        with replacing(output) as file:
+            file.write(asyncio.run(_page(settings, period, reader, now)))
     except OSError as error:
         raise typer.BadParameter(f"{output}: {error.strerror}", param_hint="--output") from None
     typer.echo(f"Wrote {output}.")
