@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 import uvloop
 
-from gateway.cli.options import stop_signal
+from gateway.cli.signals import stop_signal
 from gateway.demo.night import fill_the_queue, login_link
 from gateway.demo.stage import Stage, staged
 from gateway.demo.stories import STORIES

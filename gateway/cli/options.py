@@ -1,8 +1,7 @@
-"""What several commands share."""
+"""The `--config` option, and the ledger that it names, for commands that need no running gateway."""
 
 import asyncio
 import contextlib
-import signal
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -44,12 +43,3 @@ def with_database(config: Path | None, work: Callable[[Database], Awaitable[T]])
             await database.close()
 
     return asyncio.run(run())
-
-
-def stop_signal(*more: signal.Signals) -> asyncio.Event:
-    """Set by SIGINT, SIGTERM, and any of `more` that is not ignored, as SIGHUP is under `nohup`."""
-    stop = asyncio.Event()
-    heeded = [number for number in more if signal.getsignal(number) is not signal.SIG_IGN]
-    for number in (signal.SIGINT, signal.SIGTERM, *heeded):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    return stop

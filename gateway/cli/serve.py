@@ -1,17 +1,14 @@
 """`station-gateway serve`."""
 
-import asyncio
 import gc
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import structlog
 import uvloop
 
-from gateway.cli.options import Config, stop_signal
+from gateway.cli.options import Config
+from gateway.cli.signals import reload_signal, stop_signal
 from gateway.logs import configure_logs
 from gateway.reload import Reloader
 from gateway.server import serving
@@ -29,7 +26,7 @@ def serve(config: Config = None) -> None:
 
 async def _serve(settings: Settings, config: Path | None) -> None:
     log, stop, tasks = structlog.get_logger(), stop_signal(), Tasks()
-    with _reload_signal() as wanted:
+    with reload_signal() as wanted:
         async with serving(settings) as server:
             # A full collection walks every module and schema, and stalls all calls while it does.
             gc.freeze()
@@ -39,19 +36,3 @@ async def _serve(settings: Settings, config: Path | None) -> None:
             await tasks.close()
             log.info("draining")
     log.info("stopped")
-
-
-@contextmanager
-def _reload_signal() -> Iterator[asyncio.Event]:
-    """Set by SIGHUP, also by one that has waited since the process began. Afterwards the signal is ignored.
-
-    A handler of the event loop's own would end with the loop, and a SIGHUP would then kill the process.
-    """
-    wanted, loop = asyncio.Event(), asyncio.get_running_loop()
-    signal.signal(signal.SIGHUP, lambda *_: loop.call_soon_threadsafe(wanted.set))
-    signal.siginterrupt(signal.SIGHUP, False)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
-    try:
-        yield wanted
-    finally:
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
