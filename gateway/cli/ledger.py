@@ -18,6 +18,7 @@ from gateway.cli.remote import (
     PATIENCE,
     AsJson,
     Exit,
+    Token,
     Url,
     ask,
     fail,
@@ -58,7 +59,6 @@ def _instant(typed: str, *, is_end: bool) -> str:
         raise typer.BadParameter(f"{error} (such as 2026-03-02 or '2026-03-02 08:00')") from None
 
 
-Token = Annotated[str, typer.Option(envvar="STATION_GATEWAY_TOKEN", help="An operator's token.")]
 Id = Annotated[str, typer.Argument(metavar="ID", callback=_ENTRY_ID, help="The entry.")]
 States = Annotated[list[str] | None, typer.Option("--state", help="Repeatable.")]
 InDoubt = Annotated[bool, typer.Option("--in-doubt", help="Those that are unknown or need review.")]
@@ -268,9 +268,8 @@ def repeat(
 
 
 async def _download(wire: Wire, query: Mapping[str, str], file: BinaryIO) -> None:
-    page = await ask(
-        wire, "GET", "/v1/ledger", params={**query, "limit": 1}
-    )  # Any refusal, in its own words.
+    """Write the export to `file`. One entry is listed first, so that a refusal comes in its own words."""
+    page = await ask(wire, "GET", "/v1/ledger", params={**query, "limit": 1})
     if page["incomplete"]:
         fail(Exit.UNAVAILABLE, INCOMPLETE)
     try:

@@ -47,11 +47,11 @@ def print_entry(entry: Json) -> None:
         "Since": f"{local(entry['changedAt'])}, by {entry['changedBy']}",
         "Command": command_of(entry),
         "Request": f"{entry['operation']} {json.dumps(entry['request'], ensure_ascii=False)}",
-        "Robots": ", ".join(entry.get("robots", ())),
+        "Robots": ", ".join(entry["robots"]),
         "Caller": entry["caller"],
         "requestId": entry["requestId"],
         "Key": entry["idempotencyKey"],
-        "Drive": entry.get("drive"),
+        "Drive": entry["drive"],
         "Code": entry["code"],
         "Refusal": reply["msg"] if reply and not reply["success"] else None,
         "Result": entry["result"],
@@ -64,7 +64,7 @@ def print_entry(entry: Json) -> None:
     print()
     steps = [(local(step["at"]), State(step["state"]), step["by"], _account(step)) for step in history]
     print_table(("TIME", "STATE", "BY", "WHAT"), steps, whole=2)
-    if reading := entry.get("reading"):
+    if reading := entry["reading"]:
         evidence = reading["evidence"]
         sides = (evidence["before"], evidence["after"], evidence["goal"])
         rows = [
@@ -74,7 +74,7 @@ def print_entry(entry: Json) -> None:
         print()
         print_table(("EVIDENCE", "BEFORE", "AFTER", "TARGET"), rows, whole=0)
         print(f"Read at {local(reading['at'])}.")
-    if (look := entry.get("lastLook")) and look["failed"]:
+    if (look := entry["lastLook"]) and look["failed"]:
         print(printable(f"The look at {local(look['at'])} got no reading. {look['summary']}"))
 
 
