@@ -4,6 +4,7 @@ import asyncio
 import csv
 import json
 from datetime import datetime
+from unittest.mock import AsyncMock
 
 import pytest
 from rich.cells import cell_len
@@ -11,6 +12,7 @@ from sqlalchemy import text
 from typer.testing import CliRunner
 
 from gateway.cli import app
+from gateway.robot_index import Found
 from tests.console.support import (
     CHARGE,
     FOR_A_PERSON,
@@ -64,6 +66,15 @@ async def test_list_goes_past_one_page_and_says_when_it_stops_short(site, ledger
     assert [entry["id"] for entry in json.loads(listed.stdout)] == ids[
         :4:-1
     ] and "older entries" in listed.stderr
+
+
+async def test_list_may_miss_entries_if_any_of_its_pages_may(site, ledger, monkeypatch):
+    await add_history(site.gateway.database, [1000, 1001])
+    monkeypatch.setattr("gateway.cli.ledger.PAGE", 1)
+    searches = [Found(["DOG-001"], is_whole) for is_whole in (False, True)]
+    monkeypatch.setattr(site.gateway.robots, "find", AsyncMock(side_effect=searches))
+    listed = await ledger("list", "--robot", "North yard")
+    assert listed.exit_code == 3 and "may miss entries" in listed.stderr
 
 
 async def test_show_prints_history_and_evidence_and_lets_no_text_control_the_terminal(site, ledger):

@@ -121,12 +121,13 @@ def list_(
 
     async def read(wire: Wire) -> tuple[list[dict[str, Any]], bool, bool]:
         items: list[dict[str, Any]] = []
-        cursor = ""
+        cursor, is_incomplete = "", False
         while cursor is not None and len(items) < limit:
             paging = {"limit": min(limit - len(items), PAGE), "cursor": cursor}
             page = await ask(wire, "GET", "/v1/ledger", params=query | paging)
             items, cursor = items + page["items"], page["nextCursor"]
-        return items, cursor is not None, page["incomplete"]
+            is_incomplete |= page["incomplete"]
+        return items, cursor is not None, is_incomplete
 
     items, has_more, is_incomplete = talk(url, token, read)
     if as_json:
