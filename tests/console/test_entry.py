@@ -270,3 +270,12 @@ async def test_evidence_is_shown_as_text_and_not_as_markup(site, console):
     cancel = ("batchCancelTask", {"taskExecuteCodeList": ["<b>TE-1"]})
     page = await console.post(f"/entries/{await in_doubt(site, cancel)}/look")
     assert '<th scope="row">&lt;b&gt;TE-1</th>' in page.source and "<b>TE-1" not in page.source
+
+
+async def test_a_not_after_is_shown_unless_it_stands_for_never(site, console):
+    console.http.headers["Cookie"] = "station_zone=Asia/Shanghai"
+    for not_after, shown in {"2999-06-01T00:00:00Z": ["2999"], "9999-12-31T23:59:59Z": []}.items():
+        answer = await site.call(*CHARGE, headers={"Not-After": not_after})
+        page = await console.get(f"/entries/{answer.id}")
+        assert page.status == 200
+        assert re.findall(r'Not-After</dt><dd><time datetime="(\d+)', page.source) == shown
