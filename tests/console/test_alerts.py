@@ -24,6 +24,14 @@ async def test_send_again_doubles_a_run_whose_dispatch_failed_only_if_that_is_as
     assert "This is the repeat" in (await console.post(path, despite=run)).text
 
 
+async def test_the_api_repeats_on_the_verdict_alone_as_a_retry_does(site):
+    entry_id, run = await failed_dispatch(site)
+    await site.clear(entry_id)
+    assert (await site.entry(entry_id))["reading"]["evidence"]["after"]["run"] == run
+    assert (await site.post(f"/v1/ledger/{entry_id}/repeat")).status == 200
+    assert len(site.sim.arrivals("issue")) == 2
+
+
 async def test_once_the_failed_run_is_cancelled_the_patrol_is_sent_again_without_a_warning(site, console):
     entry_id, run = await failed_dispatch(site)
     await site.clear(entry_id)
