@@ -53,7 +53,7 @@ def _is_allowed(exchange: Exchange) -> bool:
 
 
 async def _preflight(methods: str, exchange: Exchange) -> web.Response:
-    """Any header that is asked for is allowed too. Otherwise a stray one would keep a stop in the browser."""
+    """Answer a preflight. It allows any header asked for, or a stray one would keep a stop in the browser."""
     if not _is_allowed(exchange):
         raise Problem("FORBIDDEN", "This request's Origin is not in the gateway's setting allowed_origins.")
     exchange.routine = True

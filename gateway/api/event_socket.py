@@ -34,7 +34,10 @@ class EventSocket:
         tasks = Tasks()
         try:
             await self.response.prepare(self._exchange.request)
-            parts = [tasks.spawn(part) for part in (self._send(), self._listen(), self._guard())]
+            parts = [
+                tasks.spawn(part)
+                for part in (self._send(), self._listen(), self._await_revocation_or_shutdown())
+            ]
             ended, _ = await asyncio.wait(parts, return_when=asyncio.FIRST_COMPLETED)
             code, reason = ended.pop().result()
             self._exchange.logged["closed"] = reason
@@ -47,7 +50,7 @@ class EventSocket:
             await tasks.close()
 
     async def _send(self) -> Ending:
-        """Each write waits for room in the socket, so a slow caller costs one page."""
+        """Send events and pings. Each write waits for room in the socket, so a slow caller costs one page."""
         reader, interval = self._gateway.events, self._gateway.settings.events.ping_interval
         ping_at = time.monotonic() + interval
         try:
@@ -84,7 +87,7 @@ class EventSocket:
         except OSError:
             return _LEFT
 
-    async def _guard(self) -> Ending:
+    async def _await_revocation_or_shutdown(self) -> Ending:
         with self._gateway.watch.until(self._exchange.is_revoked) as ended:
             await ended
         return _SHUTDOWN if self._gateway.closing.is_set() else _REVOKED

@@ -34,6 +34,7 @@ class EventQuery(EventFilter):
 
 
 def _audience(exchange: Exchange, query: EventFilter) -> Audience:
+    """Which events this token asks for and may read."""
     token = exchange.caller
     own = token.caller if token.role is Role.SERVICE else None
     return Audience(types_of(query.type), own, sees_all=token.role.reads_all)

@@ -59,7 +59,7 @@ async def export_csv(
 
 
 def _line(cells: Iterable[str | None]) -> bytes:
-    """Every cell is quoted, so that text after a semicolon does not start a cell of its own in any locale."""
+    """A row with no formula. Every cell is quoted, so that in no locale a semicolon starts another."""
     safe = [f"'{cell}" if cell and cell.lstrip()[:1] in _FORMULA_START else cell for cell in cells]
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_ALL).writerow(safe)

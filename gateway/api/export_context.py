@@ -24,7 +24,7 @@ COLUMNS = ("robots", "robotNames", "templateNames", "notes", "alerts")
 
 @dataclass(frozen=True, slots=True)
 class Context:
-    """That of one page of entries."""
+    """The robots, histories and names of one page of entries."""
 
     inventory: Inventory
     robots: Mapping[str, list[str]]
@@ -49,7 +49,7 @@ class Context:
         return cls(inventory, codes, await histories_of(database, ids), names)
 
     def cells(self, entry: Entry) -> dict[str, str]:
-        """By column. A code stands in for a name that is not known."""
+        """An entry's cells, by column. A code stands in for a name that is not known."""
         codes, history = named_by(entry.command) or self.robots.get(entry.id, ()), self.histories[entry.id]
         templates = [own] if (own := _own_name(entry)) else map(self._name, _tasks(entry))
         return {

@@ -28,7 +28,7 @@ _THREAD = ThreadPoolExecutor(1, "large-bodies")
 
 
 async def body_of(exchange: Exchange, model: type[Model]) -> Model:
-    """JSON, whatever content type it is labelled with."""
+    """The body as `model`. It is read as JSON, whatever its content type."""
     return await read_body(exchange, lambda raw: validate(model, object_in(exchange.request, raw)))
 
 
@@ -70,7 +70,10 @@ def object_in(request: web.Request, raw: bytes) -> dict[str, Any]:
 
 
 def query_of(exchange: Exchange, model: type[Model]) -> Model:
-    """An empty parameter is one not given. A list is a repeated parameter, with or without `[]`, or has commas."""
+    """The query string as `model`.
+
+    An empty parameter is one not given. A list is a repeated parameter, with or without `[]`, or has commas.
+    """
     lists = {field.alias for field in model.model_fields.values() if get_origin(field.annotation) is list}
     fields: dict[str, Any] = {}
     for name, typed in exchange.request.query.items():

@@ -9,7 +9,7 @@ class RateLimit:
         self.set_rate(rate)
 
     def set_rate(self, rate: float) -> None:
-        """Callers keep what is left in their buckets, up to the new size."""
+        """Change the rate. Callers keep what is left in their buckets, up to the new size."""
         self._rate = rate
         self._burst = max(1, rate)
 

@@ -53,7 +53,7 @@ class Exchange:
         return self.gateway.settings.public_path + path
 
     def is_revoked(self) -> bool:
-        """Or expired. Listeners keep asking, so their tokens count as in use."""
+        """Whether its token is revoked or expired by now. Asking counts as a use of the token."""
         return self.gateway.tokens.use(self.caller) is None
 
     def is_present(self) -> bool:

@@ -16,7 +16,7 @@ class CallerGone(Exception):
 
 
 class Stream:
-    """A context manager. A failure before `start` passes through; a later one breaks the connection."""
+    """An answer in pieces, as a context manager. A failure after `start` breaks the connection."""
 
     def __init__(self, exchange: Exchange, headers: Mapping[str, str]) -> None:
         self._exchange = exchange

@@ -12,7 +12,7 @@ from policies.problems import Problem
 from policies.states import State
 from policies.timing import MAX_WAIT
 
-_LOOK_UP = 1.0
+_PRESENCE_PAUSE = 1.0
 """Seconds between checks that the caller is still there."""
 
 
@@ -29,7 +29,7 @@ async def await_result(exchange: Exchange, call: Call, outcome: Outcome) -> Outc
     while not _needs_no_wait(entry) and (now := gateway.clock.now()) < deadline:
         if gateway.closing.is_set() or not exchange.is_present() or not ledger.is_open.is_set():
             break
-        entry = await ledger.until(entry, _needs_no_wait, min(deadline, now + _LOOK_UP))
+        entry = await ledger.until(entry, _needs_no_wait, min(deadline, now + _PRESENCE_PAUSE))
     with suppress(LedgerUnavailable):
         return outcome if entry.is_unresolved else await gateway.commands.late_outcome(call, entry)
     return outcome

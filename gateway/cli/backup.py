@@ -53,7 +53,7 @@ def restore(
 
 
 def _unmigrated(config: Path | None, work: Callable[[Database, Path], Awaitable[T]], file: Path) -> T:
-    """The ledger is taken as it is: a backup may come just before an upgrade, and a restore undo one."""
+    """Run `work` on the ledger as it is: a backup may come just before an upgrade, and a restore undo one."""
     path = file.expanduser()
 
     async def run() -> T:

@@ -19,7 +19,7 @@ def command_of(entry: Json) -> str:
 
 
 def print_entries(entries: Iterable[Json]) -> None:
-    """A line for each. Rich's table, which can wrap, would take ten times as long as fetching them."""
+    """Print a line for each. Rich's table, which can wrap, would take ten times as long as fetching them."""
     rows = [
         (e["id"], local(e["createdAt"]), State(e["state"]), command_of(e), e["caller"], e["requestId"])
         for e in entries

@@ -13,7 +13,7 @@ from rich.text import Text
 from policies.states import IN_DOUBT, TOOK_EFFECT, State
 
 Json = dict[str, Any]
-"""As the API gives it, which spares the import of the server's models."""
+"""An object as the API gives it, which spares the import of the server's models."""
 
 _UNWRAPPED = 10_000
 """Columns for a pipe, so that a row stays one line."""
@@ -38,7 +38,7 @@ def terminal() -> Console:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, whole: int) -> None:
-    """The first `whole` columns are never wrapped, and no cell is cut."""
+    """Print a table. The first `whole` columns are never wrapped, and no cell is cut."""
     columns = (Column(name, no_wrap=index < whole, overflow="fold") for index, name in enumerate(headings))
     table = Table(*columns, box=None, pad_edge=False, show_header=any(headings))
     for row in rows:

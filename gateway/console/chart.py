@@ -55,7 +55,7 @@ class Chart:
 
 
 def chart(found: Window, language: Language) -> Chart:
-    """Bars begin on round times of the reader's own clock.
+    """The chart of a window's matches. Bars begin on round times of the reader's own clock.
 
     They run from the first match to the last: time that was not searched must not look like a time without commands.
     """

@@ -48,7 +48,7 @@ _SCHEDULED = say("It starts the template's schedule. {equipment} will patrol at 
 
 
 def consequence(words: Wording, command: Command, baseline: object = None) -> str:
-    """An issue's `baseline` tells whether its template runs at once."""
+    """What sending it will do, in a sentence. An issue's `baseline` tells whether its template runs at once."""
     language, sentence = words.language, _BY_ACTION[command.action]
     if command.action == "issue" and isinstance(baseline, dict) and baseline.get("plan") is not None:
         sentence = _AT_ONCE if baseline["plan"] == IMMEDIATE else _SCHEDULED

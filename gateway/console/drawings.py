@@ -136,7 +136,7 @@ def _fitting(places: list[Place], least_span: float) -> tuple[Callable[[Place], 
 
 
 def aim(evidence: Evidence) -> Aim | None:
-    """ONVIF's ranges, widened for a source with units of its own."""
+    """Where a camera's readings are drawn: within ONVIF's ranges, widened for a source with units of its own."""
     head, zoom = _pairs(evidence, "pan", "tilt"), _readings(evidence, "zoom")
     if not head and not zoom:
         return None

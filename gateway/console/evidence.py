@@ -74,7 +74,7 @@ def standing(run: Execution, language: Language) -> str:
 
 
 def rows(evidence: Evidence, command: Command, words: Wording, units: Units) -> list[Row]:
-    """A key that the console does not know, such as a plugin's, is shown as it is."""
+    """A row for each reading. A key that the console does not know, such as a plugin's, is shown as it is."""
     language, targets = words.language, dict(zip(command.codes, command.targets, strict=True))
     sides = (evidence.before, evidence.after, evidence.goal)
     is_robots = bool(named_by(command))

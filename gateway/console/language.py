@@ -63,7 +63,7 @@ class Language:
         return self.say("{items} and {count} more", items=text, count=more) if more > 0 else text
 
     def zone_name(self, zone: tzinfo) -> str:
-        """In English the zone's own name, which is English. One without a place, such as UTC, goes by its time."""
+        """A zone's name for the reader. In Chinese one without a place, such as UTC, goes by its time."""
         if self.code == "en":
             return str(zone)
         has_place = "/" in str(zone).removeprefix("Etc/")

@@ -59,7 +59,7 @@ class _Writer:
     language: Language
     names: Inventory | None
     base: str | None
-    """Of links."""
+    """The address that links begin with. None for a notice without links."""
     now: float
 
     def sections(self, notice: Notice) -> Iterator[_Section]:
@@ -90,7 +90,7 @@ class _Writer:
             yield f"• {rest} {self.base}{HOME}" if self.base else f"• {rest}"
 
     def _line(self, sentence: str, /, **values: object) -> str:
-        """All text but the gateway's own links passes through here."""
+        """A sentence, translated, with its values clipped and nothing that a chat would act on."""
         clipped = {name: _clipped(str(value)) for name, value in values.items()}
         return inert(self.language.say(sentence, **clipped))
 

@@ -48,7 +48,7 @@ class Session:
 
 
 class Sessions:
-    """Kept in memory: the database holds nothing that opens the console, and may be down."""
+    """The logins and unused tickets, in memory: the database holds nothing that opens the console, and may be down."""
 
     def __init__(self, tokens: TokenCache, clock: Clock) -> None:
         self._tokens = tokens

@@ -36,7 +36,7 @@ class Visit:
     session: Session | None
     form: MultiDict[str] = field(default_factory=MultiDict)
     ledger_failed: bool = False
-    """It failed during this visit, which the gateway may not have noticed yet."""
+    """The ledger failed during this visit, which the gateway may not have noticed yet."""
 
     @property
     def gateway(self) -> Gateway:
@@ -73,12 +73,12 @@ class Visit:
 
     @property
     def is_refresh(self) -> bool:
-        """The page's script asks, and no person."""
+        """Whether the page's script asks, and no person."""
         return self.request.method == "GET" and "X-Refresh" in self.request.headers
 
     @property
     def may_change(self) -> bool:
-        """False for an auditor, who is shown no button."""
+        """Whether it may act. An auditor may not, and is shown no button."""
         return self.session is not None and self.session.token.role.acts
 
     @property
@@ -109,7 +109,7 @@ class Visit:
         return [] if self.gateway.instance.is_standby else [*in_force.values()]
 
     async def entry(self) -> Entry:
-        """The one that the path names."""
+        """The entry that the path names."""
         return await self.gateway.commands.ledger.get(self.exchange.path_id)
 
     def is_vouched_for(self, expected: str, *, whole: bool = True) -> bool:
@@ -158,7 +158,7 @@ class Visit:
         return templates.get_template(template).render(values, say=self.language.say)
 
     def page(self, template: str, status: int = 200, /, **values: object) -> web.Response:
-        """Notices and a refused form are shown once, and a refresh or a HEAD does not use them up."""
+        """A whole page. Notices and a refused form are shown once, but not to a refresh or a HEAD."""
         session = self.session
         values |= {"notices": [], "draft": {}, "saved": None}
         if session and not self.is_refresh and self.request.method != "HEAD":
@@ -186,7 +186,7 @@ Handler = Callable[[Visit], Awaitable[web.StreamResponse]]
 
 
 def go_to(path: str | URL) -> web.Response:
-    """`path` is the gateway's own: `Console` puts a proxy's in front."""
+    """A redirect. `path` is the gateway's own: `Console` puts a proxy's in front."""
     return web.Response(status=303, headers={"Location": str(path)})
 
 

@@ -149,7 +149,7 @@ class Wording:
         return self.with_code(f"robot:{code}") if code else self.language.say("The whole site")
 
     def locked(self, lockouts: Iterable[Lockout]) -> str:
-        """What they cover, the whole site first. One whose robot is not sure holds that."""
+        """What these lockouts cover, the whole site first. One of an unverified robot covers the site."""
         robots = {lockout.robot if lockout.robot and lockout.is_listed else "" for lockout in lockouts}
         return self.language.listing(sorted(robots), name=self.robot)
 

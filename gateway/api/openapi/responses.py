@@ -39,7 +39,7 @@ def problem_responses(route: Route, schemas: Schemas) -> Json:
 
 
 def wrong_method_response(schemas: Schemas) -> Json:
-    """It belongs to no operation, since it answers the methods that have none."""
+    """The 405. It belongs to no operation, since it answers the methods that have none."""
     return {"METHOD_NOT_ALLOWED": _problem(405, ["METHOD_NOT_ALLOWED"], schemas)}
 
 

@@ -26,7 +26,7 @@ async def ask_stop(visit: Visit) -> web.Response:
 
 
 async def send_stop(visit: Visit) -> web.Response:
-    """It needs no ledger while the entry is in memory, since nothing may hold a stop back."""
+    """Send an entry's stop. Nothing may hold that back, so an entry in memory needs no ledger."""
     entry = visit.gateway.commands.ledger.state.get(visit.exchange.path_id)
     entry = entry or await visit.entry()
     if stop := stop_for(entry.command):

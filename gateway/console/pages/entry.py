@@ -40,7 +40,7 @@ async def show(visit: Visit) -> web.Response:
     latest = detail.reading.evidence if detail.reading else Evidence()
 
     def table(shown: Evidence | None) -> str | None:
-        """A batch's has a row for each of up to 10,000 codes."""
+        """Evidence as HTML. A batch's has a row for each of up to 10,000 codes."""
         rows = evidence.rows(shown, command, visit.words, units) if shown else []
         return visit.part("evidence.html", rows=rows) if rows else None
 
@@ -137,7 +137,7 @@ async def give_verdict(visit: Visit) -> web.Response:
 
 
 def verdict_in(visit: Visit, verdict: str) -> VerdictBody | None:
-    """None, with a notice, if the form is not valid. Its fields for a code show only beside `applied`."""
+    """The form's verdict, or None, with a notice, if it is not valid. A code counts only beside `applied`."""
     note = visit.form.get("note", "")
     code = visit.form.get("found") or visit.form.get("result")
     result = code if verdict == State.APPLIED else None

@@ -87,7 +87,7 @@ async def ask(visit: Visit) -> web.Response:
 
 
 async def place(visit: Visit) -> web.Response:
-    """A form that is sent twice places one lockout, by its key."""
+    """Place the form's lockout. A form that is sent twice places one, by its key."""
     language, form = visit.language, visit.form
     kind, _, code = form.get("for", "").partition(":")
     robot = None if kind == "site" else form.get("typed", "") if kind == "typed" else code
@@ -140,7 +140,7 @@ def _tell_placed(visit: Visit, detail: LockoutDetail) -> None:
 
 
 async def _in_force(visit: Visit) -> Lockout | None:
-    """The one that the path names. None, with a notice, if it is not in force."""
+    """The lockout that the path names. None, with a notice, if it is not in force."""
     named, language = tables.lockouts.c.id == visit.exchange.path_id, visit.language
     match await read_lockouts(visit.gateway.database, named):
         case [Lockout(released_at=float(at), released_by=by)]:

@@ -88,7 +88,7 @@ def _form(visit: Visit, status: int, then: str, refusal: str | None) -> web.Resp
 
 
 def _browser_secret(visit: Visit) -> str:
-    """Kept once it is made, or a second tab would void the first's form."""
+    """The secret in the browser's cookie, or a new one. It is kept, or a second tab would void the first's form."""
     kept = visit.request.cookies.get(CSRF_COOKIE, "")
     return kept if re.fullmatch("[0-9a-f]{64}", kept) else secrets.token_hex(32)
 

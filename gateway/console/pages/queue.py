@@ -49,7 +49,7 @@ async def show(visit: Visit) -> web.Response:
 
 
 async def look_at_all(visit: Visit) -> web.Response:
-    """Waits for the looks at the most urgent, so that the next page shows what they found.
+    """Look at every entry in doubt, and wait for the most urgent, so that the next page has their findings.
 
     The others take their turns in the background, which spares a platform that has only just come back.
     """

@@ -131,9 +131,8 @@ async def send(visit: Visit) -> web.Response:
     doubles = await _doubles(visit, entry)
     risks = {_UNREAD} if doubles is None else {run.code for run in doubles}
     if not risks <= set(visit.form.get("despite", "").split(",")):
-        if obstacle := await obstacle_to(
-            visit, await visit.entry()
-        ):  # The run may be a colleague's repeat's.
+        entry = await visit.entry()  # The new run may be that of a colleague's repeat.
+        if obstacle := await obstacle_to(visit, entry):
             return _refuse(visit, entry, obstacle)
         visit.tell("bad", language.say("Nothing was sent: it could double a patrol. Read the warning."))
         return go_to(f"{path_of(entry.id)}/repeat")

@@ -21,7 +21,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _PIECE = 256 * 1024
-_turns: WeakKeyDictionary[Gateway, asyncio.Lock] = WeakKeyDictionary()
+_locks: WeakKeyDictionary[Gateway, asyncio.Lock] = WeakKeyDictionary()
 """A gateway makes one report at a time, or each reload would take another share of its event loop."""
 
 
@@ -35,7 +35,7 @@ async def show(visit: Visit) -> web.StreamResponse:
     first, last = query.get("from", ""), query.get("to", "")
     if query.get("language") in TAGS:
         language = replace(language, code=query["language"])
-    async with _turns.setdefault(gateway, asyncio.Lock()):
+    async with _locks.setdefault(gateway, asyncio.Lock()):
         now = gateway.clock.now()
         try:
             period = Period.typed(first, last, language.zone, now)

@@ -137,9 +137,8 @@ async def read_account(database: Database, site: Site, period: Period, timing: T
         listed = select(entries).where(entries.c.id.in_(ids[first : first + periods.PAGE]))
         account.commands |= {entry.id: entry.command for entry in await read_entries(database, listed)}
     lasted = access.IN_FORCE | (lockouts.c.released_at >= period.since)
-    account.lockouts = (await access.read_lockouts(database, lockouts.c.placed_at < period.until, lasted))[
-        ::-1
-    ]
+    account.lockouts = await access.read_lockouts(database, lockouts.c.placed_at < period.until, lasted)
+    account.lockouts.reverse()
     account.advice = advise(account.times, timing, was_ever_late=await periods.has_late_effect(database))
     account.beginning = await periods.beginning(database)  # Last, since retention may be at work meanwhile.
     return account

@@ -84,7 +84,7 @@ async def make_report(
 
 
 def _render(values: dict[str, object]) -> bytes:
-    """Piece by piece, since joining or encoding a whole page would hold the interpreter's lock."""
+    """The page, made piece by piece: joining or encoding a whole page would hold the interpreter's lock."""
     page = bytearray()
     for piece in templates.get_template("report_page.html").generate(values):
         page += piece.encode(errors="replace")
