@@ -51,6 +51,7 @@ async def test_list_filters_and_prints_a_line_for_each_entry(site, ledger):
         (["--state", "Needs-Review", "--state", "moot"], [lost]),
         (["--key", "k", "--since", "2020-01-01"], [done]),
         (["--until", "2020-01-01 08:00"], []),
+        (["--until", "9999-12-31"], [lost, done]),
         (["--key", "k", "--since", "2020/1/1 8:00:00 AM", "--until", f"{today:%Y/%m/%d}"], [done]),
         (["--until", f"{today} 00:00"], []),
         (["--state", "UNKNOWN,Needs review", "--token", f'"{site.tokens["operator"]}"\r\n'], [lost]),

@@ -3,7 +3,7 @@
 import sys
 import uuid
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
@@ -54,6 +54,8 @@ def _until(typed: str | None) -> str | None:
 def _instant(typed: str, *, is_end: bool) -> str:
     try:
         moment = read_moment(typed)
+        if is_end and moment.day == date.max:  # It stands for "never", and has no next day.
+            return ""
         return (moment.end if is_end else moment.start).astimezone().isoformat()
     except (ValueError, OverflowError) as error:
         raise typer.BadParameter(f"{error} (such as 2026-03-02 or '2026-03-02 08:00')") from None
