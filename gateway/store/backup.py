@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import URL, MetaData, delete, insert, select
+from sqlalchemy import URL, MetaData, delete, insert, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from gateway.commands.ports import LedgerUnavailable
@@ -175,7 +175,9 @@ async def _mark_restored(draft: Database, replaced: Database | None) -> list[Tok
     if replaced:
         async with replaced.reading() as old:
             known = HighWater(None, *(await old.execute(select(meta.c.epoch, meta.c.last_cursor))).one())
-            current = [dict(row) for row in (await old.execute(select(tokens))).mappings()]
+            # It may be of another format, so only the columns that it shares with this one are taken.
+            rows = (await old.execute(text("SELECT * FROM tokens"))).mappings()
+            current = [{name: value for name, value in row.items() if name in tokens.c} for row in rows]
     async with draft.long_transaction() as connection:
         if current:
             revoked = {

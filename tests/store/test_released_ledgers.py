@@ -18,7 +18,7 @@ from gateway.store import backup
 from gateway.store.backup import restore
 from gateway.store.bindings import rebind
 from gateway.store.schema import migrate, revision, upgrade
-from gateway.store.tables import holds, metadata
+from gateway.store.tables import holds, metadata, tokens
 from gateway.store.tokens import digest_of
 from gateway.store.webhooks import read_webhooks
 from policies.custody import UNKNOWN_SITE
@@ -228,3 +228,13 @@ async def test_a_key_from_format_0001_replays_the_body_that_was_rewritten(
     again = await site.call(path, written, key="succeeded")
     assert (again.id, again.headers["Idempotent-Replayed"]) == (kept["id"], "true")
     assert site.sim.arrivals(path) == []
+
+
+async def test_a_ledger_of_format_0001_can_be_replaced_before_it_is_migrated(empty_database, tmp_path):
+    await in_format_0001(empty_database, tmp_path / "kept.db")
+    await backup.back_up(empty_database, file := tmp_path / "backup.db")
+    async with empty_database.transaction() as connection:
+        await connection.execute(text("UPDATE tokens SET revoked_at = 7"))
+    restored = await restore(empty_database, file)
+    assert (restored.forgotten, restored.unchecked) == (None, [])
+    assert None not in await column(empty_database, tokens.c.revoked_at)
