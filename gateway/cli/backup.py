@@ -9,8 +9,9 @@ import typer
 
 from gateway.cli.options import Config
 from gateway.settings_file import load_database_url
-from gateway.store import backup as backups
+from gateway.store.backup import back_up
 from gateway.store.database import Database
+from gateway.store.restore import restore as restore_ledger
 from policies.custody import UNKNOWN_SITE
 
 T = TypeVar("T")
@@ -21,7 +22,7 @@ def backup(
     config: Config = None,
 ) -> None:
     """Copy the ledger to a file. The gateway may be serving."""
-    binding = _unmigrated(config, backups.back_up, file)
+    binding = _unmigrated(config, back_up, file)
     typer.echo(f"Backed up to {file}.")
     if binding:
         typer.echo(f"It is the ledger of {binding}.")
@@ -31,7 +32,7 @@ def restore(
     file: Annotated[Path, typer.Argument(help="A file made by `backup`.")], config: Config = None
 ) -> None:
     """Replace the ledger with a backup. Stop every gateway that uses it first."""
-    restored = _unmigrated(config, backups.restore, file)
+    restored = _unmigrated(config, restore_ledger, file)
     typer.echo(f"Restored from {file}.")
     if restored.binding == UNKNOWN_SITE:
         typer.echo("The backup does not say whose it is. If it is this site's, run `station-gateway rebind`.")

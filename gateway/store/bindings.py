@@ -24,6 +24,11 @@ async def bindings_in(connection: AsyncConnection) -> list[Binding]:
     return [Binding(*row) for row in rows]
 
 
+async def current_binding(database: Database) -> Binding | None:
+    async with database.reading() as connection:
+        return next(reversed(await bindings_in(connection)), None)
+
+
 async def verify(database: Database, own: Binding) -> None:
     """Let the gateway use `database` if its ledger is this site's. One that is nobody's becomes so."""
     async with database.reading(any_site=True) as connection:

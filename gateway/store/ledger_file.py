@@ -6,13 +6,13 @@ SQLite would go on writing into a file that has lost its name, and all of it wou
 import os
 import sqlite3
 import time
-import uuid
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from gateway.commands.ports import LedgerUnavailable
 from gateway.store.files import sync_folder
+from gateway.store.sqlite_files import dated, is_damaged
 from policies.custody import HighWater, is_successor
 
 SUFFIXES = ("", "-wal", "-shm")
@@ -23,21 +23,6 @@ HIGH_WATER = """
 _DISPLACED = "the ledger's file was deleted or replaced, and is being put back"
 _OVERWRITTEN = "another program has written to the ledger's file, which is being checked"
 _DAMAGED = "the ledger's file was overwritten, and is damaged: stop the gateway and restore a backup"
-
-
-def dated(file: Path, label: str) -> Path:
-    """A new name beside `file`."""
-    return Path(f"{file}.{label}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:4]}")
-
-
-def is_damaged(file: Path) -> bool:
-    try:
-        with closing(sqlite3.connect(file)) as connection:
-            return bool(connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",))
-    except sqlite3.Error as error:
-        if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            return True
-        raise LedgerUnavailable(f"cannot read {file}: {error}") from None
 
 
 def size_of(file: Path) -> int:

@@ -1,9 +1,7 @@
 """Bringing a database to this release's schema."""
 
 import asyncio
-import sqlite3
 import time
-from contextlib import closing
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +14,7 @@ from sqlalchemy import Connection
 from gateway.commands.ports import LedgerUnavailable
 from gateway.store.database import PATIENCE, Database
 from gateway.store.locks import holding
+from gateway.store.sqlite_files import copy_sqlite
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -74,18 +73,3 @@ async def upgrade(database: Database, to: str = "head", migrations: Path = MIGRA
 
     async with database.long_transaction() as connection:
         await connection.run_sync(run)
-
-
-def copy_sqlite(source: Path, target: Path) -> None:
-    """A consistent copy, also of a ledger that is being written. It replaces `target` whole or not at all."""
-    try:
-        target.touch(0o600)
-        with (
-            closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=rw", uri=True)) as original,
-            closing(sqlite3.connect(target)) as copy,
-        ):
-            original.backup(copy)
-    except OSError as error:
-        raise LedgerUnavailable(f"cannot write {target}: {error.strerror}") from None
-    except sqlite3.Error as error:
-        raise LedgerUnavailable(f"cannot copy {source} to {target}: {error}") from None

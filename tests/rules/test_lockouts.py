@@ -4,8 +4,9 @@ import asyncio
 
 import pytest
 
-from gateway.store.backup import back_up, restore
+from gateway.store.backup import back_up
 from gateway.store.database import Database
+from gateway.store.restore import restore
 from tests.rules.support import (
     CANCEL_CHARGE,
     CHARGE,

@@ -7,9 +7,10 @@ import pytest
 
 from gateway.commands.ports import LedgerUnavailable
 from gateway.store import backup
-from gateway.store.backup import back_up, restore
+from gateway.store.backup import back_up
 from gateway.store.bindings import verify
 from gateway.store.database import Database
+from gateway.store.restore import restore
 from gateway.store.schema import migrate, revision
 from gateway.store.tables import entries, meta
 from gateway.store.tokens import create_token, read_tokens, revoke_tokens
@@ -265,7 +266,7 @@ async def test_a_restore_over_an_older_ledger_takes_nothing_back_and_warns(site,
     await revoke_tokens(database, "other")
     await site.stop()
     await back_up(database, file)
-    async with backup._opened(tmp_path / "older.db") as older:
+    async with backup.opened(tmp_path / "older.db") as older:
         assert "may lack some" in (await restore(older, file)).forgotten
         assert await column(older, entries.c.state) == ["applied"]
         assert [token.caller for token in (await read_tokens(older)).values() if token.revoked_at] == [
@@ -275,7 +276,7 @@ async def test_a_restore_over_an_older_ledger_takes_nothing_back_and_warns(site,
 
 async def test_a_restore_over_a_ledger_that_was_made_after_the_loss_warns(site, database, file, tmp_path):
     await back_up(database, file)
-    async with backup._opened(tmp_path / "new.db") as new:
+    async with backup.opened(tmp_path / "new.db") as new:
         await migrate(new)
         await verify(new, site.settings.binding)
         assert "may lack some" in (await restore(new, file)).forgotten

@@ -5,9 +5,10 @@ import asyncio
 import pytest
 
 from gateway.commands.ports import LedgerUnavailable
-from gateway.store.backup import back_up, restore
+from gateway.store.backup import back_up
 from gateway.store.bindings import rebind
 from gateway.store.database import Database
+from gateway.store.restore import restore
 from gateway.store.tables import bindings, entries
 from tests.processes import run_cli
 from tests.site import HALT, ISSUE, Site, eventually

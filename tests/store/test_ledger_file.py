@@ -173,11 +173,11 @@ async def test_an_older_copy_that_is_put_back_by_other_means_holds_commands(
     cursor = (await site.get("/v1/events")).json["nextCursor"]
     await site.stop()
     async with (
-        backup._opened(older) as copy,
+        backup.opened(older) as copy,
         copy.long_transaction() as source,
         database.long_transaction() as sink,
     ):
-        await backup._copy_rows(source, sink)
+        await backup.copy_rows(source, sink)
 
     site.tokens.clear()
     await site.restart()

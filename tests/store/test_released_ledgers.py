@@ -15,8 +15,8 @@ from standardwebhooks import Webhook
 
 from gateway.events.keys import Key
 from gateway.store import backup
-from gateway.store.backup import restore
 from gateway.store.bindings import rebind
+from gateway.store.restore import restore
 from gateway.store.schema import migrate, revision, upgrade
 from gateway.store.tables import holds, metadata, tokens
 from gateway.store.tokens import digest_of
@@ -133,11 +133,11 @@ async def in_format_0001(database, file):
     if not database.file:
         await upgrade(database, "0001")
         async with (
-            backup._opened(file) as kept,
+            backup.opened(file) as kept,
             kept.long_transaction() as source,
             database.long_transaction() as sink,
         ):
-            await backup._copy_rows(source, sink)
+            await backup.copy_rows(source, sink)
 
 
 async def test_the_migration_can_be_killed_at_each_step_and_run_again(empty_database, database_url, tmp_path):
@@ -146,7 +146,7 @@ async def test_the_migration_can_be_killed_at_each_step_and_run_again(empty_data
     command = [sys.executable, "-m", "tests.store.killed_migration", database_url, str(every)]
     done = await asyncio.to_thread(subprocess.run, command, cwd=ROOT, check=True, stdout=subprocess.PIPE)
     assert (int(done.stdout) - 1) * every >= 30
-    async with backup._opened(unpacked(LEDGERS / "0001.sqlite.gz", tmp_path / "unhurt.db")) as unhurt:
+    async with backup.opened(unpacked(LEDGERS / "0001.sqlite.gz", tmp_path / "unhurt.db")) as unhurt:
         await migrate(unhurt)
         assert await contents(empty_database) == await contents(unhurt)
 
