@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 from sqlalchemy import insert, select, text
 
@@ -23,6 +24,9 @@ from gateway.store.tables import entries, meta, tokens
 from gateway.store.tokens import Token, read_tokens
 from policies.custody import UNKNOWN_SITE, Binding, HighWater, continues, share_a_site
 from policies.entry import GATEWAY
+
+_Replaced = Literal["sound", "damaged"] | None
+"""What a restore found in the ledger's place. None for an empty database."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +52,7 @@ async def restore(database: Database, backup: Path) -> Restored:
             async with opened(file) as draft:
                 await _read_backup(backup, file, draft)
                 replaced = await _keep(database, kept)
-                forgotten = (
-                    await _carry_over(kept, file, draft) if replaced else "there was no ledger to replace"
-                )
+                forgotten = await _carry_over(replaced, kept, file, draft)
                 binding = await current_binding(draft)
                 unchecked = await _mark_restored(draft, database if await revision(database) else None)
                 if database.file:
@@ -71,17 +73,18 @@ async def _read_backup(backup: Path, file: Path, draft: Database) -> None:
     await upgrade(draft)
 
 
-async def _keep(database: Database, kept: Path) -> bool:
-    """False where there is nothing to keep. A damaged file is moved away, which leaves an empty database."""
+async def _keep(database: Database, kept: Path) -> _Replaced:
+    """Put the ledger aside as `kept`. A damaged file is moved away, which leaves an empty database."""
     if database.file and is_damaged(database.file):
         _move_away(database.file, kept)
-    elif await revision(database) is None:
-        return False
-    elif database.file:  # Whatever its schema, so that a restore can undo an upgrade.
+        return "damaged"
+    if await revision(database) is None:
+        return None
+    if database.file:  # Whatever its schema, so that a restore can undo an upgrade.
         await asyncio.to_thread(copy_sqlite, database.file, kept)
     else:
         await back_up(database, kept)
-    return True
+    return "sound"
 
 
 def _move_away(file: Path, kept: Path) -> None:
@@ -91,21 +94,23 @@ def _move_away(file: Path, kept: Path) -> None:
     file.touch(0o600)
 
 
-async def _carry_over(kept: Path, file: Path, draft: Database) -> str | None:
+async def _carry_over(replaced: _Replaced, kept: Path, file: Path, draft: Database) -> str | None:
     """Add what the replaced ledger knows of commands. Returns why that may not be all of them."""
+    if replaced is None:
+        return "there was no ledger to replace"
     try:
-        if await asyncio.to_thread(is_damaged, kept):
+        if replaced == "damaged":
             raise LedgerUnavailable("the ledger that it replaced is damaged")
         await asyncio.to_thread(copy_sqlite, kept, newer_file := file.with_name("newer.db"))
         async with opened(newer_file) as newer:
             await known_revision(newer)
             await upgrade(newer)
             async with newer.reading() as theirs, draft.reading() as own:
-                replaced, backup = await high_water_in(theirs), await high_water_in(own)
+                reached, backup = await high_water_in(theirs), await high_water_in(own)
                 sites = await bindings_in(own), await bindings_in(theirs)
                 is_held = await theirs.scalar(select(meta.c.restored_at)) is not None
                 is_used = bool(sites[1] or await theirs.scalar(select(entries.c.id).limit(1)))
-        if is_used and not share_a_site(*sites, is_same_ledger=replaced.born_at == backup.born_at):
+        if is_used and not share_a_site(*sites, is_same_ledger=reached.born_at == backup.born_at):
             if not sites[0]:
                 async with draft.transaction() as connection:
                     await add_binding(connection, 1, UNKNOWN_SITE, GATEWAY)
@@ -119,7 +124,7 @@ async def _carry_over(kept: Path, file: Path, draft: Database) -> str | None:
     await asyncio.to_thread(carry_over, newer_file, file)
     return (
         None
-        if continues(replaced, backup, is_held=is_held)
+        if continues(reached, backup, is_held=is_held)
         else "the ledger that it replaced may lack some too"
     )
 

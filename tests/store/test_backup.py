@@ -4,22 +4,24 @@ import time
 from contextlib import closing
 
 import pytest
+from sqlalchemy import bindparam, delete, insert
 
-from gateway.commands.ports import LedgerUnavailable
+from gateway.commands.ports import LedgerUnavailable, Note
 from gateway.store import backup
 from gateway.store.backup import back_up
 from gateway.store.bindings import verify
 from gateway.store.database import Database
+from gateway.store.entry_rows import rows_of
 from gateway.store.restore import restore
 from gateway.store.schema import migrate, revision
-from gateway.store.tables import entries, meta
+from gateway.store.tables import entries, meta, requests, robots
 from gateway.store.tokens import create_token, read_tokens, revoke_tokens
 from policies.rights import Role
 from tests.databases import fresh_database, sqlite_only
 from tests.rules.support import CANCEL_CHARGE, CHARGE
 from tests.rules.test_lockouts import in_force, lock, release
 from tests.site import FORWARD, HALT, ISSUE, eventually
-from tests.store.rows import column, contents
+from tests.store.rows import column, contents, entry, opening
 from tests.store.test_schema import next_release
 
 SOUTH = ("issue", {"taskCode": "TM-002"})
@@ -103,6 +105,24 @@ async def test_what_the_replaced_ledger_knew_still_prevents_a_repeat(site, datab
     assert (await site.call(*CHARGE, key="unseen", headers=age)).code == "SUPERSEDED"
     assert (await site.call(*SOUTH_STEP, key="next")).code == "BLOCKED"
     assert (len(site.sim.arrivals("issue")), len(site.sim.arrivals("chargeCtrl"))) == sent
+
+
+async def test_what_an_entry_gained_or_lost_without_a_step_is_carried_over(database, writer, file):
+    same, noted, asked, lost = kept = [entry(ISSUE, key=key, state="succeeded") for key in "abcd"]
+    await writer.write(opening(*kept))
+    await back_up(database, file)
+    await writer.write(
+        [
+            *rows_of(Note(noted.id, "answered", not noted.answered)),
+            (insert(requests), {"entry_id": asked.id, "request_id": "later"}),
+            (delete(robots).where(robots.c.entry_id == bindparam("lost")), {"lost": lost.id}),
+        ]
+    )
+    before = await contents(database)
+    await restore(database, file)
+    after = await contents(database)
+    assert {name for name in before if before[name] != after[name]} == {"meta", "events"}
+    assert await column(database, robots.c.entry_id) == [same.id, noted.id, asked.id]
 
 
 @sqlite_only
