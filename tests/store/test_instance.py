@@ -1,3 +1,7 @@
+import errno
+import fcntl
+import os
+
 import pytest
 from sqlalchemy import make_url, update
 
@@ -6,7 +10,7 @@ from gateway.store.database import Database
 from gateway.store.locks import holding, lock_for
 from gateway.store.schema import revision
 from gateway.store.tables import meta
-from tests.databases import postgres_only
+from tests.databases import postgres_only, sqlite_only
 from tests.site import HALT, ISSUE, eventually
 
 
@@ -93,3 +97,19 @@ async def test_a_database_that_refuses_us_is_named_by_its_cause(database_url, ch
 @pytest.mark.parametrize("path", ["/v1/ledger/%00", "/v1/ledger?caller=a%00b", "/v1/webhooks/%00"])
 async def test_text_that_postgresql_cannot_hold_is_the_callers_fault(site, path):
     assert (await site.get(path)).status in (400, 404)
+
+
+@sqlite_only
+async def test_a_disk_that_has_no_locks_costs_no_open_file(database, monkeypatch):
+    """The instance tries four times a second, and stops need the files."""
+    opened = []
+
+    def refuse(descriptor, _):
+        opened.append(descriptor)
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    with pytest.raises(LedgerUnavailable):
+        await lock_for(database).acquire()
+    with pytest.raises(OSError, match="Bad file descriptor"):
+        os.fstat(*opened)
