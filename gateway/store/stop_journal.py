@@ -10,7 +10,7 @@ import structlog
 
 from gateway.commands.ports import UnrecordedStop
 from gateway.store.entry_rows import entry_of, row_of_entry
-from gateway.store.files import sync_folder
+from gateway.store.files import replace_file, sync_folder
 from policies.delivery import Delivery
 from policies.tries import Identity, Try
 
@@ -52,9 +52,8 @@ class FileJournal:
         """What is not on the disk yet, or cannot be: it may be as full as the ledger's."""
 
     async def keep(self, stop: UnrecordedStop) -> None:
-        self._unwritten[name := _names(stop.entry.id)[stop.delivery is not None]] = decoded(
-            text := encoded(stop)
-        )
+        name, text = _names(stop.entry.id)[stop.delivery is not None], encoded(stop)
+        self._unwritten[name] = decoded(text)
         try:
             await asyncio.to_thread(self._write, name, text)
         except OSError as error:
@@ -63,15 +62,8 @@ class FileJournal:
             self._unwritten.pop(name, None)
 
     def _write(self, name: str, text: str) -> None:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = self._folder / f"{name}.draft"
-        with draft.open("w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.rename(self._folder / name)
-        sync_folder(self._folder)
-        sync_folder(self._folder.parent)
+        replace_file(self._folder / name, text.encode())
+        sync_folder(self._folder.parent)  # The folder may be new.
 
     def read(self) -> list[UnrecordedStop]:
         try:  # Most sites never have the folder, and an error would cost more than asking.
@@ -97,9 +89,8 @@ class FileJournal:
     async def drop(self, entry_id: str) -> None:
         for name in _names(entry_id):
             self._unwritten.pop(name, None)
-            for file in (name, f"{name}.draft"):
-                with contextlib.suppress(OSError):
-                    (self._folder / file).unlink()
+            with contextlib.suppress(OSError):
+                (self._folder / name).unlink()
 
     async def next_poll(self) -> None:
         await asyncio.sleep(_POLL)

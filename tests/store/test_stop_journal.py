@@ -82,7 +82,7 @@ async def test_foreign_files_and_drafts_are_left_alone(folder):
     journal, kept = FileJournal(folder), stop()
     await journal.keep(kept)
     (folder / "folder.json").mkdir()
-    for name in ("notes.txt", "notes.json", f"{'0' * 20}.1.json.draft"):
+    for name in ("notes.txt", "notes.json", f".{'0' * 20}.1.json.k2x8w1ab"):
         (folder / name).write_text("{")
     assert journal.read() == [kept]
     await journal.drop(kept.entry.id)
