@@ -9,6 +9,7 @@ from sqlalchemy import Table
 
 from gateway.store import tables
 from gateway.store.spent_keys import digest_of
+from policies.states import TOOK_EFFECT
 
 _ENTRIES = (
     tables.entries,
@@ -23,6 +24,7 @@ _BESIDES = (
     *(tables.spent_keys, tables.posted_stops, tables.posted_tries, tables.clock_readings),
     *(tables.lockouts, tables.drives),
 )
+_TOOK_EFFECT = ", ".join(f"'{state}'" for state in sorted(TOOK_EFFECT))
 _LOCKOUT = ", ".join(tables.lockouts.columns.keys())
 
 
@@ -75,7 +77,7 @@ def _make_room(connection: sqlite3.Connection) -> None:
     # Retention has removed these since. They would come back as they were, and be sent again.
     connection.execute(
         f"DELETE FROM main.entries WHERE id NOT IN {theirs} AND key IS NOT NULL"
-        " AND state NOT IN ('succeeded', 'applied') AND digest_of(caller, key) IN newer.spent_keys"
+        f" AND state NOT IN ({_TOOK_EFFECT}) AND digest_of(caller, key) IN newer.spent_keys"
     )
     connection.execute("DELETE FROM main.bindings WHERE EXISTS (SELECT 1 FROM newer.bindings)")
 

@@ -11,9 +11,9 @@ from gateway.store.search import Filter, matches, walks
 from gateway.store.tables import UNKNOWN_ROBOT, entries, robots, steps, waiters
 from gateway.store.writer import Writer
 from gateway.tasks import done_within
-from policies.actions import ACTIONS
 from policies.delivery import usual_opening
 from policies.entry import Entry
+from policies.robots import named_by
 from policies.views import EntryDetail, Step, Waiter, moment
 
 _NOTE_REQUEST = text(
@@ -84,8 +84,7 @@ class Entries:
             history.insert(
                 0, Step.model_validate(asdict(usual_opening(entry.caller)) | {"at": moment(entry.created_at)})
             )
-        if ACTIONS[entry.command.action].target == "robot":
-            codes = [*entry.command.codes]
+        codes = [*(named_by(entry.command) or codes)]
         waiting = await self.waiting([entry.id])
         return EntryDetail.of(entry, history=history, waiting=waiting.get(entry.id, []), robots=codes)
 

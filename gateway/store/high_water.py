@@ -15,6 +15,7 @@ from gateway.store.files import replace_file
 from gateway.store.ledger_file import HIGH_WATER, note_if_overwritten, size_of
 from gateway.store.tables import events, meta
 from policies.custody import HighWater, has_gone_back
+from policies.events import StatusChange
 
 log = structlog.get_logger()
 
@@ -30,7 +31,7 @@ async def announce(connection: AsyncConnection, detail: str) -> None:
     cursor = await connection.scalar(
         update(meta).values(last_cursor=meta.c.last_cursor + 1).returning(meta.c.last_cursor)
     )
-    data = orjson.dumps({"component": "ledger", "status": "disconnected", "detail": detail}).decode()
+    data = StatusChange(component="ledger", status="disconnected", detail=detail).model_dump_json()
     event = {"id": f"evt_{uuid.uuid4().hex}", "type": "status.changed", "data": data}
     await connection.execute(insert(events).values(cursor=cursor, at=time.time(), **event))
 
