@@ -38,12 +38,10 @@ from policies.states import State
 metadata = SQLModel.metadata
 
 _MASKED = {"reply": MaskedJson, "baseline": MaskedJson, "result": MaskedText}
-_EXCEPTIONAL = "state <> 'succeeded'"
 _BY_KEY_ALONE = {"sqlite_with_rowid": False}
 """SQLite then stores a row in its primary key's index, and not a second time beside it."""
 UNKNOWN_ROBOT = ""
 """Stands in `robots` until the platform has been asked which robots an entry is for."""
-_ALERTED = text("alert IS NOT NULL")
 HAS_WORK_LEFT = "(over_at IS NULL OR stop_due IS NOT NULL OR watch_until IS NOT NULL OR suspends_clearing)"
 """`Entry.is_live`, but for the state. SQLite uses a partial index only for the very same words."""
 ENTRY_COLUMNS = {
@@ -73,9 +71,8 @@ def _entry_id(*, primary_key: bool = True) -> Any:
     return Field(sa_column=SqlColumn(Id, target, primary_key=primary_key, nullable=False))
 
 
-def _where_set(name: str, *columns: str, unique: bool = False) -> Index:
-    given = text(f"{columns[0]} IS NOT NULL")
-    return Index(name, *columns, unique=unique, sqlite_where=given, postgresql_where=given)
+def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
 
 
 class MetaRow(SQLModel, table=True):
@@ -155,23 +152,13 @@ entries = Table(
     *(SqlColumn(name, String, nullable=False, server_default="") for name in ("action", "scopes")),
     SqlColumn("rewritten", Boolean, nullable=False, server_default=false()),
     SqlColumn("claim", String),  # What it made. The unique index gives a code to one entry.
-    _where_set("entries_by_key", "key", "caller"),
-    _where_set("entries_by_drive", "drive", "id"),
-    _where_set("entries_by_claim", "claim", unique=True),
-    Index(
-        "entries_undriven", "id", sqlite_where=text("drive IS NULL"), postgresql_where=text("drive IS NULL")
-    ),
-    Index(
-        "entries_with_work_left", "id", sqlite_where=text(HAS_WORK_LEFT), postgresql_where=text(HAS_WORK_LEFT)
-    ),
+    _partial("entries_by_key", "key", "caller", where="key IS NOT NULL"),
+    _partial("entries_by_drive", "drive", "id", where="drive IS NOT NULL"),
+    _partial("entries_by_claim", "claim", where="claim IS NOT NULL", unique=True),
+    _partial("entries_undriven", "id", where="drive IS NULL"),
+    _partial("entries_with_work_left", "id", where=HAS_WORK_LEFT),
+    _partial("entries_by_state", "state", "id", where="state <> 'succeeded'"),
     Index("entries_by_request_id", "request_id"),
-    Index(
-        "entries_by_state",
-        "state",
-        "id",
-        sqlite_where=text(_EXCEPTIONAL),
-        postgresql_where=text(_EXCEPTIONAL),
-    ),
     Index("entries_by_operation", "operation", "id"),
     Index("entries_by_caller", "caller", "id"),
     Index("entries_by_changed_at", "changed_at"),
@@ -183,7 +170,7 @@ class StepRow(SQLModel, table=True):
 
     __tablename__ = "steps"
     __table_args__ = (
-        Index("steps_with_alert", "at", sqlite_where=_ALERTED, postgresql_where=_ALERTED),
+        _partial("steps_with_alert", "at", where="alert IS NOT NULL"),
         _BY_KEY_ALONE,
     )
 

@@ -7,7 +7,7 @@ import time
 from gateway.commands.ports import LedgerUnavailable
 from gateway.store.database import Database
 from gateway.store.token_copy import TokenCopy
-from gateway.store.tokens import Token, digest_of, read_tokens
+from gateway.store.tokens import PREFIX, Token, digest_of, read_tokens
 from gateway.tasks import done_within
 
 _REFRESH = 1.0
@@ -43,10 +43,8 @@ class TokenCache:
 
     def use(self, token: Token | None) -> Token | None:
         """The same for a token that is being used, which is noted."""
-        token, now = token and self._by_id.get(token.id), time.time()
-        if token is None or not token.is_valid(now):
-            return None
-        self.used_at[token.id] = now
+        if token := token and self.by_id(token.id):
+            self.used_at[token.id] = time.time()
         return token
 
     def expired_at(self, secret: str) -> float | None:
@@ -57,7 +55,7 @@ class TokenCache:
     async def find(self, secret: str) -> Token | None:
         """A token made a moment ago works at once; a revoked one stops within a second or so."""
         digest = digest_of(secret)
-        if digest not in self._by_digest and secret.startswith("sgw_"):
+        if digest not in self._by_digest and secret.startswith(PREFIX):
             self._wanted.set()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._next_refresh.wait(), _WAIT_FOR_NEW)

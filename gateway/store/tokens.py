@@ -13,6 +13,7 @@ from gateway.store.tables import tokens
 from policies.expiry import has_expired
 from policies.rights import Limits, Role
 
+PREFIX = "sgw_"
 _UNLIMITED = Limits()
 
 
@@ -50,7 +51,7 @@ async def create_token(
     expires_at: float | None = None,
 ) -> str:
     token_id = secrets.token_hex(4)
-    secret = f"sgw_{token_id}_{secrets.token_hex(32)}"
+    secret = f"{PREFIX}{token_id}_{secrets.token_hex(32)}"
     row = {"id": token_id, "digest": digest_of(secret), "caller": caller, "role": role.value}
     limited = {"limits": orjson.dumps(limits).decode(), "expires_at": expires_at}
     async with database.transaction(any_site=True) as connection:
