@@ -37,10 +37,6 @@ def load_settings(path: Path | None, environ: Mapping[str, str] = os.environ) ->
     return _validate(Settings, *_gather(path, environ), path)
 
 
-def load_database_url(path: Path | None, environ: Mapping[str, str] = os.environ) -> str:
-    return load_ledger_settings(path, environ).database
-
-
 def load_ledger_settings(path: Path | None, environ: Mapping[str, str] = os.environ) -> LedgerSettings:
     """The ledger's settings alone, so that tokens and backups need no platform credentials."""
     values, variables = _gather(path, environ)

@@ -8,7 +8,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from gateway.cli.options import Config
-from gateway.settings_file import load_database_url
+from gateway.settings_file import load_ledger_settings
 from gateway.store.backup import back_up
 from gateway.store.database import Database
 from gateway.store.restore import restore as restore_ledger
@@ -58,7 +58,7 @@ def _unmigrated(config: Path | None, work: Callable[[Database, Path], Awaitable[
     path = file.expanduser()
 
     async def run() -> T:
-        database = Database(load_database_url(config))
+        database = Database(load_ledger_settings(config).database)
         try:
             return await work(database, path)
         finally:

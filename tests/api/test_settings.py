@@ -8,7 +8,7 @@ from operator import attrgetter
 import pytest
 
 from gateway.client.wire import Wire
-from gateway.settings_file import BadSettings, load_database_url, load_settings
+from gateway.settings_file import BadSettings, load_ledger_settings, load_settings
 from policies.timing import Timing
 from tests.processes import CLI
 
@@ -152,13 +152,13 @@ def test_files_are_found_beside_the_settings(load, tmp_path):
 
 def test_the_ledger_alone_needs_no_platform():
     url = "postgresql://gateway@127.0.0.1/ledger"
-    assert load_database_url(None, {f"{ENV}DATABASE": url}) == url
+    assert load_ledger_settings(None, {f"{ENV}DATABASE": url}).database == url
 
 
 def test_a_misplaced_database_is_not_taken_for_the_default_ledger(tmp_path):
     (tmp_path / "gateway.toml").write_text(PLATFORM + 'database = "sqlite:///other.db"')
     with pytest.raises(BadSettings, match="database belongs above the first"):
-        load_database_url(tmp_path / "gateway.toml", {})
+        load_ledger_settings(tmp_path / "gateway.toml", {})
 
 
 BAD_FILES = [
