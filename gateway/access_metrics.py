@@ -3,7 +3,6 @@
 from typing import get_args
 
 import structlog
-from prometheus_client import Histogram
 
 from gateway.clock import Clock
 from gateway.commands.ports import LockoutStep
@@ -28,11 +27,10 @@ class AccessMetrics:
         for ending in get_args(Ending):
             self._endings.labels(ending)
         self._steps = metrics.counter("drive_steps", "Drives' steps, by their first outcome", "outcome")
-        self._delay = Histogram(
-            "station_gateway_drive_step_delay_seconds",
+        self._delay = metrics.histogram(
+            "drive_step_delay_seconds",
             "From a step's arrival until it leaves for the platform",
             buckets=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1),
-            registry=metrics.registry,
         )
         commands.lockouts.listeners.append(self._note_lockout)
         commands.drives.listeners.append(self._note_drive)

@@ -24,8 +24,17 @@ class LedgerMetrics:
         self._ledger = ledger
         self._entries = entries
         self._database = database
-        self._metrics = metrics
         self._clock = clock
+        self._outcomes = metrics.counter("outcomes", "Ledger entries entering a state", "operation", "state")
+        self._alerts = metrics.counter("alerts", "Ledger alerts raised", "alert")
+        for alert in Alert:
+            self._alerts.labels(alert)  # From zero, or Prometheus would see no increase at the first.
+        self._time_to_verdict = metrics.histogram(
+            "time_to_verdict_seconds",
+            "From a command being recorded to its doubt being settled",
+            "by",
+            buckets=(0.1, 0.5, 2, 10, 30, 60, 300, 900, 3600, 21600),
+        )
         self._unresolved = metrics.gauge("unresolved", "Entries whose result is not known", "state")
         self._oldest = metrics.gauge("oldest_unresolved_seconds", "The age of the oldest of them")
         self._blocked = metrics.gauge("blocked_callers", "Callers that one of them has lately kept waiting")
@@ -34,16 +43,14 @@ class LedgerMetrics:
 
     def _count(self, old: Entry | None, new: Entry, change: Change) -> None:
         if change.alert:
-            self._metrics.alerts.labels(change.alert).inc()
+            self._alerts.labels(change.alert).inc()
             log.warning("ledger alert", alert=change.alert, ledgerId=new.id, requestId=new.request_id)
         before = old.state if old else State.SENDING
         if new.state is before:
             return
-        self._metrics.outcomes.labels(new.command.operation, new.state).inc()
+        self._outcomes.labels(new.command.operation, new.state).inc()
         if before in IN_DOUBT and new.state not in IN_DOUBT:
-            self._metrics.time_to_verdict.labels(change.by.partition(":")[0]).observe(
-                new.changed_at - new.created_at
-            )
+            self._time_to_verdict.labels(change.by.partition(":")[0]).observe(new.changed_at - new.created_at)
         if before is not State.SENDING or new.state in IN_DOUBT:
             log.info(
                 "entry changed", ledgerId=new.id, requestId=new.request_id, state=new.state, by=change.by

@@ -1,7 +1,7 @@
 """Spans and metrics. Neither carries a body, a header's value or an exception's text."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
@@ -14,8 +14,6 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-
-from policies.entry import Alert
 
 _W3C = TraceContextTextMapPropagator()
 _OTLP = {"otlp", "otlp_proto_http"}
@@ -113,18 +111,7 @@ class Metrics:
         self.forbidden = self.counter("forbidden", "Calls refused for a role or a limit", "operation")
         self.attempts = self.counter("attempts", "Attempts on the platform", "operation", "result")
         self.reads_saved = self.counter("reads_saved", "Queries that needed no read of their own", "by")
-        self.outcomes = self.counter("outcomes", "Ledger entries entering a state", "operation", "state")
-        self.alerts = self.counter("alerts", "Ledger alerts raised", "alert")
-        for alert in Alert:
-            self.alerts.labels(alert)  # From zero, or Prometheus would see no increase at the first.
         self.reload_failed = self.gauge("reload_failed", "1 while the last reload was refused")
-        self.time_to_verdict = Histogram(
-            "station_gateway_time_to_verdict_seconds",
-            "From a command being recorded to its doubt being settled",
-            ["by"],
-            buckets=(0.1, 0.5, 2, 10, 30, 60, 300, 900, 3600, 21600),
-            registry=self.registry,
-        )
 
     def counter(self, name: str, meaning: str, *labels: str) -> Counter:
         counter = Counter(f"station_gateway_{name}", meaning, labels, registry=self.registry)
@@ -134,3 +121,6 @@ class Metrics:
 
     def gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
         return Gauge(f"station_gateway_{name}", meaning, labels, registry=self.registry)
+
+    def histogram(self, name: str, meaning: str, *labels: str, buckets: Sequence[float]) -> Histogram:
+        return Histogram(f"station_gateway_{name}", meaning, labels, buckets=buckets, registry=self.registry)
