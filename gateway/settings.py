@@ -135,7 +135,7 @@ class CameraSettings(BaseModel):
         return str(url.with_path("/onvif/device_service") if url.path == "/" else url)
 
 
-class Limits(Section):
+class LimitSettings(Section):
     rate: Rate = Field(1000, ge=0, description="Requests a second for one caller; 0 is no limit")
     query_connections: Count = Field(128, gt=0, description="Connections to the platform for queries")
     download_connections: Count = Field(16, gt=0, description="The same for downloads")
@@ -326,7 +326,7 @@ class Settings(LedgerSettings):
     commands: Timing = Timing()
     confirm: ConfirmSettings = ConfirmSettings()
     cameras: dict[str, CameraSettings] = Field(default_factory=dict)
-    limits: Limits = Limits()
+    limits: LimitSettings = LimitSettings()
     retention: RetentionSettings = RetentionSettings()
     rocketmq: RocketMQSettings | None = None
     events: EventSettings = EventSettings()

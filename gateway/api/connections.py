@@ -16,7 +16,7 @@ from aiohttp.http_exceptions import HttpProcessingError
 
 from gateway.api.answers import unparsed_answer
 from gateway.api.inputs import MAX_BODY
-from gateway.settings import Limits
+from gateway.settings import LimitSettings
 from gateway.telemetry import Metrics
 from policies.catalogue import OPERATIONS, Kind
 
@@ -178,7 +178,7 @@ class Connection(web.RequestHandler):
 
 
 class Connections:
-    def __init__(self, most: int, limits: Limits, metrics: Metrics) -> None:
+    def __init__(self, most: int, limits: LimitSettings, metrics: Metrics) -> None:
         self.set_limits(most, limits)
         self._open: set[Connection] = set()
         self._heavy: dict[Connection, int] = {}
@@ -192,7 +192,7 @@ class Connections:
         )
         metrics.gauge("connections", "Callers' open connections").set_function(lambda: len(self._open))
 
-    def set_limits(self, most: int, limits: Limits) -> None:
+    def set_limits(self, most: int, limits: LimitSettings) -> None:
         self._most = most
         self.limits = limits
 

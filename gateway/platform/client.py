@@ -35,7 +35,7 @@ from gateway.platform.errors import (
 from gateway.platform.retries import with_retries
 from gateway.platform.signing import request_body
 from gateway.platform.worker import QUICK, Worker
-from gateway.settings import Limits, PlatformSettings
+from gateway.settings import LimitSettings, PlatformSettings
 from gateway.telemetry import Metrics, Tracing
 from policies.catalogue import OPERATIONS, Kind
 from policies.classification import Fields
@@ -63,7 +63,7 @@ class _Answer(NamedTuple):
     stamps: tuple[str, ...]
 
 
-def _own_connections(limits: Limits) -> int:
+def _own_connections(limits: LimitSettings) -> int:
     return limits.command_connections + limits.confirmation_reads
 
 
@@ -71,7 +71,12 @@ class Platform:
     """The platform's HTTP client. It raises `PlatformError`, and never an error of aiohttp's."""
 
     def __init__(
-        self, settings: PlatformSettings, limits: Limits, clock: Clock, tracing: Tracing, metrics: Metrics
+        self,
+        settings: PlatformSettings,
+        limits: LimitSettings,
+        clock: Clock,
+        tracing: Tracing,
+        metrics: Metrics,
     ) -> None:
         self._settings = settings
         self._max_reply = limits.reply_bytes
@@ -103,7 +108,7 @@ class Platform:
         """Hears of every command and stop twice: as it is sent, and as its attempt ends, however that is."""
         self.on_reconfigured: Callable[[], None] = lambda: None
 
-    def reconfigure(self, settings: PlatformSettings, limits: Limits, trust: Trust) -> None:
+    def reconfigure(self, settings: PlatformSettings, limits: LimitSettings, trust: Trust) -> None:
         """Use another credential, CA and limits, at the same address. Attempts under way keep their credential."""
         self._mask.add(settings)
         self._settings, self._max_reply = settings, limits.reply_bytes

@@ -21,7 +21,7 @@ from gateway.platform.client import Platform
 from gateway.platform.errors import PlatformError
 from gateway.platform.sharing import SharedReads
 from gateway.platform.worker import QUICK
-from gateway.settings import Limits
+from gateway.settings import LimitSettings
 from policies.catalogue import OPERATIONS, Kind
 from policies.classification import Fields
 from policies.envelopes import code_of, said
@@ -43,7 +43,7 @@ class Reads:
     Each lane shares by itself, so that none waits in a slower one's queue. No earlier answer is ever used.
     """
 
-    def __init__(self, platform: Platform, limits: Limits) -> None:
+    def __init__(self, platform: Platform, limits: LimitSettings) -> None:
         self._platform = platform
         self.set_limits(limits)
         self._next_at = 0.0
@@ -55,7 +55,7 @@ class Reads:
             Lane.BACKGROUND: SharedReads(_LONGEST_HOLD, saved, self._background_turn),
         }
 
-    def set_limits(self, limits: Limits) -> None:
+    def set_limits(self, limits: LimitSettings) -> None:
         """Reads that are under way or waiting end under the limits that they met."""
         self._all = asyncio.Semaphore(limits.confirmation_reads)
         self._background = asyncio.Semaphore(limits.confirmation_reads // 2)

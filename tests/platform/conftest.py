@@ -2,7 +2,7 @@ import pytest
 
 from gateway.clock import Clock
 from gateway.platform.client import Platform
-from gateway.settings import Limits, PlatformSettings
+from gateway.settings import LimitSettings, PlatformSettings
 from gateway.telemetry import Metrics, Tracing
 from tests.platform.script import Script
 
@@ -19,6 +19,6 @@ def script():
 @pytest.fixture
 async def platform(script):
     settings = PlatformSettings(url=URL, app_key="the-app-key", secret_key="the-secret-key")
-    platform = Platform(settings, Limits(), Clock(), Tracing(), Metrics())
+    platform = Platform(settings, LimitSettings(), Clock(), Tracing(), Metrics())
     yield platform
     await platform.close()

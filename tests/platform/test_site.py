@@ -11,7 +11,7 @@ from gateway.commands.ports import Lane
 from gateway.platform.camera_secrets import without_camera_secrets
 from gateway.platform.cameras import Cameras
 from gateway.platform.site import PlatformSite, Reads
-from gateway.settings import Limits
+from gateway.settings import LimitSettings
 from policies.records import StateItem
 
 HARMLESS = [
@@ -39,7 +39,7 @@ SECRET = [
 
 @pytest.fixture
 async def platform_site(platform):
-    reads = Reads(platform, Limits(confirmation_reads=2))
+    reads = Reads(platform, LimitSettings(confirmation_reads=2))
     yield PlatformSite(reads, Cameras({}), Lane.BACKGROUND, ConfirmSettings())
     await reads.close()
 

@@ -11,7 +11,7 @@ import pytest
 from gateway.clock import Clock
 from gateway.platform.client import Platform
 from gateway.platform.errors import ConnectionLost, Unreadable
-from gateway.settings import Limits, PlatformSettings
+from gateway.settings import LimitSettings, PlatformSettings
 from gateway.telemetry import Metrics, Tracing
 from policies.command import Command
 from tests.platform.wire import answering, http, raw_server, reset
@@ -27,7 +27,7 @@ FILE_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/octet-stream\r\n\r\n"
 async def client_of(server):
     async with server as url:
         settings = PlatformSettings(url=url, access_token=TOKEN)
-        platform = Platform(settings, Limits(), Clock(), Tracing(), Metrics())
+        platform = Platform(settings, LimitSettings(), Clock(), Tracing(), Metrics())
         try:
             yield platform
         finally:
