@@ -187,9 +187,7 @@ class TlsSettings(Section):
 
 class RocketMQSettings(Section):
     name_server: str = Field(min_length=1, description="`host:port`, with `;` between several")
-    group: str = Field(
-        pattern=r"^[%|A-Za-z0-9_-]{1,255}$", description="A consumer group for the gateway alone"
-    )
+    group: str = Field(description="A consumer group for the gateway alone")
     topic: str = Field("httpRemote", description="The platform's topic")
     start: Annotated[Literal["earliest", "latest"], AnyCase] = Field(
         "earliest", description="Where a new group begins"
@@ -205,12 +203,19 @@ class RocketMQSettings(Section):
     def _from_a_list(cls, given: object) -> object:
         return ";".join(map(str, given)) if isinstance(given, list) else given
 
+    def source(self) -> Source:
+        return Source.parse(
+            self.name_server,
+            self.group,
+            self.topic,
+            broker_address=self.broker_address,
+            access_key=self.access_key.get_secret_value() if self.access_key else None,
+            secret_key=self.secret_key.get_secret_value() if self.secret_key else None,
+        )
+
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        access, secret = (
-            key.get_secret_value() if key else None for key in (self.access_key, self.secret_key)
-        )
-        Source.parse(self.name_server, self.group, self.topic, self.broker_address, access, secret, timeout=1)
+        self.source()
         return self
 
 

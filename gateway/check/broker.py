@@ -8,19 +8,10 @@ from gateway.settings import RocketMQSettings
 async def broker(settings: RocketMQSettings) -> Result:
     result = Result(check="broker", status=Status.FAIL, found="")
     try:
-        report = await probe(
-            settings.name_server,
-            settings.group,
-            settings.topic,
-            broker_address=settings.broker_address,
-            access_key=settings.access_key.get_secret_value() if settings.access_key else None,
-            secret_key=settings.secret_key.get_secret_value() if settings.secret_key else None,
-        )
-    except (RocketMQError, ValueError) as error:
-        result.found, result.fix = (
-            str(error),
-            "Check rocketmq.name_server, and that this machine can reach it.",
-        )
+        report = await probe(settings.source())
+    except RocketMQError as error:
+        result.found = str(error)
+        result.fix = "Check rocketmq.name_server, and that this machine can reach it."
         return result
 
     result.data = {
@@ -29,8 +20,8 @@ async def broker(settings: RocketMQSettings) -> Result:
         "gateways": len(report.own_consumers),
         "otherConsumers": [*report.other_consumers],
     }
-    if errors := [each.error for each in report.brokers if each.error]:
-        result.found = "; ".join(errors)
+    if report.errors:
+        result.found = "; ".join(report.errors)
         result.fix = (
             "If it advertises an address out of reach, set rocketmq.broker_address. Check the ACL keys."
         )
@@ -45,7 +36,7 @@ async def broker(settings: RocketMQSettings) -> Result:
         result.fix = (
             "Give each ledger a rocketmq.group of its own. After a takeover, this passes in two minutes."
         )
-    elif not report.brokers:
+    elif not report.queue_count:
         result.status, result.found = Status.WARN, f"No broker has the topic {settings.topic}."
         result.fix = "Check rocketmq.topic. A new platform may not have published yet."
     else:

@@ -43,18 +43,13 @@ class Intake:
     async def consume(self, broker: RocketMQSettings, link: Link) -> None:
         """Read the platform's topic until cancelled."""
         await rocketmq.Consumer(
-            broker.name_server,
-            broker.group,
-            broker.topic,
+            broker.source(),
             MODELS,
             handle=partial(self.receive, topic=broker.topic),
             on_move=self._report_move,
             on_history=partial(self._skip_history, topic=broker.topic),
             on_status=lambda status, detail: link.report(status, detail or None),
             start=broker.start,
-            broker_address=broker.broker_address,
-            access_key=broker.access_key.get_secret_value() if broker.access_key else None,
-            secret_key=broker.secret_key.get_secret_value() if broker.secret_key else None,
         ).run()
 
     async def receive(self, messages: Sequence[rocketmq.Message], topic: str = "") -> None:

@@ -5,18 +5,19 @@ The maintained Python client speaks only gRPC to a 5.x Proxy, so this one speaks
 
 from .consumer import Consumer
 from .errors import RocketMQError
-from .probing import BrokerReport, Report, probe
+from .probing import Report, probe
 from .records import Message, Move, Queue
+from .source import Source
 from .status import Status
 
 __all__ = [
-    "BrokerReport",
     "Consumer",
     "Message",
     "Move",
     "Queue",
     "Report",
     "RocketMQError",
+    "Source",
     "Status",
     "probe",
 ]

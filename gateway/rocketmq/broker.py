@@ -77,10 +77,6 @@ class Broker:
                 return set(map(str, members))
         raise Garbled("the list of the group's members has the wrong shape")
 
-    async def version(self) -> int:
-        """The number of the broker's release, which every reply carries."""
-        return (await self._request(_HIGHEST, {"topic": self._topic, "queueId": 0})).version
-
     async def lowest(self, queue: Queue) -> int:
         """The offset of the oldest message that has not expired."""
         return (await self._request(_LOWEST, self._place(queue))).number("offset")

@@ -23,10 +23,9 @@ log = structlog.get_logger(__name__)
 
 
 class Consumer:
-    """Delivers each message of `topic` that has one of `tags` (any, if there are none) at least once.
+    """Delivers each message of the topic that has one of `tags` (any, if there are none) at least once.
 
-    `name_servers` is a list of `host:port`, or one string with `;` between them. Bad settings raise
-    `ValueError`. Times are in seconds.
+    Bad settings raise `ValueError`. Times are in seconds.
 
     Args:
         handle: Awaited with each batch of one queue, in order; batches of different queues run at the same
@@ -39,18 +38,14 @@ class Consumer:
             What it raises ends `run`.
         start: Where a group begins that has never read the topic. Queues that appear later, and a topic
             that does not exist yet, are always read from their beginning.
-        broker_address: Replaces the address that the topic's only broker advertises, as behind NAT.
         max_body: The most bytes in a body, after inflating.
         reconnect: The first and the longest pause between attempts, also of `handle`.
         refresh: The time between heartbeats and between looks at the route. A broker allows 120.
-        timeout: The time allowed for connecting, and for each reply.
     """
 
     def __init__(
         self,
-        name_servers: str | Sequence[str],
-        group: str,
-        topic: str,
+        source: Source,
         tags: Iterable[str],
         *,
         handle: Callable[[Sequence[Message]], Awaitable[object]],
@@ -58,27 +53,21 @@ class Consumer:
         on_move: Callable[[Move], Awaitable[object]] | None = None,
         on_history: Callable[[Message], Awaitable[object]] | None = None,
         start: Literal["earliest", "latest"] = "earliest",
-        broker_address: str | None = None,
-        access_key: str | None = None,
-        secret_key: str | None = None,
         max_body: int = 4 * 1024 * 1024,
         reconnect: tuple[float, float] = (1, 30),
         refresh: float = 30,
-        timeout: float = 10,
     ) -> None:
         if start not in ("earliest", "latest"):
             raise ValueError(f"start must be 'earliest' or 'latest', not {start!r}")
-        if not 0 < reconnect[0] <= reconnect[1] or min(max_body, refresh, timeout) <= 0:
+        if not 0 < reconnect[0] <= reconnect[1] or min(max_body, refresh, source.timeout) <= 0:
             raise ValueError("sizes and times must be above 0, and the first pause at most the longest")
         wanted = (tags,) if isinstance(tags, str) else tuple(tags)
         if any(tag in ("", "*") or tag != tag.strip() or "||" in tag for tag in wanted):
             raise ValueError("list each tag by itself, without spaces around it; list none to get all")
-        self._source = Source.parse(
-            name_servers, group, topic, broker_address, access_key, secret_key, timeout
-        )
+        self._source = source
         self._board = StatusBoard(on_status)
         self._sub = Subscription(
-            source=self._source,
+            source=source,
             tags=wanted,
             client_id=new_client_id(),
             handle=handle,

@@ -1,7 +1,6 @@
 """Looks at a topic and a group without joining the group or moving its offsets."""
 
 import asyncio
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .broker import open_broker
@@ -12,83 +11,47 @@ from .source import Source
 
 
 @dataclass(frozen=True, slots=True)
-class BrokerReport:
-    name: str
-    address: str | None
-    queue_count: int
-    version: str | None = None
-    backlog: int | None = None
-    """Messages of any tag past the group's offsets; for a new group, all that are stored."""
-    members: tuple[str, ...] = ()
-    error: str | None = None
-    """Why the broker could not be reached, or what it refused."""
-
-    @property
-    def reachable(self) -> bool:
-        return self.error is None
-
-
-@dataclass(frozen=True, slots=True)
 class Report:
-    brokers: tuple[BrokerReport, ...]
-    """Empty if the topic does not exist yet, or its brokers are down."""
     queue_count: int
+    """0 if the topic does not exist yet, or its brokers are down."""
     backlog: int | None
-    """None unless every broker answered."""
+    """Messages of any tag past the group's offsets, or all for a new group. None unless every broker answered."""
+    errors: tuple[str, ...]
+    """For each broker that did not, why it could not be reached, or what it refused."""
     own_consumers: tuple[str, ...]
     """Instances of `Consumer`, oldest first. One that has hung is listed for two minutes more."""
     other_consumers: tuple[str, ...]
     """Other clients in the group. What they consume while no `Consumer` runs is never delivered to one."""
 
 
-async def probe(
-    name_servers: str | Sequence[str],
-    group: str,
-    topic: str,
-    *,
-    broker_address: str | None = None,
-    access_key: str | None = None,
-    secret_key: str | None = None,
-    timeout: float = 10,
-) -> Report:
-    """Takes the settings of `Consumer`. Raises `RocketMQError` if no NameServer gives a usable answer."""
-    source = Source.parse(name_servers, group, topic, broker_address, access_key, secret_key, timeout)
+async def probe(source: Source) -> Report:
+    """Ask every broker of the topic. Raises `RocketMQError` if no NameServer gives a usable answer."""
     try:
         routes = await look_up(source)
     except NoTopic:
         routes = []
-    brokers = await asyncio.gather(*(_inspect(route, source) for route in routes))
-    ours, others = by_kind({member for broker in brokers for member in broker.members})
-    all_answered = brokers and all(broker.reachable for broker in brokers)
+    found = await asyncio.gather(*(_inspect(route, source) for route in routes))
+    errors = tuple(each for each in found if isinstance(each, str))
+    answers = [each for each in found if not isinstance(each, str)]
+    ours, others = by_kind({member for _, members in answers for member in members})
     return Report(
-        brokers=tuple(brokers),
-        queue_count=sum(broker.queue_count for broker in brokers),
-        backlog=sum(broker.backlog or 0 for broker in brokers) if all_answered else None,
+        queue_count=sum(route.queue_count for route in routes),
+        backlog=sum(backlog for backlog, _ in answers) if answers and not errors else None,
+        errors=errors,
         own_consumers=tuple(ours),
         other_consumers=tuple(others),
     )
 
 
-async def _inspect(route: Route, source: Source) -> BrokerReport:
-    address = str(route.address) if route.address else None
+async def _inspect(route: Route, source: Source) -> tuple[int, set[str]] | str:
+    """One broker's backlog and the group's members there, or else what went wrong."""
     try:
         async with open_broker(route, source) as broker:
-            version = _release(await broker.version())
             backlog = 0
             for queue in route.queues:
                 committed = await broker.committed(queue) or 0
                 lowest, highest = await broker.lowest(queue), await broker.highest(queue)
                 backlog += highest - (committed if lowest <= committed <= highest else lowest)
-            members = tuple(sorted(await broker.members()))
+            return backlog, await broker.members()
     except RocketMQError as error:
-        return BrokerReport(route.broker, address, route.queue_count, error=str(error))
-    return BrokerReport(route.broker, address, route.queue_count, version, backlog, members)
-
-
-def _release(number: int) -> str:
-    """From 4.0.0 on, each patch release takes two numbers and each minor release twenty."""
-    if number < 213:
-        return "before 4.0.0"
-    major, rest = divmod(number - 213, 200)
-    minor, patch = divmod(rest, 20)
-    return f"{4 + major}.{minor}.{patch // 2}"
+        return str(error)

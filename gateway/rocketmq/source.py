@@ -3,7 +3,6 @@
 import contextlib
 import re
 import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import IPv6Address
 from typing import Self
@@ -53,22 +52,25 @@ class Source:
     group: str
     topic: str
     broker_address: Address | None
+    """Replaces the address that the topic's only broker advertises, as behind NAT."""
     credentials: Credentials | None
     timeout: float
+    """Seconds allowed for connecting, and for each reply."""
 
     @classmethod
     def parse(
         cls,
-        name_servers: str | Sequence[str],
+        name_servers: str,
         group: str,
         topic: str,
-        broker_address: str | None,
-        access_key: str | None,
-        secret_key: str | None,
-        timeout: float,
+        *,
+        broker_address: str | None = None,
+        access_key: str | None = None,
+        secret_key: str | None = None,
+        timeout: float = 10,
     ) -> Self:
-        """Raises a `ValueError` that names the setting at fault."""
-        listed = _plain(name_servers if isinstance(name_servers, str) else ";".join(name_servers))
+        """From settings as people write them. Raises a `ValueError` that names the one at fault."""
+        listed = _plain(name_servers)
         addresses = [Address.parse(one, _NAME_SERVER_PORT) for one in re.split("[;,]", listed) if one.strip()]
         if not addresses:
             raise ValueError("no NameServer address is given")

@@ -7,10 +7,10 @@ import socket
 
 import pytest
 
-from gateway.rocketmq import Consumer, RocketMQError, probe
+from gateway.rocketmq import RocketMQError
 from gateway.rocketmq.source import Address
 
-from .watching import consuming, until
+from .watching import consumer, consuming, probed, until
 from .wire import json_frame, route
 
 
@@ -68,7 +68,7 @@ def closed_port():
 def test_a_bad_setting_is_named(settings, named):
     good = {"name_servers": "localhost:9876", "group": "g", "topic": "t", "tags": ["a"]}
     with pytest.raises(ValueError, match=named):
-        Consumer(**good | settings, handle=print, on_status=print)
+        consumer(**good | settings, handle=print, on_status=print)
 
 
 @pytest.mark.parametrize(
@@ -91,8 +91,9 @@ def test_an_ipv6_address_needs_no_brackets_where_it_has_one_meaning(text, host, 
 @pytest.mark.parametrize("form", ["{0};{1}", " {0} , {1}; ", "{0}；{1}"])
 async def test_name_servers_are_tried_in_turn_however_they_are_listed(form, closed_port):
     async with answering(sized(json_frame(route(f'{{0:"{closed_port}"}}')))) as (address, _):
-        report = await probe(form.format(closed_port, address), "g", "t")
-    assert [(b.address, b.queue_count, b.reachable) for b in report.brokers] == [(closed_port, 4, False)]
+        report = await probed(form.format(closed_port, address), "g", "t")
+    [error] = report.errors
+    assert (report.queue_count, report.backlog) == (4, None) and f"cannot connect to {closed_port}" in error
 
 
 async def test_a_name_server_that_lacks_the_topic_does_not_hide_one_that_has_it(closed_port):
@@ -100,7 +101,7 @@ async def test_a_name_server_that_lacks_the_topic_does_not_hide_one_that_has_it(
         answering(sized(json_frame(code=17))) as (fresh, _),
         answering(sized(json_frame(route(f'{{0:"{closed_port}"}}')))) as (informed, _),
     ):
-        assert (await probe([fresh, informed], "g", "t")).queue_count == 4
+        assert (await probed(f"{fresh};{informed}", "g", "t")).queue_count == 4
 
 
 async def test_the_broker_address_replaces_the_advertised_one(closed_port):
@@ -115,13 +116,13 @@ async def test_the_broker_address_replaces_the_advertised_one(closed_port):
 async def test_another_protocol_is_named_as_such():
     async with answering(b"HTTP/1.1 400 Bad Request\r\n\r\n") as (address, _):
         with pytest.raises(RocketMQError, match="does not speak RocketMQ"):
-            await probe(address, "g", "t")
+            await probed(address, "g", "t")
 
 
 async def test_a_silent_server_times_out():
     async with answering(b"") as (address, _):
         with pytest.raises(RocketMQError, match=r"did not answer|timed out"):
-            await probe(address, "g", "t", timeout=0.2)
+            await probed(address, "g", "t", timeout=0.2)
 
 
 async def test_a_servers_own_requests_are_declined_unless_one_way():
@@ -145,7 +146,7 @@ async def test_pauses_double_up_to_the_longest_even_if_on_status_raises(closed_p
 
     monkeypatch.setattr(asyncio, "sleep", sleep)
     with pytest.raises(asyncio.CancelledError):
-        await Consumer(closed_port, "g", "t", [], handle=print, on_status=on_status).run()
+        await consumer(closed_port, "g", "t", [], handle=print, on_status=on_status).run()
     assert pauses == [1, 2, 4, 8, 16, 30, 30]
     assert statuses == [
         ("connecting", ""),

@@ -2,10 +2,8 @@
 
 import pytest
 
-from gateway.rocketmq import probe
-
 from .broker import ACCESS_KEY, SECRET_KEY, VERSIONS, Outgoing, running
-from .watching import consuming, probe_until
+from .watching import consuming, probe_until, probed
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -30,7 +28,7 @@ async def test_missing_or_wrong_keys_are_an_error_that_quotes_no_key(guarded, gr
     topic = guarded.create_topic()
     async with consuming(guarded.name_server, group, topic, **keys) as seen:
         await seen.status("error", "answered request 34")
-    report = await probe(guarded.name_server, group, topic, **keys)
-    assert not report.brokers[0].reachable
+    report = await probed(guarded.name_server, group, topic, **keys)
+    assert report.errors
     assert "connected" not in dict(seen.statuses)
     assert ACCESS_KEY not in f"{seen.statuses}{report}"

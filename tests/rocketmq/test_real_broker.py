@@ -13,10 +13,10 @@ from asyncio import to_thread
 import pytest
 from structlog.testing import capture_logs
 
-from gateway.rocketmq import Move, Queue, probe
+from gateway.rocketmq import Move, Queue
 
 from .broker import Outgoing
-from .watching import consuming, probe_until, until
+from .watching import consuming, probe_until, probed, until
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -148,7 +148,7 @@ async def test_a_handler_that_mishandles_cancellation_neither_stops_nor_holds_th
 
     async with consuming(cluster.name_server, group, topic, handle=handle):
         await until(lambda: len(attempts) == 2)
-    assert (await probe(cluster.name_server, group, topic)).backlog == 1
+    assert (await probed(cluster.name_server, group, topic)).backlog == 1
 
 
 @contextlib.asynccontextmanager
@@ -156,12 +156,12 @@ async def consumer_process(*where):
     """A consumer that never finishes with the body "unfinished". It is killed at the end."""
     script = """if True:
         import asyncio, sys
-        from gateway.rocketmq import Consumer
+        from gateway.rocketmq import Consumer, Source
         async def handle(messages):
             if messages[-1].body == b"unfinished":
                 print("HANDLING", flush=True)
                 await asyncio.sleep(300)
-        asyncio.run(Consumer(*sys.argv[1:], ["a"], handle=handle, on_status=print).run())
+        asyncio.run(Consumer(Source.parse(*sys.argv[1:]), ["a"], handle=handle, on_status=print).run())
     """
     process = await asyncio.create_subprocess_exec(
         sys.executable, "-c", script, *where, stdout=asyncio.subprocess.PIPE
@@ -211,7 +211,7 @@ async def test_latest_takes_a_committed_zero_for_an_offset(cluster, group):
 
 async def test_a_topic_and_queues_that_appear_later_are_read_from_their_start(cluster, group):
     topic = f"late-{group}"
-    assert (await probe(cluster.name_server, group, topic)).brokers == ()
+    assert (await probed(cluster.name_server, group, topic)).queue_count == 0
     async with consuming(cluster.name_server, group, topic, start="latest") as seen:
         await seen.status("connecting", "does not exist yet")
         for queues in (1, 4):  # These calls block, so each message is stored before the consumer looks.
@@ -244,7 +244,7 @@ async def test_a_java_member_is_reported_and_takes_nothing_from_a_running_consum
         await seen.status("connected")
         with cluster.java_member(group, topic) as member:
             await seen.status("connected", member)
-            assert (await probe(cluster.name_server, group, topic)).other_consumers == (member,)
+            assert (await probed(cluster.name_server, group, topic)).other_consumers == (member,)
             await to_thread(cluster.publish, topic, [Outgoing(b"%d" % n, queue=n % 4) for n in range(100)])
             await seen.count(100)
         await until(lambda: seen.statuses[-1] == ("connected", ""))
@@ -271,16 +271,14 @@ async def test_another_members_commit_skips_nothing_when_the_consumer_reconnects
 async def test_a_probe_describes_the_broker_and_leaves_no_trace(cluster, group):
     topic = cluster.create_topic(queues=3)
     cluster.publish(topic, [Outgoing(b"x", queue=n % 3) for n in range(7)])
-    report = await probe(cluster.name_server, group, topic)
+    report = await probed(cluster.name_server, group, topic)
     assert (report.queue_count, report.backlog, report.own_consumers, report.other_consumers) == (
         3,
         7,
         (),
         (),
     )
-    assert [(b.name, b.address, b.version, b.reachable) for b in report.brokers] == [
-        ("broker-a", cluster.address(), cluster.version, True)
-    ]
+    assert report.errors == ()
     topics = cluster.home / "broker-a" / "config" / "topics.json"  # A heartbeat adds a retry topic.
     assert group not in topics.read_text()
     async with consuming(cluster.name_server, group, topic, start="latest") as seen:
@@ -292,9 +290,9 @@ async def test_a_probe_describes_the_broker_and_leaves_no_trace(cluster, group):
 async def test_a_probe_reports_a_broker_that_it_cannot_reach(cluster, group):
     topic = cluster.create_topic()
     nobody = cluster.address("never started")
-    report = await probe(f"{nobody};{cluster.name_server}", group, topic, broker_address=nobody)
-    assert (report.brokers[0].reachable, report.backlog) == (False, None)
-    assert f"cannot connect to {nobody}" in report.brokers[0].error
+    report = await probed(f"{nobody};{cluster.name_server}", group, topic, broker_address=nobody)
+    assert report.backlog is None
+    assert f"cannot connect to {nobody}" in report.errors[0]
 
 
 @pytest.mark.parametrize("kill", [False, True], ids=["stopped", "killed"])

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 
-from gateway.rocketmq import Consumer, probe
+from gateway.rocketmq import Consumer, Source, probe
 
 QUICK = {"reconnect": (0.05, 0.5), "refresh": 0.5, "timeout": 30}
 
@@ -14,9 +14,19 @@ async def until(condition):
             await asyncio.sleep(0.01)
 
 
+def probed(*where, **settings):
+    return probe(Source.parse(*where, **settings))
+
+
+def consumer(name_servers, group, topic, tags, **settings):
+    of_source = settings.keys() & {"broker_address", "access_key", "secret_key", "timeout"}
+    source = Source.parse(name_servers, group, topic, **{name: settings.pop(name) for name in of_source})
+    return Consumer(source, tags, **settings)
+
+
 async def probe_until(condition, *arguments, **settings):
     async with asyncio.timeout(90):
-        while not condition(report := await probe(*arguments, **settings)):  # noqa: ASYNC110
+        while not condition(report := await probed(*arguments, **settings)):  # noqa: ASYNC110
             await asyncio.sleep(0.05)
     return report
 
@@ -57,7 +67,7 @@ async def consuming(name_servers, group, topic, tags=("a",), **settings):
         QUICK | {"handle": seen.handle, "on_status": lambda *told: seen.statuses.append(told)} | settings
     )
     task = asyncio.create_task(
-        Consumer(name_servers, group, topic, tags, **{"on_move": seen.on_move} | settings).run()
+        consumer(name_servers, group, topic, tags, **{"on_move": seen.on_move} | settings).run()
     )
     try:
         yield seen
