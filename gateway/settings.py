@@ -127,7 +127,7 @@ class CameraSettings(BaseModel):
     @field_validator("onvif_url")
     @classmethod
     def _device_service(cls, text: str) -> str:
-        url = URL(text.strip())
+        url = URL(pasted(text))
         if url.scheme not in ("http", "https") or not url.host:
             raise ValueError("must be a URL such as http://192.0.2.11/onvif/device_service")
         if url.user or url.password:

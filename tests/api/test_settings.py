@@ -128,6 +128,11 @@ def test_pasted_values_read_as_they_were_meant(load):
     assert load(PLATFORM.replace(f'"{SECRET}"', "12345")).platform.access_token.get_secret_value() == "12345"
 
 
+def test_a_cameras_address_is_read_without_what_was_pasted_around_it(load):
+    url = "http://127.0.0.1:1/onvif/device_service"
+    assert load(f'{PLATFORM}[cameras.A]\nonvif_url = "{url}\u200b"').cameras["A"].onvif_url == url
+
+
 def test_the_environment_wins_and_an_empty_variable_is_not_set(load):
     settings = load(
         f'{PLATFORM}[commands]\nwait = 3\nsettle = 4\n[cameras.CAM-1]\nonvif_url = "http://127.0.0.1:1"\n',
