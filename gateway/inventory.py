@@ -16,6 +16,7 @@ from gateway.store.entry_rows import parsed
 from gateway.store.tables import entries
 from gateway.tasks import Tasks, done_within
 from policies.command import Command
+from policies.pasted import plain
 from policies.records import Dock, Edge, Page, Robot, Stream, Task
 from policies.robots import named_by, points_of, split_codes
 
@@ -78,11 +79,11 @@ class Inventory:
 
     def codes_for(self, typed: str) -> list[str]:
         """The codes that a name or code stands for. A robot's comes first, and may be given in part."""
-        wanted = _plain(typed)
+        wanted = plain(typed)
         things = [(*target.partition(":")[::2], thing) for target, thing in self._things.items()]
-        named = [(kind, code) for kind, code, thing in things if wanted in (_plain(code), _plain(thing.name))]
+        named = [(kind, code) for kind, code, thing in things if wanted in (plain(code), plain(thing.name))]
         codes = [code for kind, code in named if kind == "robot"] or [code for _, code in named]
-        codes = codes or [code for code, name in self.robots().items() if wanted in _plain(name)]
+        codes = codes or [code for code, name in self.robots().items() if wanted in plain(name)]
         return list(dict.fromkeys([typed, *codes]))
 
     async def learn(self, commands: Iterable[Command]) -> None:
@@ -181,7 +182,3 @@ class Inventory:
 
 def _task(code: str, task: Task) -> Thing:
     return Thing(task.task_name or code, split_codes(task.dog_code))
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())

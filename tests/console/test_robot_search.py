@@ -115,3 +115,9 @@ async def test_a_robot_is_found_by_its_new_name(site):
     site.sim.station.robots["DOG-001"].yard.robot["dogName"] = "Transformers"
     await asyncio.sleep(11)
     assert [entry["id"] for entry in await site.entries(robot="transformers")] == [charge.id]
+
+
+async def test_a_robot_is_found_however_its_code_or_name_is_typed(site):
+    charge = await site.call(*CHARGE)
+    for typed in ("ＤＯＧ－００１", "dog-001\u200b", "Ｎｏｒｔｈ\u3000yard"):
+        assert [entry["id"] for entry in await site.entries(robot=typed)] == [charge.id]
