@@ -1,11 +1,8 @@
-"""What `check` found, as data and as tables."""
+"""What `check` found. `--json` prints it as it is."""
 
 from enum import StrEnum
 
 from pydantic import BaseModel, Field, JsonValue, computed_field
-from rich.console import Group
-from rich.table import Table
-from rich.text import Text
 
 
 class Status(StrEnum):
@@ -43,31 +40,3 @@ class Report(BaseModel):
     @property
     def ok(self) -> bool:
         return all(result.status is not Status.FAIL for result in self.checks)
-
-
-_STYLES = {Status.OK: "green", Status.WARN: "yellow", Status.FAIL: "bold red"}
-
-
-def tables(report: Report) -> Group:
-    checks = _table("Check", "Result", "Found", "Fix")
-    for result in report.checks:
-        status = Text(result.status, _STYLES[result.status])
-        checks.add_row(_plain(result.check), status, _plain(result.found), _plain(result.fix))
-    commands = _table("Command", "Settled without a person", "For", "Note")
-    for row in report.commands:
-        settles = f"as plugin {row.confirmer} decides" if row.settles is None else ", ".join(row.settles)
-        targets = ", ".join(row.targets or ())
-        commands.add_row(row.action, _plain(settles or "never"), _plain(targets), _plain(row.note))
-    return Group(checks, commands) if report.commands else Group(checks)
-
-
-def _table(*headings: str) -> Table:
-    table = Table()
-    for heading in headings:
-        table.add_column(heading, overflow="fold")
-    return table
-
-
-def _plain(text: str | None) -> Text:
-    """A site's names are neither markup nor terminal codes."""
-    return Text("".join(char if char.isprintable() else " " for char in text or ""))

@@ -14,7 +14,7 @@ COMMANDS = {
     "demo": ("gateway.cli.demo:demo", "Show lost replies on a simulated site."),
     "serve": ("gateway.cli.serve:serve", "Run the gateway."),
     "simulate": ("gateway.simulator.cli:simulate", "Run a simulated Station platform on loopback."),
-    "check": ("gateway.check.cli:check", "Probe the site with reads only, and say what to fix."),
+    "check": ("gateway.cli.check:check", "Probe the site with reads only, and say what to fix."),
     "report": ("gateway.cli.report:report", "Write a period's account as one printable page."),
     "backup": ("gateway.cli.backup:backup", "Copy the ledger to a file."),
     "restore": ("gateway.cli.backup:restore", "Replace the ledger with a backup."),
