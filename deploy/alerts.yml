@@ -71,7 +71,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Stops or replies are only in this instance's memory. A restart would lose them.
+          summary: Stops or replies wait for the ledger. A restart would lose the replies.
 
       - alert: StationGatewayReloadFailed
         expr: station_gateway_reload_failed == 1
