@@ -18,6 +18,7 @@ from .replies import Reply
 from .station import Station
 from .station.refusal import Invalid, NotFound, Refusal, Unauthorised
 
+_ORDERED = "refused by an ordered fault"
 _NEVER_ACT = frozenset({"drop_before", "502_before", "hang_before", "refuse"})
 _DROP = frozenset({"drop_before", "drop_after", "hang_before", "act_late", "lagging_reads", "outage"})
 
@@ -55,14 +56,14 @@ class CallHandler:
 
     async def _misbehave(self, arrival: Arrival, objection: str | None, fault: Fault) -> Reply | None:
         kind = fault.kind
-        reply = replies.failure(Refusal("refused by an ordered fault"))
+        reply = replies.failure(Refusal(_ORDERED))
 
         def act() -> None:
             nonlocal reply
             if kind not in _NEVER_ACT and (kind != "outage" or fault.acts):
                 reply = self._act(arrival, objection, fault)
             elif kind == "refuse":
-                arrival.refusal = "refused by an ordered fault"
+                arrival.refusal = _ORDERED
             if kind == "outage":
                 self._begin_outage(fault)
 

@@ -30,16 +30,16 @@ _MOVES = {1: (1, 0, 0), 2: (-1, 0, 0), 3: (0, 0, 1), 4: (0, 0, -1), 11: (0, 1, 0
 _POSTURES = {15: "lying", 16: "standing"}
 
 
-def _settle(station: Station, changed: bool) -> None:
-    """Answer a command whose goal may have held already."""
+def _refuse_repeat(station: Station, changed: bool) -> None:
+    """Refuse a command whose goal held already, if the options say so."""
     if not changed and station.options.repeated_command == "refuse":
         raise WrongState("already in that state")
 
 
-def _drive(station: Station, robot: Robot, action: Callable[[], bool]) -> None:
+def _pass_on(station: Station, robot: Robot, action: Callable[[], bool]) -> None:
     """Pass a command on to a robot or its camera, if the robot is there to take it."""
     if robot.online:
-        _settle(station, action())
+        _refuse_repeat(station, action())
     elif station.options.offline_robot == "refuse":
         raise Offline(robot.code)
 
@@ -100,7 +100,7 @@ def switch_template(station: Station, fields: Fields) -> None:
     if (enable := fields.required_integer("isEnable")) not in (0, 1):
         raise Invalid("isEnable must be 0 or 1")
     template = station.templates.get(fields.required("taskCode"))
-    _settle(station, station.scheduler.switch(template, bool(enable)))
+    _refuse_repeat(station, station.scheduler.switch(template, bool(enable)))
 
 
 def delete_templates(station: Station, fields: Fields) -> None:
@@ -114,7 +114,7 @@ def charge_control(station: Station, fields: Fields) -> None:
     actions = {"1": robot.return_to_charge, "2": lambda: robot.halt("charge")}
     if (command := fields.required("command")) not in actions:
         raise Invalid("unsupported command")
-    _drive(station, robot, actions[command])
+    _pass_on(station, robot, actions[command])
 
 
 def control_robot(station: Station, fields: Fields) -> None:
@@ -122,17 +122,17 @@ def control_robot(station: Station, fields: Fields) -> None:
     kind, command = fields.required_integer("type"), fields.required_integer("command")
     value = fields.required("value")
     if (kind, command) == (1, 6):
-        _drive(station, robot, lambda: robot.set_mode(value))
+        _pass_on(station, robot, lambda: robot.set_mode(value))
     elif (kind, command) == (2, 0):
-        _drive(station, robot, lambda: robot.halt("point", "move"))
+        _pass_on(station, robot, lambda: robot.halt("point", "move"))
     elif kind == 2 and command in _POSTURES:
-        _drive(station, robot, lambda: robot.set_posture(_POSTURES[command]))
+        _pass_on(station, robot, lambda: robot.set_posture(_POSTURES[command]))
     elif kind == 2 and command in _MOVES:
         amplitude, repeats = fields.decimal("value"), fields.integer("speed") or 1
         if abs(amplitude) > 0.6 or not 1 <= repeats <= 5:
             raise Invalid("value must be within 0.6, and speed from 1 to 5")
         forward, left, turn = (part * amplitude * repeats for part in _MOVES[command])
-        _drive(station, robot, lambda: robot.step(forward * 100, left * 100, turn, repeats))
+        _pass_on(station, robot, lambda: robot.step(forward * 100, left * 100, turn, repeats))
     else:
         raise Invalid("unsupported command")
 
@@ -143,7 +143,7 @@ def set_position(station: Station, fields: Fields) -> None:
     if fields.required("edgeCode") not in usable:
         raise Invalid("edgeCode is not a usable edge of this robot")
     x, y = (fields.decimal(axis) * CENTIMETRES[station.options.target_unit] for axis in "xy")
-    _drive(station, robot, lambda: robot.go_to(x, y))
+    _pass_on(station, robot, lambda: robot.go_to(x, y))
 
 
 def control_camera(station: Station, fields: Fields) -> None:
@@ -154,12 +154,12 @@ def control_camera(station: Station, fields: Fields) -> None:
         raise Invalid("unsupported command")
     # What a missing `value` does is not known; starting is the less forgiving reading.
     action = robot.camera.stop if value == 0 else robot.camera.start
-    _drive(station, robot, lambda: action(unit, command))
+    _pass_on(station, robot, lambda: action(unit, command))
 
 
 def reset_camera(station: Station, fields: Fields) -> None:
     robot = station.carrier(fields.required("cameraCode"))
-    _drive(station, robot, robot.camera.reset)
+    _pass_on(station, robot, robot.camera.reset)
 
 
 COMMANDS: dict[str, Callable[[Station, Fields], str | None]] = {

@@ -12,6 +12,7 @@ from .results import result_record
 from .site import RING, Record, Yard
 from .timeline import Timeline, format_stamp
 
+ALARM_CODE, ALARM_CONTENT = "90003", "机器狗偏离路网"
 _RESULT_FIELDS = (
     *("dogCode", "devicePointCode", "devicePointName", "patrolValue", "patrolUnit", "patrolTime"),
     *("recognitionType", "confidence", "alarmLevel"),
@@ -64,7 +65,7 @@ class Messages:
             }
             self._publish("uploadHttpRemoteRoute", body)
 
-    def alarm(self, yard: Yard, code: str = "90003", content: str = "机器狗偏离路网") -> None:
+    def alarm(self, yard: Yard, code: str = ALARM_CODE, content: str = ALARM_CONTENT) -> None:
         record = {
             "dogCode": yard.robot_code,
             "dogName": yard.name,

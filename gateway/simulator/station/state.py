@@ -10,7 +10,7 @@ from .cameras import Aim
 from .executions import DISPATCHED, Execution, History, Status
 from .files import MAP_FILE, RESULT_FILE, File
 from .journal import Journal
-from .messages import Messages
+from .messages import ALARM_CODE, ALARM_CONTENT, Messages
 from .motion import Pose
 from .patrols import Patrols
 from .refusal import Invalid, NotFound
@@ -205,7 +205,7 @@ class Station:
         self.carrier(camera_code).camera.start(ctrl_type, command)
 
     @action
-    def raise_alarm(self, dog_code: str, code: str = "90003", content: str = "机器狗偏离路网") -> None:
+    def raise_alarm(self, dog_code: str, code: str = ALARM_CODE, content: str = ALARM_CONTENT) -> None:
         self.messages.alarm(self.robot(dog_code).yard, code, content)
 
     @action
