@@ -132,7 +132,7 @@ class Access:
         return DriveView.of(await self._commands.drives.begin(robot, token.caller, request_id))
 
     async def end_drive(self, token: Token, drive_id: str) -> None:
-        """One that has ended already stays as it is."""
+        """End a drive. One that has ended already stays as it is."""
         self._commands.ledger.require_open()
         drive = self._commands.ledger.state.drives.by_id.get(drive_id)
         known = drive or await self.drive(drive_id)

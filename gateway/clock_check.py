@@ -23,7 +23,7 @@ _PAUSE, _TURNS_TO_SAVE = 10.0, 60
 
 
 class ClockCheck:
-    """It keeps the ledger's time in a file, since that must be known before the database is."""
+    """Compares the machine's clock with the ledger's, kept in a file since it is needed before the database."""
 
     def __init__(self, clock: Clock, file: Path) -> None:
         self._clock = clock
@@ -71,8 +71,7 @@ class ClockCheck:
             if turn % _TURNS_TO_SAVE == 0:
                 if warning := self.warning:
                     log.warning("the clock is in doubt, and entries are kept", detail=warning)
-                with suppress(
-                    OSError
-                ):  # The copy of the tokens reports a state folder that cannot be written.
+                # The copy of the tokens reports a state folder that cannot be written.
+                with suppress(OSError):
                     await asyncio.to_thread(replace_file, self._file, str(self._clock.now()).encode())
             await asyncio.sleep(_PAUSE)

@@ -30,7 +30,7 @@ def _is_exporting() -> bool:
 
 
 def _exporting_provider(site: str | None) -> TracerProvider | None:
-    """Spans cost time, so they are made only if they are exported."""
+    """What makes and exports spans. None if nothing takes them, since they cost time."""
     if not _is_exporting():
         return None
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter

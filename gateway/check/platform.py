@@ -39,7 +39,7 @@ async def credentials(platform: Platform) -> Result:
 
 
 async def clock(site: Site) -> Result:
-    """The platform's time has no zone, so the nearest quarter of an hour is taken for it."""
+    """How far the platform's clock is out. It names no zone, so the nearest quarter of an hour is taken."""
     sent = time.time()
     local = await reads.platform_time(site)
     ahead = local.replace(tzinfo=UTC).timestamp() - (sent + time.time()) / 2

@@ -19,10 +19,8 @@ _NO_MEMBERS, _NOTHING_NEW, _ALL_FILTERED, _OUT_OF_RANGE, _NO_OFFSET = 1, 19, 20,
 _LONG_POLL, _WITH_SUBSCRIPTION = 2, 4  # Bits of a pull's sysFlag.
 _POLL_SWEEP = 5  # Seconds between the broker's checks for long polls that have run out.
 _V5 = 413
-_FILE_GONE = (
-    "MESSAGE_WAS_REMOVING",
-    "OFFSET_FOUND_NULL",
-)  # Remarks of a pull that steps over a missing file.
+# Remarks of a pull that steps over a missing file.
+_FILE_GONE = ("MESSAGE_WAS_REMOVING", "OFFSET_FOUND_NULL")
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ _PREFIX = "asyncio-pull-"
 
 
 def new_client_id() -> str:
-    """Ids sort by age."""
+    """A consumer's name in its group. These sort by age."""
     return f"{_PREFIX}{time.time_ns():020}@{socket.gethostname()}#{os.getpid()}"
 
 

@@ -98,5 +98,5 @@ def _is_ipv6(text: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    """A Chinese keyboard types full-width colons and semicolons."""
+    """Without the full-width colons and semicolons that a Chinese keyboard types."""
     return unicodedata.normalize("NFKC", text).strip()

@@ -10,7 +10,7 @@ from .station.timeline import DATE_TIME, parse_stamp
 
 
 class Fields:
-    """Each getter raises `Invalid`, naming the field, for a value that the backend could not bind."""
+    """A request's body. A getter raises `Invalid`, naming the field, for what the backend could not bind."""
 
     def __init__(self, body: dict[str, Any]) -> None:
         self._body = body

@@ -9,7 +9,7 @@ HOST = "127.0.0.1"
 
 
 class Listener:
-    """Accepts by hand, because asyncio's servers cannot start without an `await` or keep a closed port."""
+    """One port. It accepts by hand: asyncio's servers cannot start without an `await` or keep a closed port."""
 
     def __init__(self, server: web.Server, port: int) -> None:
         self._server = server

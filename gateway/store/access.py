@@ -47,7 +47,7 @@ def _values_of(lockout: Lockout) -> dict[str, Any]:
 
 
 def events_of(record: LockoutStep | Drive) -> Iterator[NewEvent]:
-    """Every role may read these: whoever is refused is told as much."""
+    """The events that a record makes. Every role may read them: whoever is refused is told as much."""
     if isinstance(record, Drive):
         kind = "began" if record.ended_at is None else "ended"
         yield NewEvent(f"drive.{kind}", DriveView.of(record).model_dump_json())

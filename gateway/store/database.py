@@ -47,6 +47,7 @@ _UNHURRIED = (
 
 @contextmanager
 def translated() -> Iterator[None]:
+    """Turn a driver's error into `Conflict`, for bad data, or else `LedgerUnavailable`."""
     try:
         yield
     except DBAPIError as error:
@@ -125,7 +126,7 @@ class Database:
         return engine
 
     def _keep_track(self, connection: Any, _: object) -> None:
-        """A pool does not close a connection that is in use, or whose user was cancelled while opening it."""
+        """Note a connection for `close`. A pool misses one that is in use, or whose opening was cancelled."""
         self._opened = [*filter(_is_open, self._opened), connection.driver_connection]
 
     def _configure_sqlite(self, connection: Any, _: object) -> None:
@@ -163,7 +164,7 @@ class Database:
         return any(cast(QueuePool, engine.pool).checkedout() for engine in (self._reads, self._writes))
 
     def forget_connections(self) -> None:
-        """After a failover, each pooled connection could hang for `PATIENCE` before it is found dead."""
+        """Use no pooled connection again. After a failover, each could hang for `PATIENCE`."""
         self._generation += 1
 
     def _refuse_forgotten(self, _: object, record: ConnectionPoolEntry, __: object) -> None:
@@ -199,7 +200,7 @@ class Database:
 
     @asynccontextmanager
     async def transaction(self, *, any_site: bool = False) -> AsyncIterator[AsyncConnection]:
-        """For the writer and for administration. The running gateway writes only through its `Writer`."""
+        """A transaction that checks no epoch. What only the active instance may write goes through `Writer`."""
         with translated():
             self._require_usable(any_site)
             # SQLite is never interrupted: its thread would go on, and commit behind our back.
@@ -208,7 +209,7 @@ class Database:
 
     @asynccontextmanager
     async def long_transaction(self) -> AsyncIterator[AsyncConnection]:
-        """For a migration, backup or restore: one snapshot, and no time limit."""
+        """A transaction with one snapshot and no time limit, for a migration, backup or restore."""
         with translated():
             async with self._writes.begin() as connection:
                 for statement in () if self.file else _UNHURRIED:
@@ -253,5 +254,5 @@ def _begin_immediate(connection: Connection) -> None:
 
 
 def _keep_few_pages(connection: Any, _: object) -> None:
-    """Every commit empties a reader's cache, and its thread would keep the memory of a full one."""
+    """Keep a reader's cache small. Every commit empties it, and its thread would keep the memory."""
     connection.cursor().execute("PRAGMA cache_size=-256")

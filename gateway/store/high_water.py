@@ -37,7 +37,7 @@ async def announce(connection: AsyncConnection, detail: str) -> None:
 
 
 async def hold_commands(connection: AsyncConnection, known: HighWater, why: str) -> None:
-    """Until an operator acknowledges it. Epoch and cursor move past any that were ever given out."""
+    """Hold commands until an operator acknowledges it. Epoch and cursor move past any ever given out."""
     now, found = time.time(), await high_water_in(connection)
     cursor, epoch = max(int(now * 1e6), found.cursor, known.cursor), max(found.epoch, known.epoch) + 1
     await connection.execute(update(meta).values(restored_at=now, last_cursor=cursor, epoch=epoch))

@@ -30,8 +30,9 @@ def size_of(file: Path) -> int:
 
 
 def note_if_overwritten(file: Path, known_size: int) -> None:
-    """After a crash, the log that is left would lay the newest pages over an older copy, and so disguise it.
+    """Flag a ledger that an older copy has overwritten after a crash.
 
+    The log that is left would lay the newest pages over that copy, and so disguise it.
     Call it before this process has opened the file, since closing it drops SQLite's locks.
     """
     with suppress(OSError):
@@ -39,11 +40,11 @@ def note_if_overwritten(file: Path, known_size: int) -> None:
             with file.open("rb") as opened:
                 is_backup = opened.read(19)[18:] == b"\x01"  # It is not in WAL mode.
             if is_backup or size_of(file) < known_size:
-                _suspicion(file).touch()
+                _overwritten_flag(file).touch()
 
 
-def _suspicion(file: Path) -> Path:
-    """It exists from when a ledger is overwritten until it is found sound, so that no restart forgets that."""
+def _overwritten_flag(file: Path) -> Path:
+    """A file that exists from when a ledger is overwritten until it is found sound, across restarts."""
     return Path(f"{file}.overwritten")
 
 
@@ -67,7 +68,7 @@ class _Written(NamedTuple):
 
 
 class LedgerFile:
-    """All of its methods but `check` block."""
+    """Watches an open ledger's files, and puts them back. All of its methods but `check` block."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -82,7 +83,7 @@ class LedgerFile:
 
     def open(self) -> None:
         self.close()
-        if (is_suspect := _suspicion(self._path).exists()) and is_damaged(self._path):
+        if (is_suspect := _overwritten_flag(self._path).exists()) and is_damaged(self._path):
             self._fault = _DAMAGED
             return
         self._anchor = sqlite3.connect(f"{self._path.as_uri()}?mode=rw", uri=True, check_same_thread=False)
@@ -91,7 +92,7 @@ class LedgerFile:
         if is_suspect:
             with self._anchor:  # As after a restore.
                 self._anchor.execute("UPDATE meta SET restored_at = ?", [time.time()])
-            _suspicion(self._path).unlink(missing_ok=True)
+            _overwritten_flag(self._path).unlink(missing_ok=True)
         self._index = os.open(self._names[2], os.O_RDONLY)
         self._inodes, self._written = [*map(_inode, self._names)], self._last_write()
         self._fault = None
@@ -150,10 +151,9 @@ class LedgerFile:
         intruder = None
         if self._anchor is None or self._index < 0:
             pass  # The last try failed while opening it.
-        elif (
-            self._fault == _OVERWRITTEN or self._find_fault() == _OVERWRITTEN
-        ):  # Perhaps since it lost its log.
-            _suspicion(self._path).touch()
+        elif self._fault == _OVERWRITTEN or self._find_fault() == _OVERWRITTEN:
+            # It may have been overwritten since it lost its log.
+            _overwritten_flag(self._path).touch()
         elif not self._has_successor(self._anchor):
             if not holds_lock:
                 raise LedgerUnavailable(_DISPLACED)

@@ -43,7 +43,7 @@ def lock_for(database: Database) -> InstanceLock:
 
 
 class FileLock:
-    """The kernel holds it until the process ends, frozen or not."""
+    """SQLite's: a lock on a file, which the kernel holds until the process ends, frozen or not."""
 
     def __init__(self, ledger: Path, database: Database) -> None:
         self._database = database
@@ -83,7 +83,7 @@ class FileLock:
 
 
 class AdvisoryLock:
-    """Held by a session that the server ends when it falls silent. Our lease runs out before that.
+    """PostgreSQL's: held by a session that the server ends when it falls silent. Our lease runs out first.
 
     It sends only simple queries: between preparing a statement and running it, a session never counts as idle.
     """

@@ -118,7 +118,7 @@ async def _histories(
 
 
 async def outages_since(database: Database, since: float) -> Outages:
-    """From the events that tell of the platform's and the ledger's status, which no index finds."""
+    """When the platform or the ledger was away, from the events of their status, which no index finds."""
     e, earlier = events.c, events.alias().c
     last_at = select(earlier.at).where(earlier.cursor < e.cursor).order_by(earlier.cursor.desc()).limit(1)
     statuses = select(e.at, e.data, func.coalesce(last_at.scalar_subquery(), e.at))

@@ -51,9 +51,8 @@ class Sessions:
                 if host is hosts[-1]:
                     raise
             else:
-                self._hosts = sorted(
-                    hosts, key=lambda other: other is not host
-                )  # It is tried first next time.
+                # It is tried first next time.
+                self._hosts = sorted(hosts, key=lambda other: other is not host)
                 return connection
 
     async def close(self) -> None:

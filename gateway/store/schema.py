@@ -46,7 +46,7 @@ def _revisions(migrations: Path) -> list[str]:
 
 
 async def revision(database: Database) -> str | None:
-    """None for a database that holds no ledger."""
+    """The ledger's format. None for a database that holds no ledger."""
     async with database.reading(any_site=True) as connection:
         return await connection.run_sync(lambda sync: MigrationContext.configure(sync).get_current_revision())
 
@@ -64,7 +64,7 @@ async def require_current(database: Database) -> None:
 
 
 async def upgrade(database: Database, to: str = "head", migrations: Path = MIGRATIONS) -> None:
-    """In one transaction. The caller holds the lock, or owns the database."""
+    """Run the migrations in one transaction. The caller holds the lock, or owns the database."""
 
     def run(connection: Connection) -> None:
         config = Config(attributes={"connection": connection})

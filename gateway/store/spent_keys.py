@@ -6,5 +6,5 @@ import orjson
 
 
 def digest_of(caller: str, key: str) -> int:
-    """Part of the ledger's format."""
+    """The number that stands for a caller's key. It is part of the ledger's format."""
     return int.from_bytes(hashlib.sha256(orjson.dumps([caller, key])).digest()[:8], signed=True)

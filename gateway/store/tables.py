@@ -51,7 +51,7 @@ ENTRY_COLUMNS = {
 
 
 def table(row: type[SQLModel]) -> Table:
-    """Statements are written against tables: an ORM session per command is some twenty times slower."""
+    """A model's table, which statements use: an ORM session per command is some twenty times slower."""
     return metadata.tables[str(row.__tablename__)]
 
 
@@ -260,7 +260,7 @@ class PostedStopRow(SQLModel, table=True):
 
 
 class LockoutRow(SQLModel, table=True):
-    """Retention keeps these: the last release still bears on a retry, however old."""
+    """A lockout, in force or released. Retention keeps it: the last release bears on a retry, however old."""
 
     __tablename__ = "lockouts"
 

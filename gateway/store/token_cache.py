@@ -53,7 +53,7 @@ class TokenCache:
         return token.expires_at if token and token.revoked_at is None else None
 
     async def find(self, secret: str) -> Token | None:
-        """A token made a moment ago works at once; a revoked one stops within a second or so."""
+        """The valid token with this secret. A new one works at once; a revoked one stops within a second or so."""
         digest = digest_of(secret)
         if digest not in self._by_digest and secret.startswith(PREFIX):
             self._wanted.set()

@@ -33,7 +33,7 @@ class TokenUse:
         self._tasks = Tasks(LedgerUnavailable)
 
     def last_use(self, token: Token) -> float | None:
-        """At any instance."""
+        """When it was last used, at any instance."""
         return max(token.last_used_at or 0, self._cache.used_at.get(token.id, 0)) or None
 
     def expiring(self) -> list[Token]:
@@ -43,7 +43,7 @@ class TokenUse:
         ]
 
     async def keep_recording(self) -> None:
-        """On every instance: a standby serves queries and stops, so this does not go through the writer."""
+        """Record uses. A standby serves queries and stops too, so this does not go through the writer."""
         while True:
             await asyncio.sleep(_PAUSE)
             await asyncio.wait([self._tasks.spawn(self._record(_PRECISION))])
@@ -60,7 +60,7 @@ class TokenUse:
             self._recorded |= due
 
     async def keep_warning(self) -> None:
-        """On the active instance."""
+        """Warn of each expiring token. Only the active instance runs this."""
         while True:
             await asyncio.sleep(_PAUSE)
             for token in self.expiring():
@@ -69,7 +69,7 @@ class TokenUse:
                         await self._writer.transact(partial(self._warn, token))
 
     async def _warn(self, token: Token, transaction: Transaction) -> None:
-        """The mark and the event are one commit, so there is one event whatever restarts."""
+        """Mark a token as warned of, in one commit with the event, so that no restart repeats it."""
         unwarned = update(tokens).where(tokens.c.id == token.id, tokens.c.warned_at.is_(None))
         if (await transaction.connection.execute(unwarned.values(warned_at=time.time()))).rowcount:
             data = ExpiringToken(

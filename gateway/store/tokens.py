@@ -37,7 +37,7 @@ class Token:
 
 
 def digest_of(secret: str) -> str:
-    """A token has 256 random bits, so a plain hash cannot be searched."""
+    """What is stored of a token. It has 256 random bits, so a plain hash cannot be searched."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 

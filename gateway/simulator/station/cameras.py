@@ -24,7 +24,7 @@ HOME = Aim(0, 0, 0)
 
 
 class Camera:
-    """The commands return whether they changed anything."""
+    """One robot's camera. The commands return whether they changed anything."""
 
     def __init__(self, code: str, options: Options, timeline: Timeline, touch: Callable[[], None]) -> None:
         self.code = code

@@ -30,7 +30,7 @@ class Message:
 
 
 class Messages:
-    """Builds a message only if someone is subscribed."""
+    """Publishes messages and keeps the alarms. It builds a message only if someone is subscribed."""
 
     def __init__(self, options: Options, timeline: Timeline) -> None:
         self.subscribers: list[Callable[[Message], object]] = []

@@ -23,7 +23,7 @@ class _Progress:
 
 
 class Patrols:
-    """A robot has one run at a time, running or paused. The others queue in order of arrival."""
+    """The runs under way. A robot has one at a time, running or paused; the others queue in order of arrival."""
 
     def __init__(
         self,

@@ -24,7 +24,7 @@ class Report(NamedTuple):
 
 
 class Robot:
-    """The commands return whether they changed anything. A new motion replaces the one under way."""
+    """One robot, whose commands return whether they changed anything. A new motion replaces the last."""
 
     def __init__(self, yard: Yard, options: Options, timeline: Timeline, journal: Journal) -> None:
         self.yard, self.code = yard, yard.robot_code

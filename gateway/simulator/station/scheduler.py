@@ -13,7 +13,7 @@ from .timeline import DAY, TIME_OF_DAY, Timeline, parse_stamp, to_datetime
 
 
 class Scheduler:
-    """Every issue adds: a plan that is issued twice runs twice each time."""
+    """Issues, switches and deletes templates. A plan that is issued twice runs twice each time."""
 
     def __init__(
         self, templates: Templates, history: History, patrols: Patrols, options: Options, timeline: Timeline
