@@ -239,3 +239,17 @@ tests:
         eval_time: 8m
         exp_samples:
           - {labels: '{alertname="StationGatewayDroppingCallers", instance="a"}', value: 1}
+
+  - name: A ledger alert fires when it was raised before the instance's first scrape
+    interval: 1m
+    input_series:
+      - series: 'station_gateway_alerts_total{job="station-gateway", instance="a", alert="late_effect"}'
+        values: _x15 1x20
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="StationGatewayLedgerAlert", instance="a"}', value: 1}
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []

@@ -26,7 +26,10 @@ groups:
           summary: "The {{ $labels.component }} is not connected. /health gives the cause."
 
       - alert: StationGatewayLedgerAlert
-        expr: increase(station_gateway_alerts_total[10m]) > 0
+        # The looks after a start can raise one before the first scrape.
+        expr: |
+          increase(station_gateway_alerts_total[10m]) > 0
+          or (station_gateway_alerts_total > 0 unless station_gateway_alerts_total offset 10m)
         labels: {severity: critical}
         annotations:
           summary: "An entry raised {{ $labels.alert }}. Equipment may have acted unexpectedly: see the console."
