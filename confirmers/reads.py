@@ -133,6 +133,12 @@ async def find_executions(site: Site, codes: set[str], *, whole: bool = True) ->
 
     With `whole`, one that is missing is not in the lists. Otherwise they may only have been too long to read.
     """
+    found = await search_executions(site, codes)
+    return found.whole() if whole else found.seen
+
+
+async def search_executions(site: Site, codes: set[str]) -> Scan[Execution]:
+    """The same as a scan. It has a flaw if a run is missing, and a list could not be read whole."""
     active, now = await asyncio.gather(executions(site, statusArr=f"{RUNNING},{PAUSED}"), platform_time(site))
     scans = [active]
     further: list[dict[str, str]] = [
@@ -144,9 +150,8 @@ async def find_executions(site: Site, codes: set[str], *, whole: bool = True) ->
     while True:
         found = {code: row for each in scans for code, row in each.seen.items() if code in codes}
         if len(found) == len(codes):
-            return found
+            return Scan(found, None)
         if not further:
-            for each in scans if whole else ():
-                each.whole()
-            return found
+            flawed = next((each for each in scans if each.flaw), active)
+            return Scan(found, flawed.flaw, flawed.is_steady)
         scans.append(await executions(site, **further.pop(0)))

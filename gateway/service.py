@@ -31,6 +31,10 @@ from gateway.platform.site import PlatformSite, Reads
 from gateway.plugins import Plugin, load_plugins
 from gateway.review import Review
 from gateway.robot_index import RobotIndex
+from gateway.runs.poll import RunPoll
+from gateway.runs.results import Results
+from gateway.runs.search import Search
+from gateway.runs.site import CallersSite
 from gateway.settings import Settings
 from gateway.status import Link
 from gateway.store.database import PATIENCE, Database
@@ -145,6 +149,12 @@ class Gateway:
         )
         self.instance.jobs.append(self.webhooks.run)
         self.intake = Intake(self.writer, self.commands, self.clock, self.metrics, mask)
+        site = partial(CallersSite, self.queries, self.platform.worker, settings.confirm)
+        self.runs = RunPoll(Search(site(), self.database, store.makers_of, self.clock, settings.commands))
+        exits.push_async_callback(self.runs.close)
+        self.intake.on_statuses = self.runs.notice
+        self.results = Results(site(), self.runs, self.database, self.clock, settings.commands, self.metrics)
+        exits.push_async_callback(self.results.close)
         if settings.rocketmq:
             broker = self.links["broker"] = Link("broker")
             broker.status = "disconnected"  # Only the active instance connects.

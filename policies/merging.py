@@ -30,7 +30,7 @@ def replaces(new: TaskStatus, known: TaskStatus) -> bool:
     return new != known and rank(new) >= rank(known)
 
 
-def _shows_analysis(result: TaskResult) -> bool:
+def shows_analysis(result: TaskResult) -> bool:
     return (
         _number(result.confidence, 1) != 1
         or result.valid == "2"
@@ -54,7 +54,7 @@ class Merged:
     def of(cls, result: TaskResult, message_id: str) -> Self:
         """What shows an analysis outranks what does not, whatever their times."""
         published = result.published_at.timestamp()
-        rank = (_shows_analysis(result), published, _number(result.alarm_level, -1), message_id)
+        rank = (shows_analysis(result), published, _number(result.alarm_level, -1), message_id)
         given = [name for name, value in result if name in _FINDINGS or value not in (None, "")]
         given.remove("file_list")
         return cls(
@@ -71,3 +71,12 @@ class Merged:
         fields = {name: getattr(first.result, name) for name in kept}
         fields["file_list"] = _united(first.result.file_list, last.result.file_list)
         return type(self)(last.result.model_copy(update=fields), last.ranks | kept)
+
+
+def combined(known: TaskResult, listed: TaskResult) -> TaskResult:
+    """A point's result with a row that the platform lists for it. The row has no time, and reads may lag.
+
+    So an analysis wins, then the higher alarm level, and then the row.
+    """
+    undated = listed.model_copy(update={"published_at": known.published_at})
+    return Merged.of(known, "0").merge(Merged.of(undated, "1")).result

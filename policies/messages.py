@@ -49,7 +49,10 @@ class Part(View):
 
 
 class Message(Part):
-    published_at: datetime = Field(description="When the platform sent the message, by its own clock")
+    published_at: datetime = Field(
+        description="When the platform sent the message, by its own clock. "
+        "For a result or status that no message gave: when the gateway read it"
+    )
 
 
 class TaskStatus(Message):
@@ -74,7 +77,9 @@ class ResultFile(Part):
         description="1 infrared, 2 photo, 3 audio, 4 video, 5 processed image, 101 voiceprint, "
         "102 processed video",
     )
-    file_path: Text = Field(None, description="For `/remoteApi/result/resource`")
+    file_path: Text = Field(
+        None, description="For `/remoteApi/result/resource`, with `type` 2 whatever the `fileType`"
+    )
 
 
 class TaskResult(TaskStatus):

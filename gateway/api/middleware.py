@@ -7,6 +7,7 @@ import structlog
 from aiohttp import web
 from opentelemetry.trace import Span, SpanKind
 
+from confirmers import NoEvidence
 from gateway.api import cors, headers, inputs
 from gateway.api.answers import break_off, problem_answer
 from gateway.api.rate_limit import RateLimit
@@ -135,6 +136,9 @@ class Middleware:
                 return Problem("PLATFORM_UNREACHABLE", str(error))
             case PlatformError():
                 return Problem("PLATFORM_ERROR", str(error), platform_status=error.status)
+            case NoEvidence():
+                detail = f"The platform's answer cannot be used: {error}."
+                return Problem("PLATFORM_ERROR", detail, platform_status=error.status)
         self._log.error("call failed", requestId=exchange.request_id, exc_info=error)
         detail = "The gateway's log has the cause, under this requestId. Retry, with the same key if any."
         return Problem("INTERNAL_ERROR", detail, result_unknown=route.may_stop)

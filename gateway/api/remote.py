@@ -191,7 +191,7 @@ COMMAND_PROBLEMS = (
     *("LOCKED_OUT", "IN_USE", "DRIVE_ENDED"),
 )
 _OWN_HEADERS = {"cameraCtrl": ["Stop-After"], "controlDog": ["Drive-Id", "Drive-Sequence"]}
-_READ_PROBLEMS = ("PLATFORM_ERROR", "PLATFORM_UNREACHABLE", "PLATFORM_TIMEOUT", "OVERLOADED")
+READ_PROBLEMS = ("PLATFORM_ERROR", "PLATFORM_UNREACHABLE", "PLATFORM_TIMEOUT", "OVERLOADED")
 _POLICY = {
     Kind.QUERY: "Two attempts: the second only after a connection failure or a timeout. "
     "Equal queries share a read that began after each arrived, unless `Cache-Control` accepts an older one.",
@@ -227,7 +227,7 @@ def _route(operation: Operation) -> Route:
         body=operation.request,
         headers=honoured,
         answers=answers,
-        problems=COMMAND_PROBLEMS if is_command else _READ_PROBLEMS,
+        problems=COMMAND_PROBLEMS if is_command else READ_PROBLEMS,
         extensions={"x-attempt-policy": {"class": kind.value, "attempts": ATTEMPTS[kind]}},
         may_stop=is_command,
     )

@@ -7,14 +7,14 @@ from functools import partial
 
 from aiohttp import web
 
-from gateway.api import alerts, drives, events, health, ledger, lockouts, remote, results, webhooks
+from gateway.api import alerts, drives, events, health, ledger, lockouts, messages, remote, runs, webhooks
 from gateway.api.answers import problem_answer
 from gateway.api.routes import Exchange, Route
 from policies.problems import Problem
 
 ROUTES = [
     route
-    for part in (remote, ledger, alerts, lockouts, drives, events, results, webhooks, health)
+    for part in (remote, ledger, alerts, runs, lockouts, drives, events, messages, webhooks, health)
     for route in part.ROUTES
 ]
 """Every route of the OpenAPI document."""

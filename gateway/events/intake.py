@@ -2,7 +2,7 @@
 
 import asyncio
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import structlog
@@ -35,6 +35,7 @@ class Intake:
         self._writer = writer
         self._commands = commands
         self._clock = clock
+        self.on_statuses: Callable[[Sequence[TaskStatus]], None] = lambda statuses: None
         self._messages = metrics.counter("messages", "Messages from the platform", "outcome")
         self._set_aside = metrics.counter("messages_set_aside", "Messages that could not be read", "reason")
         self._moves = metrics.counter("offset_moves", "Times that a queue could not go on where it was")
@@ -67,6 +68,7 @@ class Intake:
                 )
             if tally.statuses:
                 self._wake_confirmers(tally.statuses)
+                self.on_statuses(tally.statuses)
 
     async def _report_move(self, move: rocketmq.Move) -> None:
         change = StatusChange(component="broker", status="connected", detail=str(move))

@@ -1,12 +1,13 @@
 """Reading what the platform's messages have added up to, and those that could not be read."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import Row, bindparam, func, select
 
 from gateway.store.database import Database
 from gateway.store.tables import results, set_aside, task_statuses
+from policies.messages import TaskStatus
 
 _STATUS = select(task_statuses.c.data).where(task_statuses.c.execution == bindparam("execution"))
 _POINTS = (
@@ -24,6 +25,17 @@ async def read_results(
     page = {"execution": execution, "after": after_point or "", "limit": limit}
     async with database.reading() as connection:
         return await connection.scalar(_STATUS, page), (await connection.execute(_POINTS, page)).all()
+
+
+async def read_statuses(
+    database: Database, executions: Collection[str]
+) -> dict[str, tuple[TaskStatus, float]]:
+    """The latest status of those that have one, and when it was stored."""
+    async with database.reading() as connection:
+        rows = await connection.execute(
+            select(task_statuses).where(task_statuses.c.execution.in_(executions))
+        )
+    return {row.execution: (TaskStatus.model_validate_json(row.data), row.at) for row in rows}
 
 
 async def read_set_aside(

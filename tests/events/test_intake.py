@@ -7,12 +7,12 @@ import time
 import pytest
 from sqlalchemy import func, insert, select
 
-from gateway.api.results import ResultPage
 from gateway.commands.ports import LedgerUnavailable
 from gateway.rocketmq import Message, Queue
 from gateway.store.tables import message_ids
 from policies.elapsed import DAY
 from policies.events import Event
+from policies.run_views import ResultPage
 from tests.events.support import ALARM, RESULT, STATUS, all_events, closed_port, message, numbers_of, page
 from tests.site import ISSUE, eventually
 from tests.store.test_retention import pass_days
@@ -137,7 +137,8 @@ async def test_messages_without_codes_are_passed_on_and_not_merged_with_each_oth
         "1",
         "2",
     ]
-    assert await results(site) == {"task": None, "items": [], "nextCursor": None}
+    found = await results(site)
+    assert (found["task"], found["items"], found["nextCursor"]) == (None, [], None)
 
 
 async def test_results_come_in_pages(site):

@@ -32,6 +32,7 @@ _TAGS = {
     "queries": "The platform's reads, and its file download.",
     "commands": "The platform's commands. Each is recorded in the ledger, and sent once.",
     "ledger": "What became of each command.",
+    "runs": "How a patrol stands.",
     "lockouts": "Holding a robot, or the site, while people work beside it.",
     "drives": "Steering a robot with a joystick.",
     "events": "Changes in the ledger and the platform's messages, as one ordered log.",

@@ -1,0 +1,146 @@
+"""Finding runs by their codes, for which the platform has no call."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from confirmers import NoEvidence, reads
+from confirmers.protocol import Incomplete
+from gateway.clock import Clock
+from gateway.commands.ports import LedgerUnavailable
+from gateway.platform.errors import PlatformError
+from gateway.runs.site import CallersSite
+from gateway.store.database import Database
+from gateway.store.results import read_statuses
+from policies.entry import Entry
+from policies.records import Execution, Page, PointResult
+from policies.run_views import RunView
+from policies.runs import FINAL, Traces, unlisted, view_of
+from policies.timing import Timing
+from policies.views import moment
+
+Found = RunView | Exception
+FAILURES = (PlatformError, NoEvidence, LedgerUnavailable)
+Makers = Callable[[Collection[str]], Awaitable[list[Entry]]]
+
+_REMEMBERED = 10_000
+_FURTHER_SEARCHES = 5
+"""In one round, by day or by results. So codes that lead nowhere cannot hold up those that are listed."""
+_AT_ONCE = 500
+"""Codes in one of the ledger's statements."""
+
+
+@dataclass(slots=True)
+class _Sighting:
+    run: RunView
+    absent_since: float | None = None
+
+
+class _Later(Exception):
+    """This round has made all the searches that it may."""
+
+
+class _Further:
+    """One round's searches for runs that are neither live nor recent."""
+
+    def __init__(self, site: CallersSite) -> None:
+        self._site = site
+        self._left = _FURTHER_SEARCHES
+        self._days: dict[date, reads.Scan[Execution]] = {}
+
+    def _spend(self) -> None:
+        if not self._left:
+            raise _Later
+        self._left -= 1
+
+    async def day_of_results(self, code: str) -> date | None:
+        self._spend()
+        operation = "taskPointResultPage"
+        data = await self._site.query(operation, taskExecuteCode=code, pageNo=1, pageSize=1)
+        rows = reads.parse(Page[PointResult], data or {}, operation).records or ()
+        return _day(*(row.patrol_time for row in rows))
+
+    async def around(self, day: date) -> reads.Scan[Execution]:
+        if day not in self._days:
+            self._spend()
+            self._days[day] = await reads.executions(self._site, **reads.planned(day))
+        return self._days[day]
+
+
+def _day(*times: str | None) -> date | None:
+    """Of the first that is a time. A placeholder such as year 1 is none."""
+    return next((at.date() for at in map(reads.moment, times) if at and 2000 < at.year < 9999), None)
+
+
+class Search:
+    """Looks for any number of runs in one round of reads, and remembers those that it has seen."""
+
+    def __init__(
+        self, site: CallersSite, database: Database, makers: Makers, clock: Clock, timing: Timing
+    ) -> None:
+        self.site = site
+        self._database = database
+        self._makers = makers
+        self._clock = clock
+        self._lag = timing.reply_timeout + timing.settle
+        self._seen: dict[str, _Sighting] = {}
+
+    def last_seen(self, code: str) -> RunView | None:
+        return self._seen[code].run if code in self._seen else None
+
+    async def round(self, codes: Sequence[str], tell: Callable[[str, Found], None]) -> None:
+        """`tell` of each run as soon as it is known. The last `codes` may have to wait for another round."""
+        over = {code for code in codes if (run := self.last_seen(code)) and run.status in FINAL}
+        live, flaw = set(codes) - over, None
+        if live:
+            listed = await reads.search_executions(self.site, live)
+            flaw = listed.flaw
+            for code, row in listed.seen.items():
+                tell(code, self._note(view_of(code, row)))
+            codes = [code for code in codes if code not in listed.seen]
+        further = _Further(self.site)
+        for start in range(0, len(codes), _AT_ONCE):
+            for code, traces in (await self._traces(codes[start : start + _AT_ONCE])).items():
+                try:
+                    tell(code, await self._look_further(code, traces, further, flaw))
+                except _Later:
+                    continue
+
+    async def _traces(self, codes: Sequence[str]) -> dict[str, Traces]:
+        """The ledger is asked only about those that need it, so a run that has ended is found without it."""
+        unsure = [code for code in codes if not (run := self.last_seen(code)) or run.status not in FINAL]
+        messages = await read_statuses(self._database, unsure) if unsure else {}
+        issues = await self._makers([f"execution:{code}" for code in unsure]) if unsure else []
+        makers, traces = {entry.result: entry for entry in issues}, {}
+        for code in codes:
+            maker, (message, stored_at) = makers.get(code), messages.get(code, (None, None))
+            heard_at = max(filter(None, (maker and maker.created_at, stored_at)), default=None)
+            template = maker.command.codes[0] if maker else None
+            traces[code] = Traces(self.last_seen(code), message, template, heard_at)
+        return traces
+
+    async def _look_further(self, code: str, traces: Traces, further: _Further, flaw: str | None) -> Found:
+        now, known = self._clock.now(), traces.seen or traces.message
+        if traces.is_new(now, self._lag):
+            return unlisted(code, traces, is_new=True, absent_for=0)
+        day = _day(known.plan_start_time, known.start_time) if known else None
+        if not day and traces.heard_at:
+            day = moment(traces.heard_at).date()
+        if day := day or await further.day_of_results(code):
+            listed = await further.around(day)
+            if code in listed.seen:
+                return self._note(view_of(code, listed.seen[code]))
+            flaw = flaw or listed.flaw
+        if flaw:  # Its absence proves nothing.
+            return traces.seen if traces.seen and traces.seen.status in FINAL else Incomplete(flaw)
+        since = now
+        if sighting := self._seen.get(code):
+            since = sighting.absent_since = sighting.absent_since or now
+        return unlisted(code, traces, is_new=False, absent_for=now - since)
+
+    def _note(self, run: RunView) -> RunView:
+        self._seen.pop(run.code, None)
+        self._seen[run.code] = _Sighting(run)
+        if len(self._seen) > _REMEMBERED:
+            del self._seen[next(iter(self._seen))]
+        return run
