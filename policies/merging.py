@@ -1,7 +1,7 @@
 """Which of two messages is the later word. Queues keep no order among them, and no field names a stage."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from policies.messages import ResultFile, TaskResult, TaskStatus
 
@@ -80,3 +80,11 @@ def combined(known: TaskResult, listed: TaskResult) -> TaskResult:
     """
     undated = listed.model_copy(update={"published_at": known.published_at})
     return Merged.of(known, "0").merge(Merged.of(undated, "1")).result
+
+
+def adds_nothing(known: dict[str, Any], listed: dict[str, Any]) -> bool:
+    """Whether a row only repeats what is known. It takes both as JSON, at a fraction of the cost of `combined`."""
+    return all(file in known["fileList"] for file in listed["fileList"]) and all(
+        value == known.get(name) or not value or name in ("fileList", "publishedAt")
+        for name, value in listed.items()
+    )

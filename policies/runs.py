@@ -10,7 +10,7 @@ from policies.problems import Problem
 from policies.records import Execution
 from policies.run_views import RunStatus, RunView
 
-REMOVED_AFTER = 5.0
+_REMOVED_AFTER, _REMOVED_UNDER_WAY_AFTER = 5, 30
 """Seconds for which a run must stay out of the lists. One that changes its status can slip between two."""
 FINAL = (RunStatus.FINISHED, RunStatus.TERMINATED)
 UNDER_WAY = (RunStatus.RUNNING, RunStatus.PAUSED)
@@ -80,7 +80,7 @@ def unlisted(code: str, traces: Traces, *, is_new: bool, absent_for: float) -> R
     if told and (told.status in FINAL or (not seen and (told.ended or told.status in UNDER_WAY))):
         return told
     if seen:
-        gone = absent_for >= REMOVED_AFTER
+        gone = absent_for >= (_REMOVED_UNDER_WAY_AFTER if seen.status in UNDER_WAY else _REMOVED_AFTER)
         status = RunStatus.REMOVED if gone else RunStatus.UNLISTED
         return seen.model_copy(update={"status": status, "ended": gone, "platform_status": None})
     if is_new:

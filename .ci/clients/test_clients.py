@@ -47,6 +47,8 @@ def told(value):
     """Without the differences that carry no meaning: null, empty or missing, and how a time is spelt."""
     if isinstance(value, dict):
         kept = value.keys() - {"searchCount", "optimizeCountSql"}  # Page internals that are not documented.
+        if "taskExecuteCode" in value:  # Without a broker, each read has a time of its own.
+            kept.discard("publishedAt")
         return {name: told(value[name]) for name in kept if value[name] not in (None, [], {})}
     if isinstance(value, list):
         return [told(item) for item in value]
@@ -92,6 +94,7 @@ async def test_every_query_and_the_ledger_are_read_without_loss(start_site, driv
         "listEntries": ("/v1/ledger", {}),
         "getEntry": (f"/v1/ledger/{healed.id}", {"id": healed.id}),
         "listEvents": ("/v1/events", {}),
+        "getRun": (f"/v1/runs/{healed.data}", {"code": healed.data}),
         "listResults": (f"/v1/results?taskExecuteCode={healed.data}", {"taskExecuteCode": healed.data}),
         "listLockouts": ("/v1/lockouts", {}),
         "getLockout": (f"/v1/lockouts/{lockout}", {"id": lockout}),

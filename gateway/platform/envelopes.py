@@ -9,7 +9,7 @@ import msgspec
 
 from gateway.masking import REDACTED, Mask
 from gateway.platform.errors import Unreadable
-from gateway.platform.json_text import first_object, text_of
+from gateway.platform.json_text import decoder, first_object, text_of
 from policies.entry import Envelope
 from policies.envelopes import code_of, said
 from policies.fields import MAX_CODE
@@ -22,6 +22,7 @@ _URL_LOGIN = re.compile(r"(?<=://)\S*@")
 _MAX_MESSAGE = 500
 _SAYS_SUCCESS = re.compile(r'"success"\s*:\s*"?true')
 _PIECE = 256 * 1024
+_AS_TEXT = decoder(integer=str, decimal=str)
 
 
 class _Head(TypedDict, total=False):
@@ -79,6 +80,11 @@ def received(body: bytes, charset: str | None) -> tuple[bytes, bool | None]:
 def parse(body: bytes) -> dict[str, Any]:
     """A body that was `received`, with every code's digits intact and only text that can be stored."""
     return first_object(body.decode())[0]
+
+
+def parse_as_text(body: bytes) -> dict[str, Any]:
+    """The same with every number as text, so that a reading of 45.00 keeps its digits."""
+    return first_object(body.decode(), _AS_TEXT)[0]
 
 
 def keepable_in(body: bytes) -> Envelope:

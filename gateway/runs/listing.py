@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections import Counter
 from datetime import datetime
 from typing import Any
 
@@ -15,7 +16,7 @@ from policies.merging import combined
 from policies.messages import TaskResult
 from policies.records import Int, Record
 
-MAX_PAGES = 200
+_MAX_PAGES = 100
 _OPERATION = "taskPointResultPage"
 _PASSES = 20
 _PAGES_AT_ONCE = 4
@@ -68,11 +69,12 @@ async def _rows(site: Site, code: str) -> list[Row]:
         return page.records or [], page.total
 
     points: dict[str, Row] = {}
+    earlier = None
     for _ in range(_PASSES):
         first, total = await read(1)
         if len(first) >= total:
             return first
-        if (count := math.ceil(total / (len(first) or reads.PAGE_SIZE))) > MAX_PAGES:
+        if (count := math.ceil(total / (len(first) or reads.PAGE_SIZE))) > _MAX_PAGES:
             raise Incomplete(
                 f"the run has {total} results, too many to read at once; page through {_OPERATION}"
             )
@@ -80,9 +82,15 @@ async def _rows(site: Site, code: str) -> list[Row]:
         for start in range(0, len(later), _PAGES_AT_ONCE):
             pages += await asyncio.gather(*map(read, later[start : start + _PAGES_AT_ONCE]))
         rows, total = [row for page, _ in pages for row in page], max(total for _, total in pages)
-        if len(distinct := {orjson.dumps(row): row for row in rows}) >= total:
-            return [*distinct.values()]
+        seen: Counter[bytes] = Counter()
+        for page, _ in pages:  # Equal rows on one page are two, and on two pages may be one.
+            seen |= Counter(map(orjson.dumps, page))
+        if seen.total() >= total:
+            return rows
         points |= {f"{row.get('taskExecuteCode')} {row.get('devicePointCode')}": row for row in rows}
         if len(points) >= total:
             return [*points.values()]
+        if seen == earlier:
+            break
+        earlier = seen
     raise Incomplete(f"the pages of {_OPERATION} do not add up: {len(points)} of {total} rows were seen")

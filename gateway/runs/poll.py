@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from confirmers.protocol import Incomplete
 from gateway.runs.search import Found, Search
 from gateway.tasks import Tasks
 from policies.messages import TaskStatus
@@ -24,13 +25,15 @@ class _Waiter:
     """It waits for the run's end, and so sits out a failed round."""
     done: asyncio.Future[None] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
     found: Found | None = None
+    second_chances: int = 3
+    """Rounds that it sits out if a list did not add up, as when rows move between its pages."""
 
 
 class RunPoll:
     """Every answer is from a round that began after its caller asked. No round runs while nobody asks."""
 
     def __init__(self, search: Search) -> None:
-        self._search = search
+        self.search = search
         self._waiters: dict[str, list[_Waiter]] = {}
         """By run. The first has gone longest without an answer."""
         self._hurry = asyncio.Event()
@@ -66,7 +69,7 @@ class RunPoll:
     def _waiting(self, code: str, *, is_patient: bool) -> Iterator[_Waiter]:
         waiters = self._waiters.setdefault(code, [])
         waiters.append(waiter := _Waiter(is_patient))
-        if not (is_patient and (run := self._search.last_seen(code)) and not run.ended):
+        if not (is_patient and (run := self.search.last_seen(code)) and not run.ended):
             self._hurry.set()
         if self._polling is None or self._polling.done():
             self._polling = self._tasks.spawn(self._poll())
@@ -78,7 +81,7 @@ class RunPoll:
                 del self._waiters[code]
 
     async def _poll(self) -> None:
-        clock, site = asyncio.get_running_loop().time, self._search.site
+        clock, site = asyncio.get_running_loop().time, self.search.site
         while self._waiters:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout_at(self._due):
@@ -96,10 +99,15 @@ class RunPoll:
             for code, waiters in self._waiters.items()
             if (waiting := [waiter for waiter in waiters if not waiter.done.done()])
         }
+        untold = set(asking)
 
         def tell(code: str, found: Found) -> None:
             is_last = found.ended if isinstance(found, RunView) else isinstance(found, Problem)
-            for waiter in asking.pop(code):
+            untold.discard(code)
+            for waiter in asking[code]:
+                if isinstance(found, Incomplete) and waiter.second_chances:
+                    waiter.second_chances -= 1
+                    continue
                 waiter.found = found
                 if (is_last or not waiter.is_patient) and not waiter.done.done():
                     waiter.done.set_result(None)
@@ -107,9 +115,9 @@ class RunPoll:
                 self._waiters[code] = self._waiters.pop(code)
 
         try:
-            await self._search.round([*asking], tell)
+            await self.search.round([*asking], tell)
         except Exception as error:  # Its waiters raise it.
-            for code in [*asking]:
+            for code in [code for code in asking if code in untold]:
                 tell(code, error)
         if any(waiter.found is None for waiters in asking.values() for waiter in waiters):
             self._hurry.set()

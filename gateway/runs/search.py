@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from confirmers import NoEvidence, reads
+from confirmers import NoEvidence, Refused, reads
 from confirmers.protocol import Incomplete
 from gateway.clock import Clock
 from gateway.commands.ports import LedgerUnavailable
@@ -56,7 +56,10 @@ class _Further:
     async def day_of_results(self, code: str) -> date | None:
         self._spend()
         operation = "taskPointResultPage"
-        data = await self._site.query(operation, taskExecuteCode=code, pageNo=1, pageSize=1)
+        try:
+            data = await self._site.query(operation, taskExecuteCode=code, pageNo=1, pageSize=1)
+        except Refused:  # The lists have just been answered, so it is the code that it refuses.
+            return None
         rows = reads.parse(Page[PointResult], data or {}, operation).records or ()
         return _day(*(row.patrol_time for row in rows))
 
@@ -88,10 +91,14 @@ class Search:
     def last_seen(self, code: str) -> RunView | None:
         return self._seen[code].run if code in self._seen else None
 
+    def final(self, code: str) -> RunView | None:
+        """The run, if it has been seen to finish or be terminated."""
+        run = self.last_seen(code)
+        return run if run and run.status in FINAL else None
+
     async def round(self, codes: Sequence[str], tell: Callable[[str, Found], None]) -> None:
         """`tell` of each run as soon as it is known. The last `codes` may have to wait for another round."""
-        over = {code for code in codes if (run := self.last_seen(code)) and run.status in FINAL}
-        live, flaw = set(codes) - over, None
+        live, flaw = {code for code in codes if not self.final(code)}, None
         if live:
             listed = await reads.search_executions(self.site, live)
             flaw = listed.flaw
@@ -105,10 +112,12 @@ class Search:
                     tell(code, await self._look_further(code, traces, further, flaw))
                 except _Later:
                     continue
+                except FAILURES as error:
+                    tell(code, error)
 
     async def _traces(self, codes: Sequence[str]) -> dict[str, Traces]:
         """The ledger is asked only about those that need it, so a run that has ended is found without it."""
-        unsure = [code for code in codes if not (run := self.last_seen(code)) or run.status not in FINAL]
+        unsure = [code for code in codes if not self.final(code)]
         messages = await read_statuses(self._database, unsure) if unsure else {}
         issues = await self._makers([f"execution:{code}" for code in unsure]) if unsure else []
         makers, traces = {entry.result: entry for entry in issues}, {}
@@ -132,7 +141,7 @@ class Search:
                 return self._note(view_of(code, listed.seen[code]))
             flaw = flaw or listed.flaw
         if flaw:  # Its absence proves nothing.
-            return traces.seen if traces.seen and traces.seen.status in FINAL else Incomplete(flaw)
+            return self.final(code) or Incomplete(flaw)
         since = now
         if sighting := self._seen.get(code):
             since = sighting.absent_since = sighting.absent_since or now

@@ -27,7 +27,7 @@ class CallersSite:
         reading, _ = await self._queries.answer(
             operation, fields, f"run-{uuid.uuid4()}", retry=True, max_age=0, camera_secrets=False
         )
-        reply = await self._worker.take_apart(envelopes.parse, reading.body, inline=QUICK)
+        reply = await self._worker.take_apart(envelopes.parse_as_text, reading.body, inline=QUICK)
         if not said(reply):
             raise Refused(f"{operation} was refused, with code {code_of(reply)}")
         return reply.get("data")

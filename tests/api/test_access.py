@@ -13,7 +13,7 @@ from tests.processes import GatewayProcess, run_cli
 from tests.site import HALT, ISSUE, eventually
 
 OPEN = {"/healthz", "/readyz", "/health"}
-FOR_READERS = {"/metrics", "/v1/events", "/v1/events/ws", "/v1/results"}
+FOR_READERS = {"/metrics", "/v1/events", "/v1/events/ws", "/v1/results", "/v1/runs/{code}"}
 FOR_SERVICES = {"/v1/ledger", "/v1/ledger.csv", "/v1/ledger/{id}"}
 READ_BY_ALL = {"lockouts", "drives"}
 """Tags whose routes a reader may read, and a service use."""
@@ -29,13 +29,17 @@ async def test_every_route_needs_its_role_and_no_more(site):
             else 2 if route.path in FOR_SERVICES or route.tag == "commands"
             else 3
         )  # fmt: skip
-        path = route.path.format(id="0" * 20)
+        path = route.path.format(id="0" * 20, code="TE-1")
         for rank, caller in enumerate(callers):
             status = (await site.request(route.method, path, caller=caller, data=b"[]")).status
             refusal = None if rank >= least else 403 if caller else 401
             assert (status if status in (401, 403) else None) == refusal, (route.path, caller)
     names_for_the_export = {"dogPage", "streamPage", "modelPage", "taskPage"}
-    assert {arrival.path for arrival in site.sim.log} == {"time", *names_for_the_export}
+    assert {arrival.path for arrival in site.sim.log} == {
+        "time",
+        "taskPointResultPage",
+        *names_for_the_export,
+    }
 
 
 async def test_a_token_goes_in_either_header_and_the_platforms_is_no_token(site, logs):

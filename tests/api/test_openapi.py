@@ -119,6 +119,8 @@ async def test_the_gateways_own_answers_conform(site):
         "getMetrics",
     ):
         conforms(name, await site.get(operations()[name]["path"], headers={"Prefer": "wait=0"}), 200)
+    conforms("getRun", await site.get(f"/v1/runs/{healed.data}", headers={"Prefer": "wait=0"}), 200)
+    conforms("getRun", await site.get("/v1/runs/none"), 404)
     conforms("listResults", await site.get(f"/v1/results?taskExecuteCode={healed.data}"), 200)
 
     hook = await site.post("/v1/webhooks", {"url": f"{site.sim.url}/unused", "types": ["robot.alarm"]})

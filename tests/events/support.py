@@ -26,6 +26,15 @@ def message(tag, body, *, ms=0, id=None):
     return Message(id or f"M{number}", tag, Queue("broker-a", 0), number, BORN + ms, BORN + ms, raw)
 
 
+def subscribed(site):
+    """The list to which the simulator's messages are appended."""
+    published = []
+    site.sim.subscribe(
+        lambda one: published.append(Message(one.id, one.tag, Queue("sim", 0), 0, one.born_ms, 0, one.body))
+    )
+    return published
+
+
 async def alarms(site, numbers, text=""):
     """A `robot.alarm` event for each number, which is its `alarmCode`."""
     await site.gateway.intake.receive(

@@ -8,12 +8,22 @@ import pytest
 from sqlalchemy import func, insert, select
 
 from gateway.commands.ports import LedgerUnavailable
-from gateway.rocketmq import Message, Queue
+from gateway.rocketmq import Queue
 from gateway.store.tables import message_ids
 from policies.elapsed import DAY
 from policies.events import Event
 from policies.run_views import ResultPage
-from tests.events.support import ALARM, RESULT, STATUS, all_events, closed_port, message, numbers_of, page
+from tests.events.support import (
+    ALARM,
+    RESULT,
+    STATUS,
+    all_events,
+    closed_port,
+    message,
+    numbers_of,
+    page,
+    subscribed,
+)
 from tests.site import ISSUE, eventually
 from tests.store.test_retention import pass_days
 
@@ -24,15 +34,6 @@ ANALYSIS = POINT | {"confidence": "0.9", "alarmLevel": 2, "fileList": [{"fileTyp
 
 async def results(site, code="EX-1", **query):
     return (await site.get("/v1/results", caller="reader", params={"taskExecuteCode": code, **query})).json
-
-
-def subscribed(site):
-    """The list to which the simulator's messages are appended."""
-    published = []
-    site.sim.subscribe(
-        lambda one: published.append(Message(one.id, one.tag, Queue("sim", 0), 0, one.born_ms, 0, one.body))
-    )
-    return published
 
 
 async def test_a_patrol_ends_as_typed_events_and_results_even_if_its_messages_come_backwards(site):
@@ -46,6 +47,7 @@ async def test_a_patrol_ends_as_typed_events_and_results_even_if_its_messages_co
     assert {Event.model_validate(event).root.type for event in events} == {
         *("task.status", "task.result", "task.route", "robot.alarm")
     }
+    site.fault("refuse", "taskPointResultPage")  # So that only the messages count.
     found = await results(site, code)
     assert ResultPage.model_validate(found).task.status == "1"
     truth = (await site.call("taskPointResultPage", {"taskExecuteCode": code})).data["records"]
