@@ -6,54 +6,69 @@ from contextlib import closing
 from statistics import median
 
 import aiohttp
+import orjson
 
 from benchmarks.history import fill
 from benchmarks.load import median_ratio
 from benchmarks.report import table
 from benchmarks.rig import Rig, Server
-from policies.messages import TaskResult
+from benchmarks.runs import act
 
 _POINTS = (7, 1000)
-_OTHER_RUNS, _ROUNDS, _CALLS = 50, 3, 40
-
-
-def _result(execution: str, point: str) -> str:
-    named = {"taskExecuteCode": execution, "devicePointCode": point, "dogCode": "DOG-001"}
-    read = {"devicePointName": "二号主变油温表", "patrolValue": "41.5", "patrolTime": "2026-03-01 02:10:44"}
-    files = [{"filePath": f"/patrol/{execution}/{point}-{number}.jpg"} for number in range(2)]
-    return TaskResult.model_validate(
-        named | read | {"fileList": files, "publishedAt": time.time()}
-    ).model_dump_json()
+_ROUNDS, _CALLS = 3, {7: 40, 1000: 4}
 
 
 async def run(rig: Rig) -> None:
+    """One gateway has only the platform's results, and the other has them from a broker too."""
     await fill(ledger := rig.folder / "ledger.db", 100)
-    runs = {f"TE-{count}": count for count in _POINTS} | {f"OTHER-{n}": 200 for n in range(_OTHER_RUNS)}
-    points = ((execution, f"P-{number}") for execution, count in runs.items() for number in range(count))
-    with closing(sqlite3.connect(ledger)) as connection, connection:
-        connection.executemany(
-            "INSERT INTO results (execution, point, data, ranks, at) VALUES (?, ?, ?, '{}', ?)",
-            ((*point, _result(*point), time.time()) for point in points),
-        )
-    gateway, rows = rig.gateway(rig.instant_platform(), ledger), []
-    async with aiohttp.ClientSession(
-        headers={"X-Access-Token": gateway.token}, raise_for_status=True
-    ) as http:
-        for count in _POINTS:
-            path = f"/v1/results?taskExecuteCode=TE-{count}"
-            async with http.get(gateway.url + path) as reply:
-                size = (page := rig.folder / f"{count}.json").write_bytes(await reply.read())
+    platform, rows = rig.simulator(robots=max(_POINTS) // 4), []
+    alone = rig.gateway(platform)
+    async with aiohttp.ClientSession(raise_for_status=True) as http:
+        paths = {count: await _patrol(http, platform, count) for count in _POINTS}
+        pages = {count: await _get(http, alone, "GET", path) for count, path in paths.items()}
+        with closing(sqlite3.connect(ledger)) as connection, connection:
+            connection.executemany(
+                "INSERT INTO results (execution, point, data, ranks, at) VALUES (?, ?, ?, '{}', ?)",
+                (
+                    (
+                        item["taskExecuteCode"],
+                        item["devicePointCode"],
+                        orjson.dumps(item).decode(),
+                        time.time(),
+                    )
+                    for page in pages.values()
+                    for item in orjson.loads(page)["items"]
+                ),
+            )
+        gateways = {"without": alone, "with": rig.gateway(platform, ledger)}
+        for count, path in paths.items():
+            size = (page := rig.folder / f"{count}.json").write_bytes(pages[count])
             bare = rig.passthrough(rig.file_platform({"page": page}))
-            calls = ((gateway, "GET", path), (bare, "POST", "/remoteApi/page"))
-            rounds = [[await _ms(http, *each) for each in calls] for _ in range(_ROUNDS)]
-            ours, theirs = map(list, zip(*rounds, strict=True))
-            rows.append((count, f"{size:,}", f"{median(ours):.2f}", f"{median_ratio(ours, theirs):.1f}"))
-    table(["Points", "Bytes", "ms", "To bare aiohttp"], rows)
+            for name, gateway in gateways.items():
+                calls = ((gateway, "GET", path), (bare, "POST", "/remoteApi/page"))
+                rounds = [[await _ms(http, _CALLS[count], *each) for each in calls] for _ in range(_ROUNDS)]
+                ours, theirs = map(list, zip(*rounds, strict=True))
+                rows.append(
+                    (count, name, f"{size:,}", f"{median(ours):.2f}", f"{median_ratio(ours, theirs):.1f}")
+                )
+    table(["Points", "Broker", "Bytes", "ms", "To bare aiohttp"], rows)
 
 
-async def _ms(http: aiohttp.ClientSession, server: Server, method: str, path: str) -> float:
+async def _patrol(http: aiohttp.ClientSession, platform: Server, count: int) -> str:
+    """The path of the results of a new run with so many points."""
+    points = [f"P-{number // 4 + 1:03}-{number % 4 + 1}" for number in range(count)]
+    template = await act(http, platform, "add_template", name=f"{count} points", point_codes=points)
+    [code] = await act(http, platform, "issue", task_code=template)
+    return f"/v1/results?taskExecuteCode={code}"
+
+
+async def _get(http: aiohttp.ClientSession, server: Server, method: str, path: str) -> bytes:
+    async with http.request(method, server.url + path, headers={"X-Access-Token": server.token}) as reply:
+        return await reply.read()
+
+
+async def _ms(http: aiohttp.ClientSession, calls: int, server: Server, method: str, path: str) -> float:
     before = server.cpu_seconds()
-    for _ in range(_CALLS):
-        async with http.request(method, server.url + path) as reply:
-            await reply.read()
-    return (server.cpu_seconds() - before) / _CALLS * 1000
+    for _ in range(calls):
+        await _get(http, server, method, path)
+    return (server.cpu_seconds() - before) / calls * 1000

@@ -93,8 +93,9 @@ class Rig(ExitStack):
         port = _free_port()
         return self._nginx(port, LOAD, proxies.file_platform(port, files, chunked))
 
-    def simulator(self, robots: int = 3) -> Server:
-        port, options = _free_port(), self._file("simulator.toml", f"patrol_seconds = 0\nrobots = {robots}")
+    def simulator(self, robots: int = 3, patrol_seconds: float = 0) -> Server:
+        port = _free_port()
+        options = self._file("simulator.toml", f"patrol_seconds = {patrol_seconds}\nrobots = {robots}")
         server = self._start(port, LOAD, *_GATEWAY, "simulate", "--port", str(port), "--options", options)
         return Server(f"{server.url}/web", server.process)
 
