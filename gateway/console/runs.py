@@ -38,13 +38,17 @@ async def owners(visit: Visit, maker: Entry, codes: list[str]) -> dict[str, str]
 
 
 async def since(visit: Visit, issue: Entry) -> list[Run] | None:
-    """Read afresh: the unfinished first, and none that was terminated. None if they cannot be read."""
+    """Read afresh, without those that were terminated. None if they cannot be read."""
     if (rows := await visit.gateway.review.runs_since(issue)) is None:
         return None
     times = {code: row.start_time or row.plan_start_time or "" for code, row in rows.items()}
-    listed = (code for code, row in rows.items() if row.status != TERMINATED)
-    codes = sorted(listed, key=lambda code: (rows[code].status == FINISHED, times[code]))[:_MOST]
-    made = await owners(visit, issue, codes)
+    listed = [code for code, row in rows.items() if row.status != TERMINATED]
+    made = await owners(visit, issue, listed)
+
+    def place(code: str) -> tuple[bool, bool, str]:
+        """If the list is cut, those that may be the issue's own stay: a warning rests on them."""
+        return made.get(code, issue.id) != issue.id, rows[code].status == FINISHED, times[code]
+
     return [
         Run(
             code,
@@ -53,5 +57,5 @@ async def since(visit: Visit, issue: Entry) -> list[Run] | None:
             made.get(code),
             rows[code].status,
         )
-        for code in codes
+        for code in sorted(listed, key=place)[:_MOST]
     ]

@@ -1,5 +1,6 @@
 """What an entry's page offers for an alert: no second run unawares, a cancel, a stop, an acknowledgement."""
 
+import asyncio
 import re
 
 import pytest
@@ -22,6 +23,17 @@ async def test_send_again_doubles_a_run_whose_dispatch_failed_only_if_that_is_as
     site.sim.clear_faults()
     assert len(site.sim.arrivals("issue")) == 1
     assert "This is the repeat" in (await console.post(path, despite=run)).text
+
+
+async def test_a_run_that_may_be_its_own_is_shown_however_many_others_there_are(site, console, monkeypatch):
+    monkeypatch.setattr("gateway.console.runs._MOST", 1)
+    entry_id = await site.lose("drop_before", *ISSUE)
+    await site.clear(entry_id)
+    anothers = (await site.call(*ISSUE, key="k", caller="other")).data
+    await asyncio.sleep(5)
+    site.sim.station.issue("TM-001")
+    [unowned] = {run.code for run in site.sim.patrols("TM-001")} - {anothers}
+    assert f'name="run" value="{unowned}"' in (await console.get(f"/entries/{entry_id}/runs")).source
 
 
 async def test_the_api_repeats_on_the_verdict_alone_as_a_retry_does(site):
