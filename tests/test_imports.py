@@ -21,11 +21,12 @@ CLIENT = SERVER | {"policies.fields", "aiohttp.web"}
     ("arguments", "unused"),
     [
         (["--help"], CLIENT | {"aiohttp", "pydantic"}),
+        (["--version"], CLIENT | {"aiohttp", "pydantic", "rich"}),
         (["ledger", "list", "--help"], CLIENT),  # It imports all of gateway.client.
         (["lockout", "place", "--help"], CLIENT),
         (["simulate", "--help"], SERVER),
     ],
-    ids=["help", "ledger", "lockout", "simulate"],
+    ids=["help", "version", "ledger", "lockout", "simulate"],
 )
 def test_a_command_imports_no_library_that_it_does_not_use(arguments, unused):
     command = [sys.executable, "-X", "importtime", "-m", "gateway", *arguments]

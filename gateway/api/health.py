@@ -11,6 +11,7 @@ from gateway.api.answers import json_answer
 from gateway.api.routes import Exchange, Route
 from gateway.commands.ports import LedgerUnavailable
 from gateway.status import Status
+from gateway.version import VERSION
 from policies.rights import Role
 from policies.views import View
 
@@ -26,6 +27,7 @@ class Component(View):
 
 class Health(Standing):
     site: str | None = Field(None, description="The setting `site`")
+    version: str = Field(description="The gateway's release")
     healthy: bool
     held_after_restore: bool = Field(description="Commands wait for an operator to acknowledge a restore")
     clearing_suspended: list[str] = Field(description="The actions that only a person may clear just now")
@@ -57,6 +59,7 @@ async def _health(exchange: Exchange) -> web.Response:
     health = Health(
         instance=_role(exchange),
         site=gateway.settings.site,
+        version=VERSION,
         healthy=healthy,
         held_after_restore=held,
         clearing_suspended=suspended,

@@ -5,6 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gateway.console import wording
+from gateway.version import VERSION
 
 templates = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -15,6 +16,7 @@ templates = Environment(
     lstrip_blocks=True,
 )
 templates.globals |= {
+    "VERSION": VERSION,
     "ENDINGS": wording.ENDINGS,
     "ALERTS": wording.ALERTS,
     "LINKS": wording.LINKS,

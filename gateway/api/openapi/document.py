@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from importlib.metadata import version
 
 import yaml
 
@@ -11,6 +10,7 @@ from gateway.api.openapi.headers import ANSWER_HEADERS, DELIVERY_HEADERS, REQUES
 from gateway.api.openapi.responses import ALWAYS_USED, problem_responses, responses, wrong_method_response
 from gateway.api.openapi.schemas import Json, Schemas
 from gateway.api.routes import Route
+from gateway.version import VERSION
 from policies.events import Event
 
 _INTRODUCTION = """\
@@ -87,7 +87,7 @@ def _document(routes: Sequence[Route], servers: Sequence[str]) -> Json:
         "openapi": "3.1.0",
         "info": {
             "title": "Station Gateway",
-            "version": version("station-gateway"),
+            "version": VERSION,
             "description": _INTRODUCTION,
         },
         "servers": [{"url": url} for url in servers],
