@@ -89,13 +89,18 @@ class _Lines:
 
 
 def configure_logs(level: str = "info", stream: BinaryIO | None = None) -> None:
+    configure_own_logs(level, stream)
+    logging.basicConfig(level=logging.WARNING, handlers=[_Libraries(logging.WARNING)], force=True)
+
+
+def configure_own_logs(level: str, stream: BinaryIO | None) -> None:
+    """The gateway's lines alone, for a process whose `logging` is someone else's."""
     lines = _Lines((stream or _StandardError()).write)
     structlog.configure(
         processors=[_render],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=lambda *_: lines,
     )
-    logging.basicConfig(level=logging.WARNING, handlers=[_Libraries(logging.WARNING)], force=True)
 
 
 def event_writer(level: Literal["debug", "info"]) -> Callable[[EventDict], object]:

@@ -13,6 +13,7 @@ from gateway.__main__ import spare_collections
 from gateway.logs import configure_logs
 from gateway.simulator import Options, Simulator
 from gateway.store.ledger_file import LedgerFile
+from gateway.testing.virtual_time import poll_seldom
 from tests.databases import SERVER, WarmDatabase, fresh_database
 from tests.site import Site, prepare_ledger
 from tests.virtual_time import VirtualTimeLoop
@@ -69,16 +70,9 @@ def blank_ledger(tmp_path_factory):
 
 @pytest.fixture
 def slow_polling(request, monkeypatch):
-    """In virtual time, poll seldom for what only another process would change: that is most of what waiting costs.
-
-    No setting of the rules changes. A test of what the polling finds is marked `real_polling`.
-    """
+    """In virtual time, polling is seldom. A test of what it finds is marked `real_polling`."""
     if not any(map(request.node.get_closest_marker, ("real_time", "real_polling"))):
-        monkeypatch.setattr("gateway.store.token_cache._REFRESH", 3600)
-        monkeypatch.setattr("gateway.store.stop_journal._POLL", 3600)
-        monkeypatch.setattr("gateway.store.locks._HEARTBEAT", 10)
-        monkeypatch.setattr("gateway.store.locks._LEASE", 25)
-        monkeypatch.setattr("gateway.simulator.server.TICK_SECONDS", 2)
+        poll_seldom(monkeypatch)
 
 
 @pytest.fixture

@@ -12,11 +12,11 @@ import aiohttp
 
 from gateway.plugins import GROUP, load_plugins
 from gateway.server import serving
-from gateway.settings import Settings
 from gateway.simulator import Fault
 from gateway.store.database import Database
 from gateway.store.schema import migrate
 from gateway.store.tokens import create_token
+from gateway.testing.stage import settings_for
 from policies.command import Command
 from policies.rights import Limits, Role
 from tests.virtual_time import is_virtual
@@ -191,17 +191,7 @@ class Site(Client):
         self.gateway = None
         self._plugins = plugins
         self._running = contextlib.AsyncExitStack()
-        given = {name: table(sim) if callable(table) else table for name, table in settings.items()}
-        platform = {"url": sim.url, "access_token": sim.options.access_token} | given.pop("platform", {})
-        self.settings = Settings.model_validate(
-            {
-                "listen": "127.0.0.1:0",
-                "database": database_url,
-                "platform": {name: value for name, value in platform.items() if value is not None},
-                "limits": {"rate": 0} | given.pop("limits", {}),
-                **given,
-            }
-        )
+        self.settings = settings_for(sim, database_url, {"limits": {"rate": 0}}, settings)
 
     async def start(self):
         plugins = load_plugins(_installed_confirmers(*sys.path)) if self._plugins is None else self._plugins

@@ -8,9 +8,10 @@ import uvloop
 
 from gateway.cli.signals import stop_signal
 from gateway.demo.night import fill_the_queue, login_link
-from gateway.demo.stage import Stage, staged
+from gateway.demo.stage import staged
 from gateway.demo.stories import STORIES
 from gateway.logs import configure_logs
+from gateway.testing.stage import Stage
 
 
 def demo(
@@ -38,12 +39,12 @@ async def _demo(port: int, once: bool) -> None:
 
 
 def _invite(stage: Stage, console: str) -> None:
-    url = stage.server.url
+    url, token = stage.server.url, stage.tokens["operator"]
     typer.secho("\nThe gateway is running. Ctrl-C ends it.", bold=True)
     typer.echo(f"   Console          {console}")
     typer.echo(f"   Address          {url}")
     typer.echo(f"   API reference    {url}/docs")
-    typer.echo(f"   Operator token   {stage.operator_token}")
+    typer.echo(f"   Operator token   {token}")
     typer.secho(
         "\nLose a reply yourself. Run the second line as often as you like: it is one patrol.", bold=True
     )
@@ -51,6 +52,6 @@ def _invite(stage: Stage, console: str) -> None:
         f"""curl {stage.sim.control_url}/faults -o /dev/null -sd '{{"kind": "drop_after", "path": "issue"}}'"""
     )
     typer.echo(
-        f"curl -i {url}/remoteApi/issue -H 'X-Access-Token: {stage.operator_token}'"
+        f"curl -i {url}/remoteApi/issue -H 'X-Access-Token: {token}'"
         """ -H 'Idempotency-Key: my-round' -d '{"taskCode": "TM-005"}'"""
     )

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from gateway.demo.stage import Stage
 from gateway.simulator import Fault
+from gateway.testing.stage import Stage
 
 
 async def fill_the_queue(stage: Stage) -> None:
@@ -33,6 +33,6 @@ async def fill_the_queue(stage: Stage) -> None:
 
 async def login_link(stage: Stage) -> str:
     server = stage.server
-    operator = await server.gateway.tokens.find(stage.operator_token)
+    operator = await server.gateway.tokens.find(stage.tokens["operator"])
     assert operator is not None
     return server.url + server.console.sessions.login_link(operator)

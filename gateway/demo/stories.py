@@ -4,8 +4,9 @@ from collections.abc import AsyncIterator
 
 import aiohttp
 
-from gateway.demo.stage import QUIET, Heard, Stage
+from gateway.demo.stage import QUIET
 from gateway.simulator import Fault
+from gateway.testing.stage import Heard, Stage
 
 
 async def without_the_gateway(stage: Stage) -> AsyncIterator[str]:

@@ -147,7 +147,7 @@ async def test_the_queue_updates_around_a_half_typed_note_and_says_when_contact_
 async def test_the_demos_link_opens_a_full_queue_and_no_page_has_a_serious_accessibility_fault(open_tab):
     async with staged(0) as stage:
         gateway, site = stage.server.gateway, Client()
-        site.url, site.tokens = stage.server.url, {"operator": stage.operator_token}
+        site.url, site.tokens = stage.server.url, stage.tokens
         async with site.http:
             tab = await open_tab(site)
             await tab.get_by_role("button", name="Log out").click()

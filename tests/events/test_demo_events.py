@@ -8,7 +8,7 @@ from tests.site import ISSUE
 
 
 async def test_a_patrol_in_the_demo_ends_in_events_and_results():
-    async with staged(0) as stage, Client(stage.server.url, stage.service_token) as client:
+    async with staged(0) as stage, Client(stage.server.url, stage.tokens["service"]) as client:
         code = (await client.command(*ISSUE)).data
         stage.sim.station.raise_alarm("DOG-001")
         stage.sim.station.finish(code)

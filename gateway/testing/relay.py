@@ -1,4 +1,4 @@
-"""Stands in for the broker, so that the demo has live events without one."""
+"""Stands in for the broker, so that a simulated site has live events without one."""
 
 import asyncio
 import itertools
