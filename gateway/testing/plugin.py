@@ -1,4 +1,7 @@
-"""The pytest plugin. It is loaded in every run, so the gateway is imported only by a test that uses it."""
+"""The pytest plugin. It is loaded in every run, so the gateway is imported only by a test that uses it.
+
+PYTEST_DONT_REWRITE: it has no assertions, and pytest would warn wherever it is already imported.
+"""
 
 import inspect
 import io
