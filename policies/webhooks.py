@@ -1,7 +1,7 @@
 """A webhook, and what a failed delivery does to it. Times are seconds since the epoch."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from enum import StrEnum
@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 from pydantic import Field
 
 from policies.entry import say
+from policies.sealing import Reason
 from policies.views import View, moment
 
 LONGEST_RETRY_AFTER = 24 * 3600
@@ -17,9 +18,23 @@ JITTER = 0.2
 """A pause is longer by up to this part of it, so that webhooks that failed together do not retry together."""
 LONGEST_CHAT_PAUSE = 300
 """Seconds. A chat is never given up, since nobody would be told of that."""
+KEY_MEMORY = 24 * 3600
+"""Seconds. Replacements of a public key count together until this long has passed without one."""
+CONTESTED = 3
+"""So many of them suggest receivers with different keys, each of which publishes its own."""
 
 OVERRUN = say("Events that it waited for are no longer in the log.")
 KEY_CHANGED = say("The key that its secret came from is missing or has changed.")
+REFUSALS: dict[Reason, str] = {
+    "signature": say(
+        "The receiver did not accept the signature. Its secret or signing key may be out of date."
+    ),
+    "skew": say("The receiver's clock and the gateway's are too far apart."),
+    "no_wrap": say("It was not sealed for the receiver's key."),
+    "unwrap": say("The receiver has another key with the same id. Give the webhook that key."),
+    "aead": say("It was not sealed for the webhook and the event that the receiver expected."),
+    "parse": say("The receiver could not read it."),
+}
 
 
 class Format(StrEnum):
@@ -36,6 +51,21 @@ class Format(StrEnum):
         return self is not Format.STANDARD
 
 
+class Refused(NamedTuple):
+    """A receiver's word on why it did not take an event."""
+
+    reason: Reason
+    event_id: str
+
+
+class Tally(NamedTuple):
+    """The refusals for one reason, with the latest one's event and time."""
+
+    times: int
+    event_id: str
+    at: float
+
+
 class Attempt(NamedTuple):
     """How one POST went."""
 
@@ -44,6 +74,7 @@ class Attempt(NamedTuple):
     status: int | None = None
     retry_after: str = ""
     """In the header's syntax."""
+    refused: Refused | None = None
 
 
 class WebhookStatus(StrEnum):
@@ -67,6 +98,12 @@ class Webhook:
     sealed_query: str
     sealed_secret: str | None = None
     """A chat's own signing secret."""
+    public_key: Mapping[str, str] | None = None
+    """The JWK that its events are sealed for. A webhook has one for all its life, or never."""
+    replacements: int = 0
+    """Of that key, in a row: see `KEY_MEMORY`."""
+    replaced_at: float | None = None
+    refusals: Mapping[Reason, Tally] = field(default_factory=dict)
     types: Sequence[str]
     key_id: str
     """Names the key that its secret comes from."""
@@ -118,6 +155,22 @@ class Webhook:
         is_failing = self.failures or self.status is not WebhookStatus.READY
         return tested if is_failing and not error else replace(tested, last_error=error)
 
+    def counted(self, attempt: Attempt, now: float) -> Self:
+        """With the receiver's reason, if it gave one."""
+        if not attempt.refused:
+            return self
+        reason, event_id = attempt.refused
+        times = self.refusals[reason].times if reason in self.refusals else 0
+        return replace(self, refusals={**self.refusals, reason: Tally(times + 1, event_id, now)})
+
+    def rekeyed(self, public_key: Mapping[str, str], now: float, pause: float) -> Self:
+        """With another key, and all attempts to spend. If the key is contested, the next one waits for `pause`."""
+        earlier = self.replacements if now - (self.replaced_at or 0) < KEY_MEMORY else 0
+        hook = replace(self, public_key=public_key, replacements=earlier + 1, replaced_at=now)
+        if hook.status not in (WebhookStatus.READY, WebhookStatus.UNREACHABLE):
+            return hook
+        return replace(hook.recovered(), next_try_at=now + pause if earlier >= CONTESTED else None)
+
     def signing(self, now: float) -> Sequence[str]:
         """The ids of the secrets that a delivery is signed with."""
         return self.secret_ids if now < (self.old_secrets_until or 0) else self.secret_ids[:1]
@@ -146,12 +199,27 @@ def _asked_pause(header: str, now: float) -> float:
         return 0
 
 
+class RefusalCount(View):
+    reason: Reason
+    count: int
+    event_id: str = Field(description="Of the latest")
+    at: datetime = Field(description="Of the latest")
+
+
 class WebhookView(View):
     id: str
     format: Format
     language: str = Field(description="Of a chat's notices")
     url: str = Field(description="Without its query, or a chat's path, which may be a credential")
     has_signing_secret: bool = Field(description="Whether it has a chat's own")
+    public_key: dict[str, str] | None = Field(
+        description="The JWK that its events are sealed for, with a `kid`"
+    )
+    key_replacements: int = Field(description="Of that key, each within a day of the one before")
+    key_replaced_at: datetime | None
+    refusals: list[RefusalCount] = Field(
+        description="The reasons that its receiver has given, the latest first"
+    )
     types: list[str] = Field(description="Empty for all, or in a chat for what needs a person")
     status: WebhookStatus
     pending_count: int = Field(description="Events that wait for it")
@@ -173,6 +241,15 @@ class WebhookView(View):
             language=hook.language,
             url=hook.url,
             has_signing_secret=hook.sealed_secret is not None,
+            public_key=dict(hook.public_key) if hook.public_key else None,
+            key_replacements=hook.replacements,
+            key_replaced_at=moment(hook.replaced_at) if hook.replaced_at else None,
+            refusals=[
+                RefusalCount(reason=reason, count=times, event_id=event_id, at=moment(at))
+                for reason, (times, event_id, at) in sorted(
+                    hook.refusals.items(), key=lambda each: -each[1].at
+                )
+            ],
             types=list(hook.types),
             status=hook.status,
             pending_count=pending_count,
@@ -189,7 +266,12 @@ class WebhookView(View):
 
 class CreatedWebhook(WebhookView):
     secret: str | None = Field(
-        description="Verifies its deliveries. It is shown only here. Null for a chat, and if mending kept it"
+        None,
+        description="Verifies its deliveries. It is shown only here. "
+        "Null for a chat or a sealed webhook, and if mending kept it",
+    )
+    signing_key: str | None = Field(
+        None, description="A sealed webhook's, in place of `secret`: `whpk_` and an Ed25519 public key"
     )
 
 

@@ -9,7 +9,7 @@ from gateway.api.routes import Exchange, Route
 from policies import fields as f
 from policies.requests import Request
 from policies.rights import Role
-from policies.subscriptions import MendBody, WebhookBody
+from policies.subscriptions import KeyBody, MendBody, WebhookBody
 from policies.views import View
 from policies.webhooks import CreatedWebhook, SampleResult, WebhookView
 
@@ -61,6 +61,13 @@ async def _mend(exchange: Exchange) -> web.Response:
     return response
 
 
+async def _replace_key(exchange: Exchange) -> web.Response:
+    body = await inputs.body_of(exchange, KeyBody)
+    hook = await exchange.gateway.webhooks.replace_key(exchange.path_id, body.public_key)
+    exchange.logged["webhook"] = hook.id
+    return json_answer(hook)
+
+
 async def _test(exchange: Exchange) -> web.Response:
     result = await exchange.gateway.webhooks.test(exchange.path_id)
     exchange.logged |= {"webhook": exchange.path_id, "delivered": result.delivered}
@@ -94,7 +101,8 @@ ROUTES = [
         role=Role.OPERATOR,
         operation_id="createWebhook",
         summary="Have events posted to a URL, or notices to a chat, from now on",
-        description="Events follow Standard Webhooks, and come one at a time, in order.",
+        description="Events follow Standard Webhooks, and come one at a time, in order. "
+        "With `publicKey` each is sealed, and the answer has a `signingKey` in place of a `secret`.",
         tag="webhooks",
         body=WebhookBody,
         answers={201: CreatedWebhook},
@@ -161,6 +169,19 @@ ROUTES = [
         problems=("WEBHOOK_KEY_UNUSABLE", *_ONE),
     ),
     Route(
+        method="PUT",
+        path="/v1/webhooks/{id}/key",
+        handler=_replace_key,
+        role=Role.OPERATOR,
+        operation_id="replaceWebhookKey",
+        summary="Seal its events for another key",
+        description="What has waited is sealed for the new key too, and tried at once, also if it was `unreachable`.",
+        tag="webhooks",
+        body=KeyBody,
+        answers={200: WebhookView},
+        problems=_ONE,
+    ),
+    Route(
         method="POST",
         path="/v1/webhooks/{id}/recover",
         handler=_recover,
@@ -178,7 +199,7 @@ ROUTES = [
         handler=_rotate,
         role=Role.OPERATOR,
         operation_id="rotateWebhookSecret",
-        summary="Give it a new secret",
+        summary="Give it a new secret, or a sealed one a new signing key",
         description="During the overlap, `webhook-signature` holds a signature by each secret.",
         tag="webhooks",
         body=RotateBody,

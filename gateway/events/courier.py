@@ -38,6 +38,7 @@ class Depot:
     clock: Clock
     settings: Settings
     deliveries: Counter
+    refusals: Counter
 
 
 def new_session() -> aiohttp.ClientSession:
@@ -75,7 +76,8 @@ class Courier(ABC):
         """Beside the deliveries, and without changing the webhook."""
 
     async def note_sample(self, key: Key, attempt: Attempt) -> None:
-        await self._save(self.hook.tested(attempt.error, self._depot.clock.now()))
+        now = self._depot.clock.now()
+        await self._save(self.hook.counted(attempt, now).tested(attempt.error, now))
 
     async def resume(self, key: Key, cursor: int) -> Webhook:
         """Try at once, with all attempts to spend. A delivery under way is left to end."""
@@ -88,6 +90,13 @@ class Courier(ABC):
     async def rotate(self, secret_id: str, overlap: float) -> None:
         """Sign with a new secret from the next delivery on."""
         await self._save(self.hook.rotated(secret_id, self._depot.clock.now(), overlap))
+
+    async def replace_key(self, public_key: Mapping[str, str]) -> None:
+        """Seal for another key from the next try on, and make that try soon."""
+        now, delays = self._depot.clock.now(), self._depot.settings.webhooks.retry_delays
+        log.info("webhook key replaced", webhook=self.hook.id, kid=public_key["kid"])
+        self._resumed.set()
+        await self._save(self.hook.rekeyed(public_key, now, delays[0]))
 
     async def halt(self, status: WebhookStatus, why: str) -> None:
         await self._save(self.hook.halted(status, why))
@@ -153,6 +162,8 @@ class Courier(ABC):
         except (aiohttp.ClientError, OSError, ValueError) as failure:
             attempt = Attempt(type(failure).__name__)  # Its text quotes the URL.
         self._depot.deliveries.labels("failed" if attempt.error else "delivered").inc()
+        if attempt.refused:
+            self._depot.refusals.labels(attempt.refused.reason).inc()
         if attempt.error:
             log.warning(
                 "webhook delivery failed",
@@ -164,7 +175,7 @@ class Courier(ABC):
 
     async def _note_failure(self, attempt: Attempt) -> None:
         now, delays = self._depot.clock.now(), self._depot.settings.webhooks.retry_delays
-        await self._save(self.hook.failed(attempt, now, delays, random.random()))
+        await self._save(self.hook.counted(attempt, now).failed(attempt, now, delays, random.random()))
 
     async def _save(self, hook: Webhook) -> None:
         if hook.status is not self.hook.status:

@@ -9,8 +9,10 @@ import tempfile
 from pathlib import Path
 
 from cryptography.fernet import Fernet
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from gateway.settings import WebhookSettings
+from policies.sealing import SIGNING_KEY_PREFIX
 
 
 class Key:
@@ -25,6 +27,15 @@ class Key:
 
     def secret(self, secret_id: str) -> str:
         return "whsec_" + base64.b64encode(self._derive(f"secret/{secret_id}")).decode()
+
+    def signer(self, secret_id: str) -> Ed25519PrivateKey:
+        """What a sealed webhook has in place of a secret. Nobody is ever shown it."""
+        return Ed25519PrivateKey.from_private_bytes(self._derive(f"signer/{secret_id}"))
+
+    def signing_key(self, secret_id: str) -> str:
+        """The public half of `signer`."""
+        public = self.signer(secret_id).public_key().public_bytes_raw()
+        return SIGNING_KEY_PREFIX + base64.b64encode(public).decode()
 
     def seal(self, text: str) -> str:
         """Encrypt a part of a URL that may hold a token, or a chat's signing secret."""

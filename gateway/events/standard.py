@@ -3,7 +3,7 @@
 import secrets
 import time
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import aiohttp
 import standardwebhooks
@@ -12,8 +12,9 @@ from gateway.events.courier import SAVE_PLACE, Courier, new_session
 from gateway.events.keys import Key
 from gateway.store.events import CursorGone
 from policies.events import Audience, Sample, SampleEvent, types_of
+from policies.sealing import REASONS, REFUSAL_HEADER
 from policies.views import moment
-from policies.webhooks import OVERRUN, Attempt, WebhookStatus
+from policies.webhooks import OVERRUN, REFUSALS, Attempt, Refused, WebhookStatus
 
 _PAGE = 100
 
@@ -32,7 +33,11 @@ class StandardCourier(Courier):
                 await self.halt(WebhookStatus.OVERRUN, OVERRUN)
             return
         for event in page.events:
+            sealed_for = self.hook.public_key
             attempt = await self._send(http, key, event.id, event.json)
+            if attempt.error and self.hook.public_key != sealed_for:  # The new key has had no attempt yet.
+                await self._save(self.hook.counted(attempt, self._depot.clock.now()))
+                return
             if attempt.error:
                 await self._note_failure(attempt)
                 return
@@ -52,21 +57,30 @@ class StandardCourier(Courier):
         async with new_session() as http:
             return await self._send(http, key, event.id, event.model_dump_json().encode())
 
-    async def _send(self, http: aiohttp.ClientSession, key: Key, event_id: str, body: bytes) -> Attempt:
+    async def _send(self, http: aiohttp.ClientSession, key: Key, event_id: str, event: bytes) -> Attempt:
         sent_at = int(time.time())  # The receiver compares it with a real clock.
+        body, headers = await self._wrapped(key, event_id, sent_at, event)
+        headers |= {"webhook-id": event_id, "webhook-timestamp": str(sent_at)}
+        return await self._post(http, self._url(key), body, headers, partial(_judge, event_id))
+
+    async def _wrapped(
+        self, key: Key, event_id: str, sent_at: int, event: bytes
+    ) -> tuple[bytes, dict[str, str]]:
+        """The body to post, and the headers that depend on it."""
         signatures = (
-            standardwebhooks.Webhook(key.secret(secret_id)).sign(event_id, moment(sent_at), body.decode())
+            standardwebhooks.Webhook(key.secret(secret_id)).sign(event_id, moment(sent_at), event.decode())
             for secret_id in self.hook.signing(self._depot.clock.now())
         )
-        headers = {
-            "webhook-id": event_id,
-            "webhook-timestamp": str(sent_at),
-            "webhook-signature": " ".join(signatures),
-        }
-        return await self._post(http, self._url(key), body, headers, _by_status)
+        return event, {"webhook-signature": " ".join(signatures)}
 
 
-async def _by_status(response: aiohttp.ClientResponse) -> Attempt:
-    status = response.status
-    error = None if 200 <= status < 300 else f"HTTP {status}"
-    return Attempt(error, status, response.headers.get("Retry-After", ""))
+async def _judge(event_id: str, response: aiohttp.ClientResponse) -> Attempt:
+    """Anyone on the way can write the answer, so a reason counts only if it is one of ours."""
+    status, retry_after = response.status, response.headers.get("Retry-After", "")
+    if 200 <= status < 300:
+        return Attempt(None, status)
+    if reason := REASONS.get(response.headers.get(REFUSAL_HEADER, "").strip().lower()):
+        return Attempt(
+            f"HTTP {status} {reason}: {REFUSALS[reason]}", status, retry_after, Refused(reason, event_id)
+        )
+    return Attempt(f"HTTP {status}", status, retry_after)

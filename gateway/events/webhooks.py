@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -13,6 +14,7 @@ from gateway.events.chat import LOOK, ChatCourier, NoticeSources
 from gateway.events.courier import Courier, Depot
 from gateway.events.keys import Key, KeyPlace
 from gateway.events.reader import EventReader
+from gateway.events.sealed import SealedCourier
 from gateway.events.standard import StandardCourier
 from gateway.settings import Settings
 from gateway.store.database import Database
@@ -23,6 +25,7 @@ from gateway.telemetry import Metrics
 from policies.events import types_of
 from policies.notices import OUTAGES, chat_types
 from policies.problems import Problem
+from policies.sealing import REASONS
 from policies.subscriptions import MendBody, WebhookBody, require_fit
 from policies.validation import Fault, Invalid
 from policies.webhooks import (
@@ -53,7 +56,10 @@ class Webhooks:
         notices: NoticeSources,
     ) -> None:
         deliveries = metrics.counter("webhook_deliveries", "Attempts on webhooks", "result")
-        self._depot = Depot(reader, writer, clock, settings, deliveries)
+        refusals = metrics.counter("webhook_refusals", "Deliveries that a receiver refused", "reason")
+        for reason in REASONS:
+            refusals.labels(reason)  # From 0, or Prometheus would miss the first.
+        self._depot = Depot(reader, writer, clock, settings, deliveries, refusals)
         self._database = database
         self._log = reader.log
         self._key_place = KeyPlace(settings.webhooks, database.file)
@@ -129,6 +135,7 @@ class Webhooks:
                 url="",
                 sealed_query="",
                 sealed_secret=key.seal(body.signing_secret) if body.signing_secret else None,
+                public_key=body.public_key,
                 types=body.types,
                 key_id=key.id,
                 secret_ids=[hook_id],
@@ -139,7 +146,7 @@ class Webhooks:
             hook = _addressed(hook, body.url, key)
             await self._depot.writer.write([row_to_add(hook)])
             self._dispatch_if_running(hook, key)
-        return CreatedWebhook.of(hook, 0, secret=None if hook.format.is_chat else key.secret(hook_id))
+        return _with_secret(hook, 0, key)
 
     async def mend(self, hook_id: str, body: MendBody) -> CreatedWebhook:
         """Change it and try it at once. It keeps its place, so what has waited for it is delivered.
@@ -159,8 +166,20 @@ class Webhooks:
             saving = self._depot.writer.write([row_to_save(hook)])
             self._dispatch_if_running(hook, key)
             await saving
-        is_shown = has_new_key and not hook.format.is_chat
-        return CreatedWebhook.of(hook, pending, secret=key.secret(hook.secret_ids[0]) if is_shown else None)
+        return _with_secret(hook, pending, key) if has_new_key else CreatedWebhook.of(hook, pending)
+
+    async def replace_key(self, hook_id: str, public_key: Mapping[str, str]) -> WebhookView:
+        """Seal for this key, also what has waited. The key that it has already changes nothing."""
+        async with self._turn:
+            courier, _ = self._find(hook_id)
+            if not courier.hook.public_key:
+                raise Invalid(
+                    Fault("publicKey", "is only for a webhook that was made with one. Make a new webhook")
+                )
+            pending = await self._pending(courier.hook)
+            if public_key != courier.hook.public_key:
+                await courier.replace_key(public_key)
+            return WebhookView.of(courier.hook, pending)
 
     async def test(self, hook_id: str) -> SampleResult:
         """Send it a sample now, whatever its status."""
@@ -196,7 +215,7 @@ class Webhooks:
             return WebhookView.of(await courier.resume(key, cursor), pending)
 
     async def rotate(self, hook_id: str, overlap: float) -> CreatedWebhook:
-        """Give it a new secret. The earlier ones sign beside it for `overlap` seconds."""
+        """Give it a new secret, or signing key. The earlier ones sign beside it for `overlap` seconds."""
         async with self._turn:
             courier, _ = self._find(hook_id)
             if courier.hook.format.is_chat:
@@ -210,7 +229,7 @@ class Webhooks:
                 raise Problem("INVALID_REQUEST", f"{MAX_SECRETS} secrets sign for it already. {remedy}")
             secret_id = secrets.token_hex(12)  # No counter: after a restore it would give a retired secret.
             await courier.rotate(secret_id, overlap)
-            return CreatedWebhook.of(courier.hook, pending, secret=key.secret(secret_id))
+            return _with_secret(courier.hook, pending, key)
 
     async def _usable_key(self) -> Key:
         if (key := await asyncio.to_thread(self._key_place.read_or_make)) is None:
@@ -233,6 +252,8 @@ class Webhooks:
         courier: Courier
         if hook.format.is_chat:
             courier = self._chats[hook.id] = ChatCourier(hook, key, self._depot, self._notices)
+        elif hook.public_key:
+            courier = SealedCourier(hook, key, self._depot)
         else:
             courier = StandardCourier(hook, key, self._depot)
         self._couriers[hook.id] = courier, self._tasks.spawn(courier.run())
@@ -253,6 +274,15 @@ class Webhooks:
 
     def _count(self, status: WebhookStatus) -> int:
         return sum(courier.hook.status is status for courier, _ in self._couriers.values())
+
+
+def _with_secret(hook: Webhook, pending: int, key: Key) -> CreatedWebhook:
+    """The webhook with what verifies its deliveries."""
+    if hook.public_key:
+        return CreatedWebhook.of(hook, pending, signing_key=key.signing_key(hook.secret_ids[0]))
+    return CreatedWebhook.of(
+        hook, pending, secret=None if hook.format.is_chat else key.secret(hook.secret_ids[0])
+    )
 
 
 def _addressed(hook: Webhook, url: str, key: Key) -> Webhook:

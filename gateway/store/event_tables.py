@@ -49,6 +49,10 @@ class WebhookRow(SQLModel, table=True):
     told_entries: str = Field(sa_column_kwargs={"server_default": ""})
     told_links: str = Field(sa_column_kwargs={"server_default": ""})
     reminded_at: float | None = seconds()
+    public_key: str = Field(sa_column_kwargs={"server_default": "null"})
+    refusals: str = Field(sa_column_kwargs={"server_default": "{}"})
+    replacements: int = Field(sa_column_kwargs={"server_default": "0"})
+    replaced_at: float | None = seconds()
 
 
 class MessageIdRow(SQLModel, table=True):

@@ -130,6 +130,12 @@ async def test_the_gateways_own_answers_conform(site):
     conforms("testWebhook", await site.post(f"{path}/test"), 200)
     conforms("mendWebhook", await site.post(f"{path}/mend", {"types": ["task.*"]}), 200)
     conforms("rotateWebhookSecret", await site.post(f"{path}/rotate"), 200)
+    key = operations()["replaceWebhookKey"]["requestBody"]["content"]["application/json"]["example"]
+    sealed = await site.post(
+        "/v1/webhooks", {"url": f"{site.sim.url}/unused", "types": ["robot.alarm"], **key}
+    )
+    key_path = conforms("createWebhook", sealed, 201).headers["Location"] + "/key"
+    conforms("replaceWebhookKey", await site.request("PUT", key_path, json=key), 200)
     conforms("deleteWebhook", await site.request("DELETE", path), 204)
     conforms("getWebhook", await site.get(path), 404)
 

@@ -20,6 +20,7 @@ from gateway.store.spent_keys import digest_of
 from gateway.store.tables import spent_keys
 from gateway.store.tokens import revoke_tokens
 from policies.tries import Identity, Try
+from tests.events.sealed import new_key, public
 from tests.events.support import ALARM, RESULT, STATUS, closed_port, message
 from tests.site import FORWARD, HALT, ISSUE, QUICK, Site, eventually
 from tests.store.rows import entry
@@ -69,7 +70,9 @@ async def fill(site):
     )
     await revoke_tokens(site.gateway.database, "reader")
     with closed_port() as port:  # No such event follows, and its key is not kept, so it is never called.
-        await site.post("/v1/webhooks", {"url": f"http://127.0.0.1:{port}/", "types": ["robot.alarm"]})
+        hook = {"url": f"http://127.0.0.1:{port}/", "types": ["robot.alarm"]}
+        await site.post("/v1/webhooks", hook)
+        await site.post("/v1/webhooks", hook | {"publicKey": public(new_key())})
 
 
 async def post_as_a_standby(site):

@@ -11,6 +11,7 @@ from gateway.api.openapi.responses import ALWAYS_USED, problem_responses, respon
 from gateway.api.openapi.schemas import Json, Schemas
 from gateway.api.routes import Route
 from gateway.version import VERSION
+from policies import sealing
 from policies.events import Event
 
 _INTRODUCTION = """\
@@ -47,6 +48,14 @@ _SECURITY = {
         "name": "X-Access-Token",
         "description": "The same token, where the vendor's SDK puts it.",
     },
+}
+_JWE_PARTS = ("protected", "encrypted_key", "aad", "iv", "ciphertext", "tag")
+_SEALED = {
+    "type": "object",
+    "description": f"For a webhook with a `publicKey`: the event as a flattened JWE, with `{sealing.ALGORITHM}` "
+    f"and `{sealing.ENCRYPTION}`. Its `aad` is `WEBHOOK_ID.EVENT_ID.KID`.",
+    "properties": {"header": {"type": "object"}, **{name: {"type": "string"} for name in _JWE_PARTS}},
+    "required": ["header", *_JWE_PARTS],
 }
 
 
@@ -145,7 +154,7 @@ def _delivery(schemas: Schemas) -> Json:
         "operationId": "receiveEvent",
         "tags": ["webhooks"],
         "summary": "What the gateway posts to a webhook's URL",
-        "description": "Standard Webhooks: check the signature with the `secret` from `createWebhook`. "
+        "description": "Standard Webhooks: check the signature with the `secret` or `signingKey` from `createWebhook`. "
         "Events come one at a time, in order, and at least once.",
         "security": [],
         "parameters": [
@@ -154,12 +163,21 @@ def _delivery(schemas: Schemas) -> Json:
         ],
         "requestBody": {
             "required": True,
-            "content": {"application/json": {"schema": schemas.of(Event), "example": examples.EVENT}},
+            "content": {
+                "application/json": {"schema": schemas.of(Event), "example": examples.EVENT},
+                sealing.CONTENT_TYPE: {"schema": _SEALED},
+            },
         },
         "responses": {
             "2XX": {"description": "Delivered. Answer within 10 seconds."},
             "default": {
-                "description": "Tried again. After 7 failures the webhook is `unreachable`, and events wait."
+                "description": "Tried again. After 7 failures the webhook is `unreachable`, and events wait.",
+                "headers": {
+                    sealing.REFUSAL_HEADER: {
+                        "description": "Why it was refused, for the gateway's metrics and console.",
+                        "schema": {"type": "string", "enum": list(sealing.REASONS)},
+                    }
+                },
             },
         },
     }

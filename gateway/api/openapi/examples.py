@@ -44,6 +44,9 @@ REQUESTS: dict[str, Json] = {
         "types": ["ledger.needs_review", "robot.*"],
     },
     "mendWebhook": {"url": "https://alerts.example.com/station-2"},
+    "replaceWebhookKey": {
+        "publicKey": {"kty": "OKP", "crv": "X25519", "x": "3p7bfXt9wbTTW2HC7OQ1Nz-DQ8hbeGdNrfx-FG-IK08"}
+    },
     "recoverWebhook": {},
     "rotateWebhookSecret": {"overlap": 86400},
 }

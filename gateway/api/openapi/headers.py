@@ -79,6 +79,7 @@ DELIVERY_HEADERS = {
     "webhook-id": _header("The event's `id`, the same in every try."),
     "webhook-timestamp": _header("When this try was sent, in seconds since the epoch."),
     "webhook-signature": _header(
-        "`v1,` and the base64 HMAC-SHA256 of `ID.TIMESTAMP.BODY`. After a rotation, several with spaces between."
+        "`v1,` and the base64 HMAC-SHA256 of `ID.TIMESTAMP.BODY`, or if it is sealed `v1a,` and the "
+        "Ed25519 signature. After a rotation, several with spaces between."
     ),
 }

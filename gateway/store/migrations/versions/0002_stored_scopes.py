@@ -1,6 +1,6 @@
 """An entry stores its action and scopes, and when the platform had done with it. Standbys post their stops.
 The ledger records its site, the clock's readings, spent keys, robots, the ids of retries, lockouts and drives.
-A webhook names its secrets, and may be a chat. A token has limits.
+A webhook names its secrets, and may be a chat, or sealed. A token has limits.
 
 Entries of format 0001 get what the release that wrote them decided. That classification is frozen here,
 because the one in `policies` may change.
@@ -93,6 +93,7 @@ def upgrade() -> None:
     op.add_column("webhooks", sa.Column("old_secrets_until", sa.Double()))
     op.execute("UPDATE webhooks SET secret_ids = id")
     _add_chats()
+    _seal_webhooks()
     op.create_index("holds_by_entry", "holds", ["entry_id"])
     op.drop_index("entries_by_stop_due", "entries")
 
@@ -192,6 +193,13 @@ def _add_chats() -> None:
     for name in ("sealed_path", "sealed_secret"):
         op.add_column("webhooks", sa.Column(name, sa.String()))
     op.add_column("webhooks", sa.Column("reminded_at", sa.Double()))
+
+
+def _seal_webhooks() -> None:
+    for name, usual in {"public_key": "null", "refusals": "{}"}.items():
+        op.add_column("webhooks", sa.Column(name, sa.String(), nullable=False, server_default=usual))
+    op.add_column("webhooks", sa.Column("replacements", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("webhooks", sa.Column("replaced_at", sa.Double()))
 
 
 def _shrink() -> None:
