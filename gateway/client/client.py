@@ -15,6 +15,7 @@ import aiohttp
 
 from gateway.client.drive import Drive
 from gateway.client.errors import GatewayError, ResultUnknown
+from gateway.client.jwk import Jwk, key_field
 from gateway.client.outcome import Outcome
 from gateway.client.stream import EventStream, Status
 from gateway.client.wire import Answer, Wire, pauses
@@ -231,10 +232,17 @@ class Client:
         wanted = [types] if isinstance(types, str) else types
         return EventStream(self._wire, after, wanted, on_status, on_error, reconnect, silence)
 
-    async def create_webhook(self, url: str, types: Sequence[str] = ()) -> Json:
-        """Keep the answer's `id` and `secret`: the secret is not shown again."""
+    async def create_webhook(
+        self, url: str, types: Sequence[str] = (), *, public_key: Jwk | None = None
+    ) -> Json:
+        """Keep the answer's `id`, and its `secret` or, with a `public_key`, `signingKey`: neither is shown again."""
         wanted = [types] if isinstance(types, str) else list(types)
-        return (await self._call("POST", "/v1/webhooks", json={"url": url, "types": wanted})).json
+        sealed = {} if public_key is None else key_field(public_key)
+        return (await self._call("POST", "/v1/webhooks", json={"url": url, "types": wanted, **sealed})).json
+
+    async def replace_webhook_key(self, webhook_id: str, public_key: Jwk) -> None:
+        """Have a sealed webhook's events sealed for another key, also those that wait."""
+        await self._call("PUT", f"/v1/webhooks/{quote(webhook_id, safe='')}/key", json=key_field(public_key))
 
     async def recover_webhook(self, webhook_id: str, *, accept_gap: bool = False) -> int:
         """Make it `ready`. Returns how many events wait for it."""
@@ -242,9 +250,10 @@ class Client:
         return int((await self._call("POST", path, json={"acceptGap": accept_gap})).json["pendingCount"])
 
     async def rotate_webhook(self, webhook_id: str, *, overlap: int = 24 * 3600) -> str:
-        """Returns its new secret. The earlier ones sign too for `overlap` seconds."""
+        """Returns its new secret, or signing key. The earlier ones sign too for `overlap` seconds."""
         path = f"/v1/webhooks/{quote(webhook_id, safe='')}/rotate"
-        return str((await self._call("POST", path, json={"overlap": overlap})).json["secret"])
+        rotated = (await self._call("POST", path, json={"overlap": overlap})).json
+        return str(rotated["secret"] or rotated["signingKey"])
 
     async def delete_webhook(self, webhook_id: str) -> None:
         await self._call("DELETE", f"/v1/webhooks/{quote(webhook_id, safe='')}")
