@@ -15,7 +15,7 @@ from gateway.client.errors import (
 )
 from gateway.client.event import Event
 from gateway.client.outcome import Outcome
-from gateway.client.receiver import Refusal, WebhookReceiver
+from gateway.client.receiver import Refusal, Reply, WebhookReceiver
 from gateway.client.stream import EventStream, Status
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "LockedOut",
     "Outcome",
     "Refusal",
+    "Reply",
     "ResultUnknown",
     "Status",
     "Step",

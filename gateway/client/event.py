@@ -9,6 +9,8 @@ from typing import Any, Self, TypeVar
 T = TypeVar("T")
 
 MAX_EVENT_BYTES = 32 * 1024 * 1024
+MAX_SEALED_BYTES = MAX_EVENT_BYTES * 3 // 2
+"""A JWE is a third longer than its event."""
 _REMEMBERED = 10_000
 
 

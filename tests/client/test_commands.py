@@ -43,10 +43,10 @@ def test_it_imports_nothing_of_the_server():
     code = "import sys, gateway.client; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     ours = [name for name in modules if name.startswith(("gateway.", "policies", "confirmers"))]
-    rules = ("actions", "classification", "definite", "envelopes", "pasted")
+    rules = ("actions", "classification", "definite", "envelopes", "pasted", "sealing")
     shared_rules = {"policies", *(f"policies.{name}" for name in rules)}
     assert {name for name in ours if not name.startswith("gateway.client")} == shared_rules
-    assert not {"pydantic", "sqlalchemy", "structlog", "aiohttp.web"} & set(modules)
+    assert not {"pydantic", "sqlalchemy", "structlog", "aiohttp.web", "joserfc"} & set(modules)
 
 
 def test_it_knows_the_catalogues_commands():
