@@ -3,7 +3,9 @@
 import re
 from html.parser import HTMLParser
 
-_TERMS = re.compile(r"Station Gateway|Webhook|Not-After|HTTPS?|https?://|IP|CSV|HTML|JSON|URL|UTC|GMT|Slack")
+_TERMS = re.compile(
+    r"Station Gateway|Webhook|Not-After|HTTPS?|https?://|IP|CSV|HTML|JSON|JWK|URL|UTC|GMT|Slack"
+)
 """Names that Chinese writes as English does."""
 _CODES = re.compile(r"https?://[!-~]+|\b[A-Z]+(-[A-Z\d]+)+|[\w-]*\d[\w-]*", re.ASCII)
 _TO_TYPE = re.compile(r"\S+( \S+)?|station-gateway .*|[\w.-]+(, [\w.-]+)+")

@@ -9,6 +9,7 @@ from standardwebhooks import Webhook
 from gateway.console.language import chinese
 from tests.events.chats import PATHS, SECRET
 from tests.events.conftest import chats, receiver
+from tests.events.sealed import new_key, opened
 from tests.events.support import alarms, closed_port
 from tests.site import eventually
 
@@ -131,3 +132,46 @@ async def test_in_a_browser_a_chat_is_made_mended_and_deleted(site, open_tab, ch
     await tab.get_by_role("link", name=say("Delete…")).click()
     await tab.get_by_role("button", name=say("Delete it")).click()
     await expect(tab.locator(".empty")).to_contain_text(say("There are no webhooks"))
+
+
+async def test_a_form_that_had_a_key_makes_no_plain_webhook_and_repeats_no_private_key(
+    site, console, receiver
+):
+    key, form = new_key(), {"format": "standard", "url": receiver.url}
+    page = await console.post("/webhooks/new", **form, publicKey=key.export_private())
+    assert "That is a private key" in page.text and key["d"] not in page.source
+    assert 'name="sealed" checked' in page.source
+    assert (await console.post("/webhooks/new", **form, sealed="on")).status == 400
+    page = await console.post("/webhooks/new", **form, types="x", publicKey=key.export_public())
+    assert key["x"] in page.source
+    page = await console.post(
+        "/webhooks/new", format="slack", url=receiver.url, publicKey=key.export_public()
+    )
+    assert "A chat cannot have one" in page.text and key["x"] not in page.source
+    assert (await site.get("/v1/webhooks")).json["items"] == []
+
+
+async def test_a_sealed_one_shows_its_key_its_refusals_and_a_key_that_keeps_changing(site, console, receiver):
+    key, form = new_key(), {"format": "standard", "url": receiver.url, "types": "robot.alarm"}
+    page = await console.post("/webhooks/new", **form, publicKey=key.export_public())
+    path = await only_path(site)
+    hook = dict(zip(("signingKey", "id"), re.findall(r"wh(?:pk)?_\S+", page.text), strict=True))
+    await console.post(f"{path}/mend", types="robot.alarm")
+    receiver.status, receiver.headers = 400, {"Webhook-Refusal": "no_wrap"}
+    page = await console.post(f"{path}/test")
+    event = opened(hook, key, receiver.deliveries[0])
+    for shown in (
+        "not sealed for the receiver's key. (HTTP 400)",
+        "Refusals: 1",
+        event["id"],
+        key.thumbprint(),
+    ):
+        assert shown in page.text
+
+    for number in range(3):
+        assert "in a row" not in page.text
+        page = await console.post(f"{path}/mend", publicKey=new_key(kid=f"<{number}>").export_public())
+    assert "replaced 3 times in a row" in page.text and "&lt;2&gt;" in page.source
+    await console.post(f"{path}/test")
+    page = await console.get("/webhooks", lang="zh")
+    assert all(shown in page.text for shown in ("不是接收方的公钥", "拒收 2 次", "已连续更换 3 次"))

@@ -1,5 +1,6 @@
 """How each webhook stands, and making, testing, mending and deleting one."""
 
+import json
 import re
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,11 +13,23 @@ from gateway.events.webhooks import MAX_WEBHOOKS
 from policies.chats import SERVICES
 from policies.entry import say
 from policies.events import TYPES
+from policies.jwks import public_jwk
 from policies.notices import CHAT_TYPES
 from policies.problems import Problem
-from policies.subscriptions import MendBody, WebhookBody
-from policies.validation import Invalid, validate
-from policies.webhooks import KEY_CHANGED, OVERRUN, CreatedWebhook, Format, WebhookStatus, WebhookView
+from policies.sealing import IS_PRIVATE
+from policies.subscriptions import KeyBody, MendBody, WebhookBody
+from policies.validation import Fault, Invalid, validate
+from policies.webhooks import (
+    CONTESTED,
+    KEY_CHANGED,
+    KEY_MEMORY,
+    OVERRUN,
+    REFUSALS,
+    CreatedWebhook,
+    Format,
+    WebhookStatus,
+    WebhookView,
+)
 
 
 class Condition(NamedTuple):
@@ -74,7 +87,14 @@ _FAULTS = {
     "language": say("Choose a language."),
     "signingSecret": say("Enter the bot's signing secret, on one line. Only DingTalk and Feishu have one."),
     "types": say("Enter only event types from the list, or none."),
+    "publicKey": say(
+        "Paste the program's whole public key as a JWK: one for encryption, on X25519, P-256, P-384 or P-521. "
+        "A chat cannot have one."
+    ),
 }
+_IS_PRIVATE = say(
+    "That is a private key, and it was not saved. Make a new pair, and paste only its public key."
+)
 
 
 def _condition(hook: WebhookView) -> Condition:
@@ -92,12 +112,17 @@ def _condition(hook: WebhookView) -> Condition:
     )
 
 
+def _is_contested(hook: WebhookView, now: float) -> bool:
+    at = hook.key_replaced_at
+    return at is not None and hook.key_replacements >= CONTESTED and now - at.timestamp() < KEY_MEMORY
+
+
 def _explained(language: Language, error: str) -> str:
     """Why an attempt failed, with the receiver's status or code."""
     code, _, cause = error.partition(": ")
     cause = cause or next(sentence for start, sentence in _ERRORS.items() if re.match(start, error))
-    if code.startswith(("HTTP", "Code")):
-        return f"{language.say(cause)} ({code.removeprefix('Code ')})"
+    if number := re.match(r"HTTP \d+|Code .*", code):
+        return f"{language.say(cause)} ({number[0].removeprefix('Code ')})"
     return language.say(cause)
 
 
@@ -112,13 +137,35 @@ async def _show(visit: Visit) -> web.Response:
         hooks=await visit.gateway.webhooks.all(),
         formats=_FORMATS,
         condition=_condition,
+        is_contested=_is_contested,
+        reasons=REFUSALS,
         explained=partial(_explained, visit.language),
         unexplained=(OVERRUN, KEY_CHANGED),
     )
 
 
+def _fault_text(fault: Fault) -> str:
+    return _IS_PRIVATE if fault.message == IS_PRIVATE else _FAULTS[fault.field.partition(".")[0]]
+
+
+def _typed_key(visit: Visit) -> str | None:
+    """None for no key. A form that has had one goes on needing it, so that a second try is not left unsealed."""
+    typed = visit.form.get("publicKey", "").strip()
+    is_sealed = "sealed" in visit.form and visit.form.get("format") == Format.STANDARD
+    return typed if typed or is_sealed else None
+
+
+def _shown_key(typed: str | None) -> str:
+    """Only what is surely a public key goes back to the browser."""
+    try:
+        return json.dumps(public_jwk(typed))
+    except ValueError:
+        return ""
+
+
 def _form(visit: Visit, hook: WebhookView | None, invalid: Invalid | None = None) -> web.Response:
-    faults = [_FAULTS[fault.field.partition(".")[0]] for fault in invalid.faults] if invalid else []
+    faults = [_fault_text(fault) for fault in invalid.faults] if invalid else []
+    key = _typed_key(visit) if hook or visit.form.get("format") == Format.STANDARD else None
     usual = {"format": Format.WECOM, "language": visit.language.code, "types": ""}
     if hook:
         usual = {"format": hook.format, "language": hook.language, "types": ", ".join(hook.types)}
@@ -126,7 +173,7 @@ def _form(visit: Visit, hook: WebhookView | None, invalid: Invalid | None = None
         "webhook_form.html",
         400 if faults else 200,
         hook=hook,
-        typed={"url": "", **usual, **visit.form},
+        typed={"url": "", **usual, **visit.form, "publicKey": _shown_key(key), "sealed": key is not None},
         faults=dict.fromkeys(faults),
         formats=_FORMATS,
         types={"chats": CHAT_TYPES, "programs": TYPES},
@@ -153,7 +200,7 @@ async def _ask_new(visit: Visit) -> web.Response:
 async def _create(visit: Visit) -> web.Response:
     kind = visit.form.get("format", "")
     try:
-        body = validate(WebhookBody, {**_fields(visit, kind), "format": kind})
+        body = validate(WebhookBody, {**_fields(visit, kind), "format": kind, "publicKey": _typed_key(visit)})
         return await _saved(visit, await visit.gateway.webhooks.create(body, visit.operator))
     except Invalid as invalid:
         return _form(visit, None, invalid)
@@ -167,6 +214,10 @@ async def _mend(visit: Visit) -> web.Response:
     hook = await visit.gateway.webhooks.get(_hook_id(visit))
     try:
         body = validate(MendBody, _fields(visit, hook.format))
+        if key := _typed_key(visit):
+            await visit.gateway.webhooks.replace_key(
+                hook.id, validate(KeyBody, {"publicKey": key}).public_key
+            )
         return await _saved(visit, await visit.gateway.webhooks.mend(hook.id, body))
     except Invalid as invalid:
         return _form(visit, hook, invalid)
@@ -175,7 +226,7 @@ async def _mend(visit: Visit) -> web.Response:
 async def _saved(visit: Visit, hook: CreatedWebhook) -> web.Response:
     """A chat is tested at once. A program may first need its secret."""
     visit.exchange.logged["webhook"] = hook.id
-    if hook.secret:
+    if hook.secret or hook.signing_key:
         return visit.page("webhook_secret.html", hook=hook)
     visit.tell("plain", visit.language.say("The webhook is saved."))
     return await _send_sample(visit, hook.id) if hook.format.is_chat else go_to(_LIST)
