@@ -178,6 +178,20 @@ tests:
           - {labels: '{alertname="StationGatewayUnrecordedOutcomes", instance="a"}', value: 1}
           - {labels: '{alertname="StationGatewayWebhookHalted", instance="a"}', value: 1}
 
+  - name: One change of a receiver's key is let pass, and two receivers with different keys are not
+    interval: 1m
+    input_series:
+      - series: 'station_gateway_webhook_refusals_total{job="station-gateway", instance="a", reason="no_wrap"}'
+        values: 0 1x20 5x5
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples: []
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 25m
+        exp_samples:
+          - {labels: '{alertname="StationGatewayWebhookWrongKey"}', value: 1}
+
   - name: An offset moves while an instance runs, or before its first scrape
     interval: 1m
     input_series:

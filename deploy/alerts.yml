@@ -104,6 +104,12 @@ groups:
         annotations:
           summary: "A webhook is {{ $labels.status }}, and gets no events."
 
+      - alert: StationGatewayWebhookWrongKey
+        expr: sum by (job) (increase(station_gateway_webhook_refusals_total{reason=~"no_wrap|unwrap"}[1h])) >= 4
+        labels: {severity: warning}
+        annotations:
+          summary: "A sealed webhook's receivers keep getting events that are sealed for another key."
+
       - alert: StationGatewayTokenExpiring
         expr: max by (job) (station_gateway_tokens_expiring) > 0
         labels: {severity: warning}
