@@ -25,6 +25,7 @@ from benchmarks import (
     runs,
     saturation,
     scale,
+    sealing,
     startup,
     throughput,
     viewers,
@@ -51,6 +52,7 @@ PARTS = {
     "runs": runs,
     "results": results,
     "webhooks": webhooks,
+    "sealing": sealing,
     "backups": backups,
 }
 
