@@ -23,6 +23,8 @@ tags:
   description: The platform's commands. Each is recorded in the ledger, and sent once.
 - name: ledger
   description: What became of each command.
+- name: runs
+  description: How a patrol stands.
 - name: lockouts
   description: Holding a robot, or the site, while people work beside it.
 - name: drives
@@ -2313,6 +2315,8 @@ paths:
               $ref: '#/components/headers/X-Request-Id'
             Content-Disposition:
               $ref: '#/components/headers/Content-Disposition'
+            Cache-Control:
+              $ref: '#/components/headers/Cache-Control'
           content:
             text/csv:
               schema:
@@ -2737,6 +2741,119 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE'
+  /v1/runs/{code}:
+    get:
+      operationId: getRun
+      tags:
+      - runs
+      summary: One run, by the code that its issue answered
+      description: 'With `Prefer: wait=N`, it answers as soon as the run has `ended`. Needs the role `reader`.'
+      x-role: reader
+      parameters:
+      - name: code
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+      - $ref: '#/components/parameters/Prefer'
+      - $ref: '#/components/parameters/X-Request-Id'
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RunView'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
+        '404':
+          $ref: '#/components/responses/NOT_FOUND'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '502':
+          $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE-or-OVERLOADED'
+        '504':
+          $ref: '#/components/responses/PLATFORM_TIMEOUT'
+  /v1/results:
+    get:
+      operationId: listResults
+      tags:
+      - events
+      summary: An execution's results, one for each point
+      description: 'They are the platform''s, merged with its messages, and sorted by point code. With `Prefer: wait=N`, it
+        answers as soon as they are `settled`. Needs the role `reader`.'
+      x-role: reader
+      parameters:
+      - name: taskExecuteCode
+        in: query
+        required: true
+        schema:
+          maxLength: 255
+          minLength: 1
+          type: string
+      - name: limit
+        in: query
+        required: false
+        schema:
+          default: 1000
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - name: cursor
+        in: query
+        description: The last page's `nextCursor`
+        required: false
+        schema:
+          maxLength: 1024
+          type: string
+      - $ref: '#/components/parameters/Prefer'
+      - $ref: '#/components/parameters/X-Request-Id'
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Preference-Applied:
+              $ref: '#/components/headers/Preference-Applied'
+            Vary:
+              $ref: '#/components/headers/Vary'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ResultPage'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '502':
+          $ref: '#/components/responses/PLATFORM_ERROR-or-PLATFORM_UNREACHABLE'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE-or-OVERLOADED'
+        '504':
+          $ref: '#/components/responses/PLATFORM_TIMEOUT'
   /v1/lockouts:
     post:
       operationId: placeLockout
@@ -3168,60 +3285,6 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE'
-  /v1/results:
-    get:
-      operationId: listResults
-      tags:
-      - events
-      summary: An execution's results, one for each point
-      description: They are merged from the platform's messages, and sorted by point code. Needs the role `reader`.
-      x-role: reader
-      parameters:
-      - name: taskExecuteCode
-        in: query
-        required: true
-        schema:
-          maxLength: 255
-          minLength: 1
-          type: string
-      - name: limit
-        in: query
-        required: false
-        schema:
-          default: 1000
-          maximum: 1000
-          minimum: 1
-          type: integer
-      - name: cursor
-        in: query
-        description: The last page's `nextCursor`
-        required: false
-        schema:
-          maxLength: 1024
-          type: string
-      - $ref: '#/components/parameters/X-Request-Id'
-      responses:
-        '200':
-          description: OK
-          headers:
-            X-Request-Id:
-              $ref: '#/components/headers/X-Request-Id'
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/ResultPage'
-        '400':
-          $ref: '#/components/responses/INVALID_REQUEST'
-        '401':
-          $ref: '#/components/responses/TOKEN_INVALID'
-        '403':
-          $ref: '#/components/responses/FORBIDDEN'
-        '429':
-          $ref: '#/components/responses/RATE_LIMITED'
-        '500':
-          $ref: '#/components/responses/INTERNAL_ERROR'
-        '503':
-          $ref: '#/components/responses/LEDGER_UNAVAILABLE'
   /v1/messages/set-aside:
     get:
       operationId: listSetAside
@@ -3277,7 +3340,8 @@ paths:
       tags:
       - webhooks
       summary: Have events posted to a URL, or notices to a chat, from now on
-      description: Events follow Standard Webhooks, and come one at a time, in order. Needs the role `operator`.
+      description: Events follow Standard Webhooks, and come one at a time, in order. With `publicKey` each is sealed, and
+        the answer has a `signingKey` in place of a `secret`. Needs the role `operator`.
       x-role: operator
       parameters:
       - $ref: '#/components/parameters/X-Request-Id'
@@ -3528,6 +3592,60 @@ paths:
           $ref: '#/components/responses/INTERNAL_ERROR'
         '503':
           $ref: '#/components/responses/LEDGER_UNAVAILABLE'
+  /v1/webhooks/{id}/key:
+    put:
+      operationId: replaceWebhookKey
+      tags:
+      - webhooks
+      summary: Seal its events for another key
+      description: What has waited is sealed for the new key too, and tried at once, also if it was `unreachable`. Needs the
+        role `operator`.
+      x-role: operator
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+      - $ref: '#/components/parameters/X-Request-Id'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/KeyBody'
+            example:
+              publicKey:
+                kty: OKP
+                crv: X25519
+                x: 3p7bfXt9wbTTW2HC7OQ1Nz-DQ8hbeGdNrfx-FG-IK08
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WebhookView'
+        '400':
+          $ref: '#/components/responses/INVALID_REQUEST'
+        '401':
+          $ref: '#/components/responses/TOKEN_INVALID'
+        '403':
+          $ref: '#/components/responses/FORBIDDEN'
+        '404':
+          $ref: '#/components/responses/NOT_FOUND'
+        '413':
+          $ref: '#/components/responses/PAYLOAD_TOO_LARGE'
+        '429':
+          $ref: '#/components/responses/RATE_LIMITED'
+        '500':
+          $ref: '#/components/responses/INTERNAL_ERROR'
+        '503':
+          $ref: '#/components/responses/LEDGER_UNAVAILABLE'
   /v1/webhooks/{id}/recover:
     post:
       operationId: recoverWebhook
@@ -3586,7 +3704,7 @@ paths:
       operationId: rotateWebhookSecret
       tags:
       - webhooks
-      summary: Give it a new secret
+      summary: Give it a new secret, or a sealed one a new signing key
       description: During the overlap, `webhook-signature` holds a signature by each secret. Needs the role `operator`.
       x-role: operator
       parameters:
@@ -3762,8 +3880,8 @@ webhooks:
       tags:
       - webhooks
       summary: What the gateway posts to a webhook's URL
-      description: 'Standard Webhooks: check the signature with the `secret` from `createWebhook`. Events come one at a time,
-        in order, and at least once.'
+      description: 'Standard Webhooks: check the signature with the `secret` or `signingKey` from `createWebhook`. Events
+        come one at a time, in order, and at least once.'
       security: []
       parameters:
       - name: webhook-id
@@ -3781,7 +3899,8 @@ webhooks:
       - name: webhook-signature
         in: header
         required: true
-        description: '`v1,` and the base64 HMAC-SHA256 of `ID.TIMESTAMP.BODY`. After a rotation, several with spaces between.'
+        description: '`v1,` and the base64 HMAC-SHA256 of `ID.TIMESTAMP.BODY`, or if it is sealed `v1a,` and the Ed25519 signature.
+          After a rotation, several with spaces between.'
         schema:
           type: string
       requestBody:
@@ -3799,11 +3918,51 @@ webhooks:
                 component: platform
                 status: connected
                 detail: null
+          application/jose+json:
+            schema:
+              type: object
+              description: 'For a webhook with a `publicKey`: the event as a flattened JWE, with `ECDH-ES+A256KW` and `A256GCM`.
+                Its `aad` is `WEBHOOK_ID.EVENT_ID.KID`.'
+              properties:
+                header:
+                  type: object
+                protected:
+                  type: string
+                encrypted_key:
+                  type: string
+                aad:
+                  type: string
+                iv:
+                  type: string
+                ciphertext:
+                  type: string
+                tag:
+                  type: string
+              required:
+              - header
+              - protected
+              - encrypted_key
+              - aad
+              - iv
+              - ciphertext
+              - tag
       responses:
         2XX:
           description: Delivered. Answer within 10 seconds.
         default:
           description: Tried again. After 7 failures the webhook is `unreachable`, and events wait.
+          headers:
+            Webhook-Refusal:
+              description: Why it was refused, for the gateway's metrics and console.
+              schema:
+                type: string
+                enum:
+                - signature
+                - skew
+                - no_wrap
+                - unwrap
+                - aead
+                - parse
 components:
   securitySchemes:
     bearer:
@@ -3954,7 +4113,7 @@ components:
       schema:
         type: string
     Cache-Control:
-      description: '`no-store`, for an answer that holds a secret.'
+      description: '`no-store`, for an export, and for an answer that holds a secret.'
       schema:
         type: string
     Content-Disposition:
@@ -4268,6 +4427,42 @@ components:
       x-problem-codes:
       - LEDGER_UNAVAILABLE
       - NOT_SENT
+      headers:
+        X-Request-Id:
+          $ref: '#/components/headers/X-Request-Id'
+        Vary:
+          $ref: '#/components/headers/Vary'
+        X-Ledger-Id:
+          $ref: '#/components/headers/X-Ledger-Id'
+        X-Outcome:
+          $ref: '#/components/headers/X-Outcome'
+        Location:
+          $ref: '#/components/headers/Location'
+        Preference-Applied:
+          $ref: '#/components/headers/Preference-Applied'
+        Retry-After:
+          $ref: '#/components/headers/Retry-After'
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/ProblemDetails'
+          example:
+            type: urn:station-gateway:problem:ledger-unavailable
+            title: The ledger is unavailable
+            status: 503
+            detail: The cause, and what to do.
+            success: false
+            code: LEDGER_UNAVAILABLE
+            requestId: night-round
+            operation: issue
+            resultUnknown: false
+    LEDGER_UNAVAILABLE-or-OVERLOADED:
+      description: |-
+        - `LEDGER_UNAVAILABLE`: The ledger is unavailable.
+        - `OVERLOADED`: The gateway has no room for the call.
+      x-problem-codes:
+      - LEDGER_UNAVAILABLE
+      - OVERLOADED
       headers:
         X-Request-Id:
           $ref: '#/components/headers/X-Request-Id'
@@ -5405,6 +5600,26 @@ components:
         hasSigningSecret:
           description: Whether it has a chat's own
           type: boolean
+        publicKey:
+          additionalProperties:
+            type: string
+          description: The JWK that its events are sealed for, with a `kid`
+          type:
+          - object
+          - 'null'
+        keyReplacements:
+          description: Of that key, each within a day of the one before
+          type: integer
+        keyReplacedAt:
+          format: date-time
+          type:
+          - string
+          - 'null'
+        refusals:
+          description: The reasons that its receiver has given, the latest first
+          items:
+            $ref: '#/components/schemas/RefusalCount'
+          type: array
         types:
           description: Empty for all, or in a chat for what needs a person
           items:
@@ -5446,7 +5661,13 @@ components:
         createdBy:
           type: string
         secret:
-          description: Verifies its deliveries. It is shown only here. Null for a chat, and if mending kept it
+          description: Verifies its deliveries. It is shown only here. Null for a chat or a sealed webhook, and if mending
+            kept it
+          type:
+          - string
+          - 'null'
+        signingKey:
+          description: 'A sealed webhook''s, in place of `secret`: `whpk_` and an Ed25519 public key'
           type:
           - string
           - 'null'
@@ -5456,6 +5677,10 @@ components:
       - language
       - url
       - hasSigningSecret
+      - publicKey
+      - keyReplacements
+      - keyReplacedAt
+      - refusals
       - types
       - status
       - pendingCount
@@ -5466,7 +5691,6 @@ components:
       - oldSecretsUntil
       - createdAt
       - createdBy
-      - secret
       title: CreatedWebhook
       type: object
     Dock:
@@ -6358,6 +6582,9 @@ components:
           type:
           - string
           - 'null'
+        version:
+          description: The gateway's release
+          type: string
         healthy:
           type: boolean
         heldAfterRestore:
@@ -6384,6 +6611,7 @@ components:
           description: Null where no broker is configured
       required:
       - instance
+      - version
       - healthy
       - heldAfterRestore
       - clearingSuspended
@@ -6392,6 +6620,17 @@ components:
       title: Health
       type: object
     JsonValue: {}
+    KeyBody:
+      additionalProperties: false
+      properties:
+        publicKey:
+          additionalProperties: true
+          description: The receiver's public JWK, on X25519, P-256, P-384 or P-521. It may also be given as JSON text
+          type: object
+      required:
+      - publicKey
+      title: KeyBody
+      type: object
     LastLook:
       description: The latest look at an entry in doubt, even one that said nothing new.
       properties:
@@ -7659,6 +7898,33 @@ components:
           type: boolean
       title: RecoverBody
       type: object
+    RefusalCount:
+      properties:
+        reason:
+          enum:
+          - signature
+          - skew
+          - no_wrap
+          - unwrap
+          - aead
+          - parse
+          type: string
+        count:
+          type: integer
+        eventId:
+          description: Of the latest
+          type: string
+        at:
+          description: Of the latest
+          format: date-time
+          type: string
+      required:
+      - reason
+      - count
+      - eventId
+      - at
+      title: RefusalCount
+      type: object
     Reply:
       description: The fields of the platform's envelope that a retry is answered with.
       properties:
@@ -7725,7 +7991,7 @@ components:
           anyOf:
           - $ref: '#/components/schemas/TaskStatus'
           - type: 'null'
-          description: The execution's latest status, if any has been published
+          description: The run's latest status. Null if no such run is known
         items:
           items:
             $ref: '#/components/schemas/TaskResult'
@@ -7734,6 +8000,14 @@ components:
           type:
           - string
           - 'null'
+        incomplete:
+          default: false
+          description: The platform could not be read, so these are only the results that the broker gave
+          type: boolean
+        settled:
+          default: false
+          description: The run has ended, and no more results are expected
+          type: boolean
       required:
       - task
       - items
@@ -7781,7 +8055,8 @@ components:
       description: An alarm of the robot itself.
       properties:
         publishedAt:
-          description: When the platform sent the message, by its own clock
+          description: 'When the platform sent the message, by its own clock. For a result or status that no message gave:
+            when the gateway read it'
           format: date-time
           type: string
         dogCode:
@@ -7994,6 +8269,90 @@ components:
           minimum: 0
           type: integer
       title: RotateBody
+      type: object
+    RunStatus:
+      enum:
+      - unlisted
+      - queued
+      - running
+      - paused
+      - finished
+      - terminated
+      - overdue
+      - dispatch_failed
+      - removed
+      - unknown
+      title: RunStatus
+      type: string
+    RunView:
+      description: One run of a template. Times are the platform's local ones, without a zone.
+      properties:
+        code:
+          type: string
+        status:
+          $ref: '#/components/schemas/RunStatus'
+          description: '`unlisted`: the platform does not show it just now, as after an issue. `removed`: it has left the
+            platform''s lists, as a cancelled run may. `unknown`: see `platformStatus`'
+        ended:
+          description: There is nothing more to wait for. Only `finished` is a whole patrol, and the platform may still start
+            a run that is `overdue` or `dispatch_failed`
+          type: boolean
+        template:
+          description: The template's code
+          type:
+          - string
+          - 'null'
+        name:
+          type:
+          - string
+          - 'null'
+        robot:
+          description: Its code; comma-separated where there are several
+          type:
+          - string
+          - 'null'
+        progress:
+          description: In the platform's words, such as `2/4` or `45.00`
+          type:
+          - string
+          - 'null'
+        points:
+          description: How many inspection points it has
+          type:
+          - integer
+          - 'null'
+        alarms:
+          description: How many of them have alarmed
+          type:
+          - integer
+          - 'null'
+        missed:
+          description: How many of them it has left out
+          type:
+          - integer
+          - 'null'
+        planStartTime:
+          type:
+          - string
+          - 'null'
+        startTime:
+          type:
+          - string
+          - 'null'
+        endTime:
+          type:
+          - string
+          - 'null'
+        platformStatus:
+          description: The platform's own number for the status
+          type:
+          - string
+          - 'null'
+      required:
+      - code
+      - status
+      - ended
+      title: RunView
       type: object
     Sample:
       properties:
@@ -8356,7 +8715,8 @@ components:
       description: What is known of one inspection point in one execution.
       properties:
         publishedAt:
-          description: When the platform sent the message, by its own clock
+          description: 'When the platform sent the message, by its own clock. For a result or status that no message gave:
+            when the gateway read it'
           format: date-time
           type: string
         taskExecuteCode:
@@ -8511,7 +8871,7 @@ components:
           - string
           - 'null'
         filePath:
-          description: For `/remoteApi/result/resource`
+          description: For `/remoteApi/result/resource`, with `type` 2 whatever the `fileType`
           type:
           - string
           - 'null'
@@ -8524,7 +8884,8 @@ components:
       description: The way that an execution will take.
       properties:
         publishedAt:
-          description: When the platform sent the message, by its own clock
+          description: 'When the platform sent the message, by its own clock. For a result or status that no message gave:
+            when the gateway read it'
           format: date-time
           type: string
         dogCode:
@@ -8591,7 +8952,8 @@ components:
       description: The state of one execution. Times are the platform's local ones, without a zone.
       properties:
         publishedAt:
-          description: When the platform sent the message, by its own clock
+          description: 'When the platform sent the message, by its own clock. For a result or status that no message gave:
+            when the gateway read it'
           format: date-time
           type: string
         taskExecuteCode:
@@ -9057,6 +9419,13 @@ components:
           type:
           - string
           - 'null'
+        publicKey:
+          additionalProperties: true
+          description: Seals each event. The receiver's public JWK, on X25519, P-256, P-384 or P-521. It may also be given
+            as JSON text
+          type:
+          - object
+          - 'null'
         types:
           description: Also `ledger.*` and the like. None means all, or in a chat what needs a person
           items:
@@ -9104,6 +9473,26 @@ components:
         hasSigningSecret:
           description: Whether it has a chat's own
           type: boolean
+        publicKey:
+          additionalProperties:
+            type: string
+          description: The JWK that its events are sealed for, with a `kid`
+          type:
+          - object
+          - 'null'
+        keyReplacements:
+          description: Of that key, each within a day of the one before
+          type: integer
+        keyReplacedAt:
+          format: date-time
+          type:
+          - string
+          - 'null'
+        refusals:
+          description: The reasons that its receiver has given, the latest first
+          items:
+            $ref: '#/components/schemas/RefusalCount'
+          type: array
         types:
           description: Empty for all, or in a chat for what needs a person
           items:
@@ -9150,6 +9539,10 @@ components:
       - language
       - url
       - hasSigningSecret
+      - publicKey
+      - keyReplacements
+      - keyReplacedAt
+      - refusals
       - types
       - status
       - pendingCount
