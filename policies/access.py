@@ -134,11 +134,6 @@ def explained(state: LedgerState, call: Call, refusal: Problem) -> Problem:
     return refusal
 
 
-def refusal_of(state: LedgerState, call: Call) -> Problem:
-    """What a call that a lockout withholds would be told."""
-    return refusals.locked_out(_holding(state, call), None)
-
-
 def _holding(state: LedgerState, call: Call) -> list[Lockout]:
     return [each for each in state.lockouts.since(call.first_try_at) if each.covers(robots_of(call))]
 

@@ -14,7 +14,6 @@ from policies.call import (
     Decision,
     FindRobots,
     Send,
-    Supersede,
     Wait,
     Withhold,
     outcome_of,
@@ -127,7 +126,7 @@ def driven(s: Situation) -> Decision | None:
 
 def stopped(s: Situation) -> Decision | None:
     stop = _newer_stop(s.state, s.call)
-    return stop and Supersede(s.prior, stop)
+    return stop and Withhold(s.prior, "SUPERSEDED", by=stop)
 
 
 def expired(s: Situation) -> Decision | None:
@@ -183,7 +182,7 @@ def _could_halt(stop: Entry, command: Command) -> bool:
 
 def replaced(s: Situation) -> Decision | None:
     newer = _newer_rival(s.state, s.call)
-    return newer and Supersede(s.prior, newer)
+    return newer and Withhold(s.prior, "SUPERSEDED", by=newer)
 
 
 def refused_twin(s: Situation) -> Decision | None:

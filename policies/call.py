@@ -163,19 +163,15 @@ class Wait(NamedTuple):
     entry: Entry | None = None
 
 
-class Supersede(NamedTuple):
-    """The decision that a command never goes, because of a stop or a newer command. It gets an entry that says so."""
-
-    prior: Entry | None
-    by: Entry
-
-
 class Withhold(NamedTuple):
-    """The same for a lockout or a drive's rule. `code` is a key of `NOT_SENT_REASONS`."""
+    """The decision that a command never goes, and gets an entry that says so."""
 
     prior: Entry | None
     code: str
+    """A key of `NOT_SENT_REASONS`."""
     detail: str | None = None
+    by: Entry | None = None
+    """The stop or newer command that supersedes it."""
 
 
 class FindRobots:
@@ -192,8 +188,8 @@ class AskPermit(NamedTuple):
     prior: Entry | None
 
 
-Preview = Send | Wait | Supersede | AskPlatform | Outcome
-Decision = Preview | Withhold | FindRobots | AskPermit
+Preview = Send | Wait | Withhold | AskPlatform | Outcome
+Decision = Preview | FindRobots | AskPermit
 
 
 def outcome_of(call: Call, entry: Entry, *, replayed: bool = False) -> Outcome:

@@ -41,7 +41,6 @@ from policies.call import (
     Outcome,
     Preview,
     Send,
-    Supersede,
     Wait,
     Withhold,
     outcome_of,
@@ -180,8 +179,6 @@ class CommandService:
                     await self.health.refusal(admission.baseline_time(call, clock.now()))
                 case FindRobots():
                     await self.lockouts.find_robots(call)
-                case Supersede(prior):
-                    return await self._withhold(call, Withhold(prior, "SUPERSEDED"))
                 case Withhold() as decision:
                     return await self._withhold(call, decision)
                 case Send(prior) if call.intent.is_step:  # No verdict will rest on a baseline.
@@ -195,7 +192,7 @@ class CommandService:
 
     async def _withhold(self, call: Call, decision: Withhold) -> Outcome:
         """Give a command that is never sent an entry that says so."""
-        (prior, code, detail), now = decision, self._clock.now()
+        (prior, code, detail, _), now = decision, self._clock.now()
         entry = call.open(self._clock.new_id(now), now, prior, **admission.never_sent(code, now))
         await self._committed(call, self.ledger.open(entry, prior, replace(on_opening(entry), detail=detail)))
         return outcome_of(call, entry)
@@ -315,7 +312,7 @@ class CommandService:
             while isinstance(decision := self._decide(call), FindRobots):
                 await self.lockouts.find_robots(call)
         assert not isinstance(decision, AskPermit)
-        return access.refusal_of(self._state, call) if isinstance(decision, Withhold) else decision
+        return decision
 
     def notice_platform(self, status: Status) -> None:
         """Hear that the platform's status has changed."""

@@ -10,7 +10,7 @@ from gateway.console.consequences import consequence
 from gateway.console.visit import LIMITED, Visit, go_to, path_of
 from gateway.store.search import Filter
 from policies import refusals
-from policies.call import Answer, AskPlatform, Call, Preview, Send, Supersede, Wait
+from policies.call import Answer, AskPlatform, Call, Preview, Send, Wait, Withhold
 from policies.entry import Entry, say
 from policies.problems import Problem
 from policies.states import State
@@ -71,8 +71,10 @@ def _in_words(visit: Visit, decision: Preview) -> Obstacle | None:
     match decision:
         case Send() | Wait() | AskPlatform():
             return None
-        case Supersede(by=newer):
+        case Withhold(by=Entry() as newer):
             return Obstacle(language.say(_STOPPED if newer.command.is_stop else _REPLACED), newer.id)
+        case Withhold(code=code):
+            return Obstacle(language.say(_REFUSALS[code]))
         case Answer():
             return Obstacle(language.say(_APPLIED))
         case Problem(code=code, entry=other) if code in _REFUSALS:
