@@ -1,5 +1,6 @@
 """Who may move a robot just now: what lockouts and drives make of a command that is no stop."""
 
+from collections.abc import Iterable
 from itertools import takewhile
 
 from policies import refusals
@@ -25,7 +26,7 @@ def locked_out(state: LedgerState, call: Call, prior: Entry | None) -> Decision 
     if not (lockouts := state.lockouts.since(call.first_try_at)):
         return None
     robots = robots_of(call)
-    if holding := [lockout for lockout in lockouts if lockout.covers(robots or ())]:
+    if holding := _holding(lockouts, robots or ()):
         return Withhold(prior, "LOCKED_OUT", holding[0].id)
     is_unchecked = any(each.is_listed is None and each.released_at is None for each in lockouts)
     if robots and not is_unchecked:
@@ -45,7 +46,7 @@ def in_use(state: LedgerState, call: Call, now: float) -> Decision | None:
         return None
     if robots is None and not call.platform_answered:
         return FindRobots() if call.platform_answered is None else refusals.robots_unread()
-    return next((refusals.in_use(drive) for drive in others if drive.covers(robots)), None)
+    return _in_use_by(others, robots)
 
 
 def would_move(command: Command) -> bool:
@@ -125,8 +126,9 @@ def objection(state: LedgerState, call: Call, now: float) -> str | None:
 
 def explained(state: LedgerState, call: Call, refusal: Problem) -> Problem:
     """An entry's refusal, with the names of those who hold the robot."""
-    if refusal.entry and refusal.code == "LOCKED_OUT" and (holding := _holding(state, call)):
-        return refusals.locked_out(holding, refusal.entry)
+    if refusal.entry and refusal.code == "LOCKED_OUT":
+        holding = _holding(state.lockouts.since(call.first_try_at), robots_of(call))
+        return refusals.locked_out(holding, refusal.entry) if holding else refusal
     if refusal.entry and refusal.code == "IN_USE":
         drives = (drive for drive in state.drives.by_id.values() if drive.driver != call.intent.caller)
         if driving := [drive for drive in drives if drive.covers(robots_of(call))]:
@@ -134,8 +136,12 @@ def explained(state: LedgerState, call: Call, refusal: Problem) -> Problem:
     return refusal
 
 
-def _holding(state: LedgerState, call: Call) -> list[Lockout]:
-    return [each for each in state.lockouts.since(call.first_try_at) if each.covers(robots_of(call))]
+def _holding(lockouts: Iterable[Lockout], robots: Robots) -> list[Lockout]:
+    return [lockout for lockout in lockouts if lockout.covers(robots)]
+
+
+def _in_use_by(drives: Iterable[Drive], robots: Robots) -> Problem | None:
+    return next((refusals.in_use(drive) for drive in drives if drive.covers(robots)), None)
 
 
 def has_lost_move(state: LedgerState, robot: str) -> bool:
@@ -147,7 +153,7 @@ def has_lost_move(state: LedgerState, robot: str) -> bool:
 
 def against_drive(state: LedgerState, robot: str, driver: str, now: float) -> Problem | None:
     """Why a caller may not begin a drive. Its own earlier one is no reason: the answer may have been lost."""
-    if holding := [lockout for lockout in state.lockouts.in_force.values() if lockout.covers((robot,))]:
+    if holding := _holding(state.lockouts.in_force.values(), (robot,)):
         return refusals.locked_out(holding, None)
     others = (drive for drive in state.drives.live(now) if drive.driver != driver)
-    return next((refusals.in_use(drive) for drive in others if drive.covers((robot,))), None)
+    return _in_use_by(others, (robot,))
