@@ -10,7 +10,7 @@ from policies.problems import Problem, problem_of
 from policies.robots import Robots
 from policies.states import UNRESOLVED
 from policies.timing import MIN_TIME_TO_SEND
-from policies.tries import Identity, Try
+from policies.tries import FirstTries, Identity, Try
 
 
 class Intent(NamedTuple):
@@ -109,6 +109,11 @@ class Call:
         self.first_try_at = min(self.first_try_at, chain[-1].first_try_at)
         if not self.operator:
             self.own_entry = next((e.id for e in reversed(chain) if e.caller == self.intent.caller), None)
+
+    def join_tries(self, tries: FirstTries) -> None:
+        """Become as old as any try of its key that another instance has told of since it arrived."""
+        if self.intent.key and (tried := tries.get(self.identity)):
+            self.first_try_at = min(self.first_try_at, tried.first_at)
 
     def open(self, entry_id: str, now: float, prior: Entry | None, **more: Any) -> Entry:
         """Make this call's entry. A repeat inherits its key."""

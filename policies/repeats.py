@@ -80,12 +80,6 @@ def first_open_try(state: LedgerState, call: Call, own: Try, earlier: Try | None
     return own.first_at if earlier.last_at <= ended_at else min(own.first_at, ended_at)
 
 
-def first_known_try(state: LedgerState, call: Call) -> float:
-    """A call's first try, with any of its key that another instance has told of since it arrived."""
-    tried = state.tries.get(call.identity) if call.intent.key else None
-    return min(call.first_try_at, tried.first_at) if tried else call.first_try_at
-
-
 def recent_effects(state: LedgerState, intent: Intent, now: float) -> list[Entry]:
     """The twins that took effect within `repeat_window`, and that the caller has not named. Oldest first."""
     return [

@@ -221,12 +221,12 @@ class CommandService:
 
     def _decide(self, call: Call) -> Decision:
         call.join(chain := repeats.retried_chain(self._state, call))
-        at = self._conditions(call)
-        call.first_try_at = repeats.first_known_try(self._state, call)
-        return admission.decide(self._state, call, chain[-1] if chain else None, at)
+        return admission.decide(self._state, call, chain[-1] if chain else None, self._conditions(call))
 
     def _conditions(self, call: Call) -> Conditions:
+        """How things stand for a call, after taking in the stops and tries of other processes."""
         self.stops.notice_local()
+        call.join_tries(self._state.tries)
         clock, lease = self._clock, self._lease
         return Conditions(
             clock.now(), clock.wall(), call.is_present(), lease.restored_at is not None, lease.is_held()
@@ -244,7 +244,6 @@ class CommandService:
         def objection() -> str | None:
             at, connect_by = self._conditions(call), attempt.connect_by
             is_active = epoch == self.ledger.epoch and at.is_active
-            call.first_try_at = repeats.first_known_try(self._state, call)
             return admission.objection(
                 self._state, call, entry, at, is_active=is_active, connect_by=connect_by
             )
@@ -266,7 +265,7 @@ class CommandService:
     async def _committed(self, call: Call, opened: asyncio.Future[None]) -> None:
         """Wait for a call's entry to be durable. If it is not, the caller counts as gone, so nothing is sent."""
         if await done_within(opened, self._patience(call)) and not opened.exception():
-            call.first_try_at = repeats.first_known_try(self._state, call)  # While its tries are still kept.
+            call.join_tries(self._state.tries)  # While its tries are still kept.
             self.ledger.end_tries(call, is_recorded=True)
             return
         call.is_present, call.own_entry = lambda: False, None
