@@ -46,8 +46,9 @@ def may_lack_twin(state: LedgerState, call: Call) -> bool:
 def is_named_twin(state: LedgerState, call: Call) -> bool:
     """Whether `Repeat-Of` names an entry for the same command, and one that this caller may read."""
     intent, named = call.intent, state.get(call.intent.repeat_of)
-    may_read = named is not None and (call.reads_all or named.caller == intent.caller)
-    return may_read and named is not None and named.command.is_twin_of(intent.command)
+    if named is None or not (call.reads_all or named.caller == intent.caller):
+        return False
+    return named.command.is_twin_of(intent.command)
 
 
 def _unanswered_twin(state: LedgerState, call: Call) -> Entry | None:
@@ -78,6 +79,11 @@ def first_open_try(state: LedgerState, call: Call, own: Try, earlier: Try | None
     if (ended_at := max([state.tries.ended_at(call.identity), *ends])) < earlier.first_at:
         return call.first_try_at
     return own.first_at if earlier.last_at <= ended_at else min(own.first_at, ended_at)
+
+
+def ends_unseen(call: Call) -> bool:
+    """Whether a call without a key has made no entry, so that other instances cannot see that it was answered."""
+    return not (call.intent.key or call.opened or call.intent.command.is_stop)
 
 
 def recent_effects(state: LedgerState, intent: Intent, now: float) -> list[Entry]:

@@ -21,6 +21,10 @@ class Identity(NamedTuple):
     """`key:` and the key; without one, `twin:` and the command's fingerprint."""
 
     @property
+    def is_keyed(self) -> bool:
+        return self.name.startswith("key:")
+
+    @property
     def end(self) -> "Identity":
         """The name under which the last definite answer to a twin is kept, as if it were a try."""
         return Identity(self.caller, f"end:{self.name}")
@@ -48,7 +52,7 @@ class FirstTries:
     def add(self, tried: Try) -> float:
         """Count a try, and return when its intent was first tried."""
         identity, first, last = tried
-        life = KEYED_LIFE if identity.name.startswith("key:") else self._window
+        life = KEYED_LIFE if identity.is_keyed else self._window
         if (known := self._tries.pop(identity, None)) and first - known.last_at <= life:
             tried = Try(identity, min(first, known.first_at), max(last, known.last_at))
         self._tries[identity] = tried
@@ -72,13 +76,13 @@ class FirstTries:
 
         A key's go on until it has an entry, since a definite answer may yet be lost on its way.
         """
-        is_keyed, tried = identity.name.startswith("key:"), self._tries.get(identity)
+        tried = self._tries.get(identity)
         may_be_stored = tried is not None and (
             tried.first_at < tried.last_at or identity not in self._unrecorded
         )
-        if is_recorded or not is_keyed:
+        if is_recorded or not identity.is_keyed:
             self.forget(identity)
-        return tried if may_be_stored and not is_keyed else None
+        return tried if may_be_stored and not identity.is_keyed else None
 
     def answered(self, identity: Identity, at: float) -> None:
         """Note a twin's definite answer that no entry shows, for the instances that remember an earlier try."""
@@ -104,7 +108,7 @@ class FirstTries:
 
     def turned_away(self, identity: Identity) -> bool:
         """Note a try that got no entry. Returns whether it is to be posted: a twin's tries end unnoticed."""
-        if identity in self._unrecorded and identity.name.startswith("key:"):
+        if identity in self._unrecorded and identity.is_keyed:
             self._unposted[identity] = None
         return identity in self._unposted
 

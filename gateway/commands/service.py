@@ -133,9 +133,8 @@ class CommandService:
             return outcome
         if outcome.code == "BLOCKED" and outcome.entry:
             self.ledger.note_blocked(call, outcome.entry)
-        else:
-            if self._state.tries.turned_away(call.identity):
-                self.stops.look_for_news()
+        elif self._state.tries.turned_away(call.identity):
+            self.stops.look_for_news()
         return repeats.with_open_question(self._state, call, access.explained(self._state, call, outcome))
 
     async def _command(self, call: Call, own: Try, earlier: Try | None) -> Outcome:
@@ -291,10 +290,13 @@ class CommandService:
         return outcome_of(call, entry)
 
     def delivered(self, call: Call, outcome: Outcome) -> None:
-        """Note that the answer has been handed to a caller that is still there."""
+        """Note that the answer has been handed to a caller that is still there.
+
+        A definite one ends its tries: for this instance and its successor, for the others, and in its entry.
+        """
         if isinstance(outcome, Answer) or outcome.is_definite:
             self.ledger.end_tries(call, is_recorded=False)
-            if not (call.intent.key or call.opened or call.intent.command.is_stop):
+            if repeats.ends_unseen(call):
                 self._state.tries.answered(call.identity, call.arrived_at)
                 self.stops.look_for_news()
             if call.own_entry:
