@@ -172,7 +172,7 @@ class Gateway:
         suspended = gauge("clearing_suspended", "1 until automatic clearing is turned on again")
         suspended.set_function(lambda: bool(self.commands.clearing_suspended))
         unrecorded = gauge("unrecorded", "Outcomes and stops that wait for the ledger")
-        unrecorded.set_function(lambda: self.commands.unrecorded)
+        unrecorded.set_function(lambda: self.commands.unrecorded_count)
         offset = gauge("clock_offset_seconds", "How far this machine's clock is ahead of the ledger's")
         offset.set_function(lambda: self.clock_check.offset)
         expiring = gauge("tokens_expiring", "Tokens in use that expire within a week")
@@ -229,7 +229,7 @@ async def running(
         tasks.spawn(gateway.token_use.keep_recording())
         tasks.spawn(gateway.webhooks.watch_ledger())
         tasks.spawn(gateway.clock_check.run(gateway.sites[Lane.BASELINE], lambda: gateway.commands.is_idle))
-        tasks.spawn(gateway.commands.stops.run())
+        tasks.spawn(gateway.commands.unrecorded.run())
         tasks.spawn(Monitor(gateway.platform, gateway.links["platform"]).run())
         exits.push_async_callback(gateway.commands.drain)
         yield gateway

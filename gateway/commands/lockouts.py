@@ -10,6 +10,7 @@ from gateway.commands.ledger import Ledger
 from gateway.commands.ports import Clock, LedgerUnavailable, LockoutStep
 from gateway.commands.roster import Roster
 from gateway.commands.stops import StopService
+from gateway.commands.unrecorded import Unrecorded
 from gateway.tasks import Tasks, done_within
 from policies import lockouts, owed_stops
 from policies.call import Call, Intent
@@ -38,10 +39,19 @@ class NotHeld:
 
 
 class LockoutService:
-    def __init__(self, ledger: Ledger, stops: StopService, roster: Roster, site: Site, clock: Clock) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        stops: StopService,
+        unrecorded: Unrecorded,
+        roster: Roster,
+        site: Site,
+        clock: Clock,
+    ) -> None:
         self._ledger = ledger
         self._state = ledger.state
         self._stops = stops
+        self._unrecorded = unrecorded
         self._roster = roster
         self._site = site
         self._clock = clock
@@ -78,7 +88,7 @@ class LockoutService:
         self._ledger.require_open()
         looking = self._tasks.spawn(self._last_look(lockout_id))
         await asyncio.gather(asyncio.sleep(_TIME_TO_POST), done_within(looking, _PATIENCE))
-        self._clock.catch_up(await self._stops.notice_tries())
+        self._clock.catch_up(await self._unrecorded.notice_tries())
         self._ledger.require_open()
         held = self._state.lockouts
         if current := held.in_force.get(lockout_id):

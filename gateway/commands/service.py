@@ -25,6 +25,7 @@ from gateway.commands.roster import Roster
 from gateway.commands.sender import Attempt, Sender
 from gateway.commands.stop_timers import StopTimers
 from gateway.commands.stops import StopService
+from gateway.commands.unrecorded import Unrecorded
 from gateway.plugins import Plugin
 from gateway.status import Status
 from gateway.tasks import done_within
@@ -89,17 +90,18 @@ class CommandService:
         self.confirmation = Confirmation(self.ledger, store, plugins, self.health, clock, tracing)
         self._sender = Sender(self.ledger, transport, self.confirmation, clock)
         self._journal = journal
-        self.stops = StopService(self.ledger, self._sender, store, journal, clock)
+        self.unrecorded = Unrecorded(self.ledger, self._sender, store, journal, clock)
+        self.stops = StopService(self.ledger, self._sender, self.unrecorded, clock)
         site = sites[Lane.BASELINE]
         self.roster = Roster(site)
-        self.lockouts = LockoutService(self.ledger, self.stops, self.roster, site, clock)
+        self.lockouts = LockoutService(self.ledger, self.stops, self.unrecorded, self.roster, site, clock)
         self.drives = DriveService(self.ledger, self.stops, self.health, site, clock)
         self._stop_timers = StopTimers(self.ledger, self.stops.submit, self.confirmation, site, lease, clock)
         self.operators = Operators(self.ledger, self.confirmation, clock)
         self._is_draining = False
 
     @property
-    def unrecorded(self) -> int:
+    def unrecorded_count(self) -> int:
         """How many outcomes and stops are waiting for the ledger."""
         return self._state.unrecorded + len(self._journal.read())
 
@@ -134,7 +136,7 @@ class CommandService:
         if outcome.code == "BLOCKED" and outcome.entry:
             self.ledger.note_blocked(call, outcome.entry)
         elif self._state.tries.turned_away(call.identity):
-            self.stops.look_for_news()
+            self.unrecorded.look_for_news()
         return repeats.with_open_question(self._state, call, access.explained(self._state, call, outcome))
 
     async def _command(self, call: Call, own: Try, earlier: Try | None) -> Outcome:
@@ -213,7 +215,7 @@ class CommandService:
             async with asyncio.timeout(self._patience(call)):
                 call.join(chain := await self.ledger.recall_chain(call))
                 if call.first_try_at < call.arrived_at:  # Before the history, into which such stops move.
-                    await self.stops.notice_posted()
+                    await self.unrecorded.notice_posted()
                 await self.ledger.recall_history(call, chain[-1] if chain else None)
         except TimeoutError:
             raise LedgerUnavailable("the database does not answer") from None
@@ -224,7 +226,7 @@ class CommandService:
 
     def _conditions(self, call: Call) -> Conditions:
         """How things stand for a call, after taking in the stops and tries of other processes."""
-        self.stops.notice_local()
+        self.unrecorded.notice_local()
         call.join_tries(self._state.tries)
         clock, lease = self._clock, self._lease
         return Conditions(
@@ -298,7 +300,7 @@ class CommandService:
             self.ledger.end_tries(call, is_recorded=False)
             if repeats.ends_unseen(call):
                 self._state.tries.answered(call.identity, call.arrived_at)
-                self.stops.look_for_news()
+                self.unrecorded.look_for_news()
             if call.own_entry:
                 self.ledger.note(call.own_entry, "answered", True)
 
@@ -325,8 +327,8 @@ class CommandService:
         """Become the active instance."""
         self.drives.take_over(await self.ledger.recover())
         self.lockouts.watch()
-        self.stops.notice_local()
-        self.stops.look_for_news()
+        self.unrecorded.notice_local()
+        self.unrecorded.look_for_news()
         self._stop_timers.resume()
         self.confirmation.look_at_all()
 
@@ -343,9 +345,9 @@ class CommandService:
         self._is_draining = True
         await self._stop_timers.drain()
         await self._sender.drain()
-        await self.stops.drain()
+        await self.unrecorded.drain()
 
     async def close(self) -> None:
         parts = self.lockouts, self.drives, self._stop_timers, self.confirmation, self.health, self.stops
-        for part in (*parts, self._sender):
+        for part in (*parts, self.unrecorded, self._sender):
             await part.close()

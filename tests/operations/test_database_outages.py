@@ -93,7 +93,7 @@ async def test_without_the_database_queries_and_stops_pass_and_commands_resume_b
     assert [(await site.get(path)).status for path in ("/healthz", "/readyz", "/health")] == [200, 200, 503]
     assert (await site.call(*ISSUE)).code == "LEDGER_UNAVAILABLE"
     assert await metric(site, "connected", component="ledger") == 0
-    await eventually(lambda: site.gateway.commands.unrecorded == 2)
+    await eventually(lambda: site.gateway.commands.unrecorded_count == 2)
     assert await metric(site, "unrecorded") == 2
     assert site.sim.arrivals("issue") == []
 

@@ -67,7 +67,7 @@ async def test_a_follow_up_stop_needs_no_ledger(site):
         await site.call(*HALT)
         await asyncio.gather(trip, asyncio.sleep(5))
         assert activity(site) == "rest"
-    await eventually(lambda: site.gateway.commands.unrecorded == 0)
+    await eventually(lambda: site.gateway.commands.unrecorded_count == 0)
     assert len(await site.entries(state="succeeded", operation="controlDog")) == sent(site, HALT)
 
 
@@ -101,7 +101,7 @@ async def test_a_stop_that_only_its_machine_knows_of_outranks_a_retry_after_a_re
         raise LedgerUnavailable("it is down")
 
     await not_sent(site, FAR, key="k")
-    monkeypatch.setattr(site.gateway.commands.stops._store, "post_stop", fail)
+    monkeypatch.setattr(site.gateway.commands.unrecorded._store, "post_stop", fail)
     async with ledger_away(site):
         await site.call(*HALT)
         await site.stop()

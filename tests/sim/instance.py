@@ -123,7 +123,7 @@ class Instance:
         await lease.decided.wait()
         link = Link("platform")
         link.listeners.append(lambda link: commands.notice_platform(link.status))
-        journalling = asyncio.create_task(commands.stops.run())
+        journalling = asyncio.create_task(commands.unrecorded.run())
         monitor = asyncio.create_task(Monitor(self.platform, link).run())
         self.is_listening = True
 
