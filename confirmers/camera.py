@@ -4,7 +4,7 @@ from pydantic import JsonValue
 
 from confirmers.findings import found, no_effect, reached, unclear
 from confirmers.protocol import Case, Site
-from confirmers.ptz import HEAD, Sample, Unit, heading_of
+from confirmers.ptz import Sample, Unit, heading_of
 from policies.command import Command
 from policies.entry import say
 from policies.judgement import Evidence, Finding, Judgement
@@ -72,13 +72,10 @@ class CameraConfirmer:
 
 def _movers(case: Case, *, later: bool) -> list[Command]:
     """Other commands that set the same unit moving."""
-    unit = case.command.fields.get("ctrlType", HEAD)
     return [
         other.command
         for other in case.neighbours
-        if other.later == later
-        and not other.command.is_stop
-        and other.command.fields.get("ctrlType", HEAD) == unit
+        if other.later == later and not other.command.is_stop and other.command.same_unit(case.command)
     ]
 
 

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from confirmers import reads
 from confirmers.protocol import NoEvidence, Site
 from policies import robots
-from policies.actions import ACTIONS
 from policies.command import Command
 from policies.records import Page, Point, Stream
 from policies.robots import Robots, split_codes
@@ -23,7 +22,7 @@ async def read_robots(site: Site, command: Command) -> Robots:
     """Every robot that a command bears on. None if the platform names none for one of its targets."""
     if named := robots.named_by(command):
         return named
-    kind, codes = ACTIONS[command.action].target, command.codes
+    kind, codes = command.target_kind, command.codes
     if command.action == "create":
         kind, codes = "point", robots.points_of(command)
     if kind == "template" and len(codes) == 1 and (row := await reads.template(site, codes[0])):

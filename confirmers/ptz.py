@@ -11,10 +11,7 @@ from confirmers.protocol import Site
 from confirmers.settings import PtzSettings
 from confirmers.spaces import QualifiedStatus, Space
 from confirmers.telemetry import Pose
-from policies.command import Command
-
-HEAD = 3
-"""The `ctrlType` of the pan/tilt unit."""
+from policies.command import HEAD, Command
 
 Heading = dict[str, int]
 """For each axis of a unit: 1 is right, up or in, -1 the opposite, and 0 still."""
@@ -25,7 +22,7 @@ _ZOOM_MOVES = {1: 1, 2: -1}
 
 def heading_of(command: Command) -> Heading | None:
     """Where a start, or the start that a stop names, turns the unit. None for focus and unlisted codes."""
-    unit, code = command.fields.get("ctrlType"), command.fields.get("command")
+    unit, code = command.unit, command.fields.get("command")
     if unit == HEAD:
         return dict(zip(("pan", "tilt"), _HEAD_MOVES[code], strict=True)) if code in _HEAD_MOVES else None
     return {"zoom": _ZOOM_MOVES[code]} if code in _ZOOM_MOVES else None
@@ -66,7 +63,7 @@ class Unit:
     @classmethod
     def of(cls, command: Command, site: Site) -> Self | None:
         """None for what no source reports: focus, and the other lens."""
-        camera, unit = command.codes[0], command.fields.get("ctrlType", HEAD)
+        camera, unit = command.codes[0], command.unit
         settings = site.settings.ptz.get(camera) or PtzSettings()
         if unit == HEAD:
             return cls(site, camera, settings, ("pan", "tilt"))

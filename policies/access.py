@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from policies import refusals
-from policies.actions import ACTIONS
 from policies.call import Call, Decision, FindRobots, Wait, Withhold
 from policies.command import Command
 from policies.drives import Drive
@@ -50,7 +49,7 @@ def in_use(state: LedgerState, call: Call, now: float) -> Decision | None:
 
 
 def would_move(command: Command) -> bool:
-    return ACTIONS[command.action].target == "robot" or command.action in ("issue", "resume", "task_other")
+    return command.target_kind == "robot" or command.action in ("issue", "resume", "task_other")
 
 
 def outside_drive(state: LedgerState, call: Call, now: float) -> Problem | None:

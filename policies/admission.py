@@ -6,7 +6,7 @@ Each rule is a row of a table under "Retries" in docs/commands.md. The first tha
 from typing import Any, NamedTuple
 
 from policies import access, refusals, repeats
-from policies.actions import ACTIONS, JOURNEYS
+from policies.actions import JOURNEYS
 from policies.call import (
     AskPermit,
     AskPlatform,
@@ -241,7 +241,7 @@ SENDING_RULES = (
 def baseline_time(call: Call, now: float) -> float:
     """The seconds that a command's baseline gets."""
     command = call.intent.command
-    steered = command.is_joystick or ACTIONS[command.action].target == "camera"
+    steered = command.is_joystick or command.target_kind == "camera"
     share = 2 / 3 if command.makes else 1 / 3  # Without one, only a person can settle an issue or create.
     return min(JOYSTICK_BASELINE if steered else share * (call.send_by - call.arrived_at), call.send_by - now)
 

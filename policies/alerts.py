@@ -39,14 +39,12 @@ def stop_for(command: Command) -> Command | None:
     """The stop that ends what a command sets going. For a stop, it is that stop again."""
     code = command.codes[0]
     match command.action:
-        case "camera_start" | "camera_other":
+        case "camera_start" | "camera_other" | "go_to" | "move" | "robot_other":
             return command.matching_stop()
-        case "go_to" | "move" | "robot_other":
-            return Command.of("controlDog", {"dogCode": code, "type": 2, "command": 0, "value": "0"})
         case "charge" | "charge_other":
             return Command.of("chargeCtrl", {"dogCode": code, "command": "2"})
         case "resume" | "task_other":
-            return Command.of("taskCtrl", {"taskExecuteCode": code, "command": "2"})
+            return Command.pause(code)
         case "issue" | "enable":
             return Command.of("switchTaskModelStatus", {"taskCode": code, "isEnable": 0})
     return command if command.is_stop else None

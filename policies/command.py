@@ -8,7 +8,7 @@ from policies.actions import ACTIONS
 from policies.classification import COMMANDS, Fields, action_of
 from policies.twins import as_first_released, fingerprint_of
 
-_HEAD = 3
+HEAD = 3
 """The `ctrlType` of a camera's pan/tilt unit."""
 
 
@@ -60,6 +60,15 @@ class Command:
     def cancel_motion(cls, robot: str) -> Self:
         return cls.of("controlDog", {"dogCode": robot, "type": 2, "command": 0, "value": "0"})
 
+    @classmethod
+    def pause(cls, run: str) -> Self:
+        return cls.of("taskCtrl", {"taskExecuteCode": run, "command": "2"})
+
+    @property
+    def target_kind(self) -> str:
+        """The kind of thing that it acts on, such as `robot`."""
+        return ACTIONS[self.action].target
+
     @property
     def is_joystick(self) -> bool:
         return ACTIONS[self.action].joystick
@@ -71,16 +80,16 @@ class Command:
     @property
     def moves_equipment(self) -> bool:
         """Whether it is for a robot or a camera itself, and not for one of the platform's records."""
-        return ACTIONS[self.action].target in ("robot", "camera")
+        return self.target_kind in ("robot", "camera")
 
     @property
     def unit(self) -> int:
         """For a camera, its head or one of its lenses. It is the same for all other commands."""
-        return int(self.fields.get("ctrlType", _HEAD))
+        return int(self.fields.get("ctrlType", HEAD))
 
     def matching_stop(self) -> Self:
         """The stop for a robot's step or a camera's start."""
-        if ACTIONS[self.action].target == "robot":
+        if self.target_kind == "robot":
             return self.cancel_motion(self.codes[0])
         return self.of(self.operation, {**self.fields, "value": 0})
 

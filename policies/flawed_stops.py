@@ -4,7 +4,7 @@ from typing import Any
 
 from policies.catalogue import OPERATIONS
 from policies.classification import COMMANDS
-from policies.command import Command
+from policies.command import HEAD, Command
 from policies.fields import MAX_CODES
 from policies.validation import Invalid, printable, validate
 
@@ -17,7 +17,7 @@ _STOP_VALUES = {
     "cameraCtrl": ("value",),
 }
 """For each operation that can be a stop, the fields that say so."""
-_REQUIRED = {"cameraCtrl": {"ctrlType": 3, "command": 1}}
+_REQUIRED = {"cameraCtrl": {"ctrlType": HEAD, "command": 1}}
 """What stands in for a required field that was dropped: the camera's head, in any direction."""
 
 

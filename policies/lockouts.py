@@ -126,4 +126,4 @@ def after_look(lockout: Lockout, runs: Sequence[SeenRun], paused: Collection[str
 def pauses(lockout: Lockout, runs: Iterable[SeenRun]) -> list[Command]:
     """What `stop` does to runs. It terminates none: the robot could then set off for its charger or its next run."""
     running = (run for run in runs if run.status == "running" and lockout.covers(run.robots))
-    return [Command.of("taskCtrl", {"taskExecuteCode": run.code, "command": "2"}) for run in running]
+    return [Command.pause(run.code) for run in running]

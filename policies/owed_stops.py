@@ -31,7 +31,7 @@ class OwedStop(NamedTuple):
 
     @property
     def is_for_robot(self) -> bool:
-        return ACTIONS[self.intent.command.action].target == "robot"
+        return self.intent.command.target_kind == "robot"
 
 
 class Discharge(NamedTuple):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from policies.actions import ACTIONS
 from policies.command import Command
 from policies.pasted import plain
 
@@ -12,7 +11,7 @@ Robots = tuple[str, ...] | None
 
 def named_by(command: Command) -> Robots:
     """The robot that a command itself names. For the other commands, `confirmers.owners` asks the platform."""
-    return command.codes if ACTIONS[command.action].target == "robot" else None
+    return command.codes if command.target_kind == "robot" else None
 
 
 def points_of(command: Command) -> tuple[str, ...]:

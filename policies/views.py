@@ -6,7 +6,6 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from policies.actions import ACTIONS
 from policies.entry import Alert, Entry
 from policies.judgement import Evidence
 from policies.states import State
@@ -63,7 +62,7 @@ class EntrySummary(View):
             "created_at": moment(entry.created_at),
             "changed_at": moment(entry.changed_at),
             "target": ",".join(command.codes),
-            "target_kind": ACTIONS[command.action].target,
+            "target_kind": command.target_kind,
             "request": command.fields,
         }
         return cls.model_validate(entry._asdict() | derived | more)

@@ -11,7 +11,6 @@ from gateway.commands.ports import Clock, LedgerUnavailable
 from gateway.commands.stops import StopService
 from gateway.tasks import Tasks
 from policies import access
-from policies.actions import ACTIONS
 from policies.call import Call, Intent
 from policies.command import Command
 from policies.drives import Drive
@@ -106,8 +105,9 @@ class DriveService:
     async def _await_end(self, drive: Drive) -> None:
         """Record its end, and remember it for as long as its driver may ask why."""
         ledger, epoch = self._ledger, self._ledger.epoch
+        targets = Command.cancel_motion(drive.robot).targets
         while drive.is_live(self._clock.now()):
-            await ledger.changed([f"robot:{drive.robot}"], drive.silent_at)
+            await ledger.changed(targets, drive.silent_at)
         drive.end("silence", GATEWAY, self._clock.now())
         if epoch == ledger.epoch and drive.ending != "restart":
             self._record_end(drive)
@@ -121,7 +121,7 @@ class DriveService:
             return
         if old and new.is_step and old.is_unresolved:
             drives.note_reply(new)
-        if not old and command.is_stop and ACTIONS[command.action].target == "execution":
+        if not old and command.is_stop and command.target_kind == "execution":
             self._tasks.spawn(self._notice_run_stop(new))
 
     async def _notice_run_stop(self, stop: Entry) -> None:

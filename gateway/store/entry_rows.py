@@ -14,7 +14,6 @@ from gateway.store.database import Database
 from gateway.store.tables import ENTRY_COLUMNS, UNKNOWN_ROBOT
 from gateway.store.writer import NewEvent, Row
 from gateway.tasks import map_in_slices
-from policies.actions import ACTIONS
 from policies.alerts import ACKNOWLEDGED
 from policies.command import Command
 from policies.delivery import usual_opening
@@ -104,7 +103,7 @@ def _rows_of_step(step: Step) -> Iterator[Row]:
 
 def _robots_of(entry: Entry) -> list[str]:
     """What `robots` gets, as far as that is known without a read. A robot's own commands are in `targets`."""
-    return [] if ACTIONS[entry.command.action].target == "robot" else [entry.robot or UNKNOWN_ROBOT]
+    return [] if entry.command.target_kind == "robot" else [entry.robot or UNKNOWN_ROBOT]
 
 
 def row_of_entry(entry: Entry) -> dict[str, Any]:
