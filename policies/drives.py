@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from policies.call import Intent
+from policies.call import Call, Intent
 from policies.entry import GATEWAY, Entry
+from policies.lockouts import Lockout
 from policies.robots import Robots, may_include, named_by
 from policies.timing import DRIVE_SILENCE
 
@@ -67,10 +68,16 @@ class Drives:
         is_own = drive and drive.driver == intent.caller and drive.covers(named_by(intent.command) or ())
         return drive if is_own else None
 
-    def hear(self, intent: Intent, now: float) -> None:
-        """Count a call of a drive as it arrives. A stop's sequence outranks the steps that are still on their way."""
+    def hear(self, call: Call) -> None:
+        """Count a call of a drive as it arrives. A stop's sequence outranks the steps that are still on their way.
+
+        A stop that names no drive of its own goes all the same, without one.
+        """
+        intent, now = call.intent, call.arrived_at
         if (drive := self.own(intent)) and drive.is_live(now):
             drive.heard_at, drive.sequence = now, max(drive.sequence, intent.sequence)
+        elif not drive and intent.command.is_stop:
+            call.intent = intent._replace(drive=None, dropped=(*intent.dropped, "Drive-Id"))
 
     def note_leaving(self, step: Entry) -> None:
         if step.is_step and (drive := self.by_id.get(step.drive or "")):
@@ -83,6 +90,12 @@ class Drives:
     def note_reply(self, step: Entry) -> None:
         if (drive := self.by_id.get(step.drive or "")) and step.sent_at and step.ended_at and step.reply:
             drive.round_trip = step.ended_at - step.sent_at
+
+    def note_lockout(self, lockout: Lockout, now: float) -> None:
+        """A lockout ends the drives of the robots that it holds."""
+        for drive in self.live(now):
+            if lockout.covers((drive.robot,)):
+                drive.end("lockout", lockout.placed_by, now)
 
     def note_stop(self, stop: Entry, robots: Robots, now: float) -> None:
         """Another caller's stop ends a drive. The driver's own and the gateway's do not."""

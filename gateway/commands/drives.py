@@ -67,14 +67,6 @@ class DriveService:
             )
         return drive
 
-    def hear(self, call: Call) -> None:
-        """Take note of a call that names a drive. A stop goes whatever it names."""
-        drives = self._state.drives
-        drives.hear(call.intent, call.arrived_at)
-        if call.intent.command.is_stop and not drives.own(call.intent):
-            call.intent = call.intent._replace(drive=None, dropped=(*call.intent.dropped, "Drive-Id"))
-        self._ledger.wake(call.intent.command.targets)
-
     async def end(self, drive: Drive, by: str) -> None:
         """It counts at once. The stop that its last step owes is sent all the same."""
         drive.end("ended", by, self._clock.now())

@@ -125,9 +125,7 @@ class LockoutService:
     def _hold(self, lockout: Lockout) -> None:
         if self._ledger.is_open.is_set():
             self._state.lockouts.put(lockout)
-        for drive in self._state.drives.live(now := self._clock.now()):
-            if lockout.covers((drive.robot,)):
-                drive.end("lockout", lockout.placed_by, now)
+        self._state.drives.note_lockout(lockout, self._clock.now())
         self._ledger.wake_all()
 
     def _record(self, step: LockoutStep) -> asyncio.Future[None]:

@@ -119,7 +119,8 @@ class CommandService:
     async def submit(self, call: Call, refusal: Problem | None = None) -> Outcome:
         """Answer a call. `refusal`, such as the rate limit's, turns away all but a stop, and counts as a try."""
         if call.intent.drive:
-            self.drives.hear(call)
+            self._state.drives.hear(call)
+            self.ledger.wake(call.intent.command.targets)
         if call.intent.command.is_stop:
             return await _ask_permit(call) or await self.stops.submit(call)
         tries = call.tried, self._state.tries.get(call.identity)
