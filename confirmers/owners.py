@@ -1,6 +1,7 @@
 """Which robots a camera, a template, a run or an inspection point belongs to, as the platform has it now."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from confirmers import reads
 from confirmers.protocol import NoEvidence, Site
@@ -10,12 +11,20 @@ from policies.records import Page, Point, Stream
 from policies.robots import Robots, split_codes
 
 
-async def robots_of(site: Site, command: Command) -> Robots:
-    """As `read_robots`, and None too if a read fails."""
+class Told(NamedTuple):
+    """What the platform has told of a command's robots."""
+
+    robots: Robots = None
+    was_read: bool = False
+    """The platform has answered, even if it named no robot."""
+
+
+async def ask(site: Site, command: Command) -> Told:
+    """As `read_robots`, but a read that fails tells nothing."""
     try:
-        return await read_robots(site, command)
+        return Told(await read_robots(site, command), was_read=True)
     except NoEvidence:
-        return None
+        return Told()
 
 
 async def read_robots(site: Site, command: Command) -> Robots:

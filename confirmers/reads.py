@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any, Generic, TypeVar
@@ -13,6 +13,7 @@ from confirmers.protocol import Disturbed, Incomplete, NoEvidence, Refused, Site
 from policies.records import Execution, Page, Record, Template
 
 R = TypeVar("R", bound=Record)
+T = TypeVar("T")
 
 PAGE_SIZE = 100
 MAX_PAGES = 50
@@ -62,6 +63,15 @@ def number(text: str | None) -> float | None:
     except ValueError:
         return None
     return value if math.isfinite(value) else None
+
+
+async def within(seconds: float, reading: Awaitable[T], otherwise: T) -> T:
+    """What `reading` gives, or `otherwise` if it gives no evidence in that time."""
+    try:
+        async with asyncio.timeout(seconds):
+            return await reading
+    except (NoEvidence, TimeoutError):
+        return otherwise
 
 
 async def platform_time(site: Site) -> datetime:

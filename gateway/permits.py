@@ -2,10 +2,9 @@
 
 import asyncio
 from functools import partial
-from typing import NamedTuple
 
 from confirmers import NoEvidence, Site, reads
-from confirmers.owners import read_robots
+from confirmers.owners import Told, read_robots
 from gateway.commands.ledger import Ledger
 from gateway.commands.ports import Clock, LedgerUnavailable
 from gateway.store.tokens import Token
@@ -16,16 +15,10 @@ from policies.command import Command
 from policies.entry import Entry
 from policies.problems import Problem
 from policies.rights import Limits
-from policies.robots import Robots, named_by
+from policies.robots import named_by
 from policies.timing import MIN_TIME_TO_SEND, STOP_PATIENCE
 
 _MAX_KNOWN = 10_000
-
-
-class _Told(NamedTuple):
-    robots: Robots = None
-    was_read: bool = False
-    """The platform has answered, even if it named no robot."""
 
 
 class Permits:
@@ -35,7 +28,7 @@ class Permits:
         self._clock = clock
         self._known: dict[str, tuple[str, ...]] = {}
         """The robots that a target was last found to have. Only a harmless stop may rest on it."""
-        self._refreshing: dict[str, asyncio.Task[_Told]] = {}
+        self._refreshing: dict[str, asyncio.Task[Told]] = {}
         self._tasks = Tasks()
 
     def of(self, token: Token) -> Permit | None:
@@ -57,38 +50,33 @@ class Permits:
             return refusal
         return await self._unless_tried(call, refusal, is_sure=is_sure)
 
-    async def _robots_of(self, call: Call, limits: Limits) -> _Told:
+    async def _robots_of(self, call: Call, limits: Limits) -> Told:
         command, clock = call.intent.command, self._clock
         if named := named_by(command):
-            return _Told(named)
+            return Told(named)
         if command.action in rights.HARMLESS_STOPS:
             told = await self._ask_briefly(command, limits)
         else:
-            told = await self._ask_within(command, max(call.send_by - clock.now(), MIN_TIME_TO_SEND) / 2)
+            seconds = max(call.send_by - clock.now(), MIN_TIME_TO_SEND) / 2
+            told = await reads.within(seconds, self._ask(command), Told())
             call.robots, call.platform_answered = told  # Lockouts and drives need not ask again.
         if command.is_stop:
             call.begin_again(clock.now())
         return told
 
-    async def _ask(self, command: Command) -> _Told:
+    async def _ask(self, command: Command) -> Told:
         try:
             if (robots := await read_robots(self._site, command)) is None:
                 await reads.platform_time(self._site)  # A platform that refuses every call names none either.
         except NoEvidence:
-            return _Told()
+            return Told()
         if robots and len(command.targets) == 1:
             self._known[command.targets[0]] = robots
             if len(self._known) > _MAX_KNOWN:
                 del self._known[next(iter(self._known))]
-        return _Told(robots, was_read=True)
+        return Told(robots, was_read=True)
 
-    async def _ask_within(self, command: Command, seconds: float) -> _Told:
-        try:
-            return await asyncio.wait_for(self._ask(command), seconds)
-        except TimeoutError:
-            return _Told()
-
-    async def _ask_briefly(self, stop: Command, limits: Limits) -> _Told:
+    async def _ask_briefly(self, stop: Command, limits: Limits) -> Told:
         """A stop for what was last known as the token's own does not wait. The read goes on, for the next."""
         [target] = stop.targets
         if (asking := self._refreshing.get(target)) is None:
@@ -96,7 +84,7 @@ class Permits:
             asking.add_done_callback(lambda _: self._refreshing.pop(target))
         if target not in self._known or rights.may_act_on(limits, self._known[target]):
             await done_within(asking, STOP_PATIENCE)
-        return _Told(self._known.get(target))
+        return Told(self._known.get(target))
 
     async def _unless_tried(self, call: Call, refusal: Problem, *, is_sure: bool) -> Outcome:
         """The refusal, unless it would hide an earlier try that admission has not looked for."""

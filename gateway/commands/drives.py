@@ -117,9 +117,8 @@ class DriveService:
             self._tasks.spawn(self._notice_run_stop(new))
 
     async def _notice_run_stop(self, stop: Entry) -> None:
-        self._state.drives.note_stop(
-            stop, await owners.robots_of(self._site, stop.command), self._clock.now()
-        )
+        told = await owners.ask(self._site, stop.command)
+        self._state.drives.note_stop(stop, told.robots, self._clock.now())
         self._ledger.wake_all()
 
     async def close(self) -> None:

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from confirmers import NoEvidence, Site, owners, standing
+from confirmers import NoEvidence, Site, owners, reads, standing
 from gateway.commands.ledger import Ledger
 from gateway.commands.ports import Clock, LedgerUnavailable, LockoutStep
 from gateway.commands.roster import Roster
@@ -105,11 +105,11 @@ class LockoutService:
     async def find_robots(self, call: Call) -> None:
         """Find out which robots a call is for, and which the lockouts hold."""
         await self._check_robots((call.send_by - self._clock.now()) / 3)
-        call.platform_answered = False
-        with contextlib.suppress(NoEvidence, TimeoutError):
-            async with asyncio.timeout((call.send_by - self._clock.now()) * 2 / 3):
-                call.robots = await owners.read_robots(self._site, call.intent.command)
-            call.platform_answered = True
+        seconds, asking = (
+            (call.send_by - self._clock.now()) * 2 / 3,
+            owners.ask(self._site, call.intent.command),
+        )
+        call.robots, call.platform_answered = await reads.within(seconds, asking, owners.Told())
 
     async def _check_robots(self, seconds: float) -> None:
         """Find the robots of the lockouts that were placed while the platform could not be asked."""
@@ -233,7 +233,7 @@ class LockoutService:
         found = NotHeld([entry for entry in open_ if not entry.command.is_stop and entry.may_have_acted])
 
         async def check(entry: Entry) -> None:
-            if not lockout.covers(await owners.robots_of(self._site, entry.command)):
+            if not lockout.covers((await owners.ask(self._site, entry.command)).robots):
                 found.commands.remove(entry)
 
         async def ask() -> None:

@@ -1,9 +1,6 @@
 """The platform's robots by code and name, as last read. A lockout on a misspelt robot would hold nothing."""
 
-import asyncio
-import contextlib
-
-from confirmers import NoEvidence, Site, standing
+from confirmers import Site, reads, standing
 
 
 class Roster:
@@ -13,9 +10,7 @@ class Roster:
         """By code."""
 
     async def read(self, seconds: float) -> bool:
-        """Returns whether the platform has listed them in time."""
-        with contextlib.suppress(NoEvidence, TimeoutError):
-            async with asyncio.timeout(seconds):
-                self.names = await standing.robots(self._site)
-            return True
-        return False
+        """Read them afresh. Returns whether the platform has listed them in time."""
+        if (names := await reads.within(seconds, standing.robots(self._site), None)) is not None:
+            self.names = names
+        return names is not None

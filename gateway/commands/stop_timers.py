@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from confirmers import NoEvidence, Site, patrols
+from confirmers import Site, patrols, reads
 from gateway.commands.confirmation import Confirmation
 from gateway.commands.ledger import Ledger, NoSuchEntry
 from gateway.commands.ports import Clock, Lease, LedgerUnavailable
@@ -85,13 +85,8 @@ class StopTimers:
             return Run.NONE
         run, told = Run.UNKNOWN, owed_stops.newer_runs(state, owed)
         if owed_stops.asks_about_runs(entry, owed, told, at):
-            try:
-                async with asyncio.timeout(owed_stops.patience(state, entry) / 2):
-                    run = await patrols.run_since(
-                        self._site, codes[0], owed.meant_at, told, self._clock.now()
-                    )
-            except (NoEvidence, TimeoutError):
-                run = Run.UNKNOWN
+            reading = patrols.run_since(self._site, codes[0], owed.meant_at, told, self._clock.now())
+            run = await reads.within(owed_stops.patience(state, entry) / 2, reading, Run.UNKNOWN)
         while owed_stops.awaits_lease(self._lease.is_held(), self._ledger.closed_at, self._clock.now()):  # noqa: ASYNC110
             await asyncio.sleep(0.05)
         # From here to the stop's entry there is no pause, in which newer work could slip in.
