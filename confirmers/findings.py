@@ -10,7 +10,6 @@ from policies.judgement import Evidence, Finding, Judgement
 from policies.states import UNRESOLVED, State
 
 _MAX_LISTED = 20
-MATCHES_EARLY = say("The state matches, but it may have done so before the command.")
 
 
 def found(
@@ -96,7 +95,9 @@ def reached(
     """
     twin_before = any(other.command == case.command for other in case.neighbours)  # A baseline can lag.
     if (was_so or twin_before) and not case.quiet and not case.command.is_stop:
-        judgement = found(Finding.NOT_YET, MATCHES_EARLY, evidence)
+        judgement = found(
+            Finding.NOT_YET, say("The state matches, but it may have done so before the command."), evidence
+        )
     else:
         judgement = found(Finding.APPLIED, summary, evidence, current=current)
     # A run that is running, or a template that is enabled, has undone any stop.

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pydantic import JsonValue
 
 from confirmers import telemetry
-from confirmers.findings import MATCHES_EARLY, found, reached, unclear
+from confirmers.findings import found, reached, unclear
 from confirmers.protocol import Case, NoEvidence, Site
 from confirmers.settings import ConfirmSettings
 from confirmers.telemetry import CHARGE_KEY, Pose, shown
@@ -40,20 +40,22 @@ class _FromPosition(ABC):
         return pose.model_dump(mode="json") | when if pose else None
 
     async def judge(self, case: Case, site: Site) -> Judgement:
-        judgement, before = await self._with_motion(case, site), _before(case)
-        may_have_come = case.refused and before and before.late and judgement.summary == MATCHES_EARLY
-        return judgement.model_copy(update={"under_way": True}) if may_have_come else judgement
-
-    async def _with_motion(self, case: Case, site: Site) -> Judgement:
         # After a refusal, motion tells only if no earlier command is still moving the robot.
         was_at_rest = all(other.command.is_stop for other in case.neighbours[-1:])
-        if not (case.asks_motion or (case.refused and was_at_rest)):
-            return await self._judge(case, site)
-        judgement, moving = await asyncio.gather(
-            self._judge(case, site),
-            telemetry.is_moving(site, case.command.codes[0], patient=case.asks_motion),
-        )
-        return judgement.model_copy(update={"under_way": moving})
+        if case.asks_motion or (case.refused and was_at_rest):
+            judgement, moving = await asyncio.gather(
+                self._judge(case, site),
+                telemetry.is_moving(site, case.command.codes[0], patient=case.asks_motion),
+            )
+        else:
+            judgement, moving = await self._judge(case, site), None
+        if case.refused and judgement.finding is not Finding.APPLIED:
+            moving = await self._has_set_off(case, site, moving)
+        return judgement.model_copy(update={"under_way": judgement.under_way or moving})
+
+    async def _has_set_off(self, case: Case, site: Site, moving: bool | None) -> bool | None:
+        """Whether a refused command is at work all the same, given whether the robot is `moving`."""
+        return moving
 
     @abstractmethod
     async def _judge(self, case: Case, site: Site) -> Judgement: ...
@@ -84,17 +86,15 @@ class ChargeConfirmer(_FromPosition):
         if await telemetry.on_patrol(site, robot):  # It is about to leave the charger.
             return found(unclear(case), _ON_PATROL, evidence)
         came = now is not None and before is not None and not now.same_place(before, site.settings)
-        return reached(case, not came, say("The robot is charging."), evidence)
+        return _arrived(case, not came, say("The robot is charging."), evidence)
 
 
 class GoToConfirmer(_FromPosition):
     covers = ("go_to",)
 
-    async def _with_motion(self, case: Case, site: Site) -> Judgement:
-        judgement = await super()._with_motion(case, site)
-        if not case.refused or judgement.finding is Finding.APPLIED or not site.settings.position_unit:
-            return judgement
-        return judgement.model_copy(update={"under_way": await _heads_for_target(case, site)})
+    async def _has_set_off(self, case: Case, site: Site, moving: bool | None) -> bool | None:
+        unit = site.settings.position_unit
+        return await _heads_for_target(case, site, unit) if unit else moving
 
     async def _judge(self, case: Case, site: Site) -> Judgement:
         robot, before, settings = case.command.codes[0], _before(case), site.settings
@@ -127,7 +127,9 @@ class GoToConfirmer(_FromPosition):
             return found(finding, say("The robot was at the point already, and still is."), evidence)
         summary = say("The robot has come to rest at the point.")
         return (
-            reached(case, True, summary, evidence) if was_there else found(Finding.APPLIED, summary, evidence)
+            _arrived(case, True, summary, evidence)
+            if was_there
+            else found(Finding.APPLIED, summary, evidence)
         )
 
 
@@ -195,11 +197,18 @@ class MoveConfirmer(_FromPosition):
         return found(Finding.ASK_PERSON, summary, evidence)
 
 
-async def _heads_for_target(case: Case, site: Site) -> bool:
+def _arrived(case: Case, was_there: bool, summary: str, evidence: Evidence) -> Judgement:
+    """As `reached`. A late baseline may show where a refused command has taken the robot, which is a change."""
+    judgement, before = reached(case, was_there, summary, evidence), _before(case)
+    may_have_come = judgement.finding is Finding.NOT_YET and case.refused and before and before.late
+    return judgement.model_copy(update={"under_way": True}) if may_have_come else judgement
+
+
+async def _heads_for_target(case: Case, site: Site, unit: float) -> bool:
     """Whether the robot has set off towards the point. It may have been on another trip at the baseline."""
-    robot, before, unit = case.command.codes[0], _before(case), site.settings.position_unit
-    now = await telemetry.next_position(site, robot, before) if unit else None
-    if before is None or now is None or unit is None or now.same_place(before, site.settings):
+    robot, before = case.command.codes[0], _before(case)
+    now = await telemetry.next_position(site, robot, before)
+    if before is None or now is None or now.same_place(before, site.settings):
         return False
     target = float(case.command.fields["x"]) / unit, float(case.command.fields["y"]) / unit
     start, end = (before.x, before.y), (now.x, now.y)
