@@ -45,7 +45,7 @@ class ExecutionConfirmer:
 
     async def baseline(self, command: Command, site: Site) -> JsonValue:
         """Only a resume has one: the others are stops, which wait for no read."""
-        active = await reads.executions(site, statusArr=f"{RUNNING},{PAUSED}")
+        active = await reads.active(site)
         return _describe(active.seen.get(command.codes[0]))
 
     async def judge(self, case: Case, site: Site) -> Judgement:

@@ -17,6 +17,8 @@ from policies.states import UNRESOLVED
 
 DISPATCHED, DISPATCH_FAILED = 1, 2
 _NO_BASELINE = say("The template's runs could not be read beforehand. Look for a new run on the platform.")
+_NO_RUN = say("The template has no new run, queued or otherwise.")
+_MAY_BE_ANOTHERS = say("There is a new run, but another issue of this template may own it.")
 
 
 class IssueConfirmer:
@@ -55,14 +57,17 @@ class IssueConfirmer:
         if before.plan != IMMEDIATE:
             return await _scheduled(case, before, new, evidence, site)
         parts = before.joint and any("," not in (row.dog_code or "") for row in new.values())
-        if parts and any(other.command.action == "issue" for other in case.neighbours):
-            summary = say("There is a new run, but another issue of this template may own it.")
-            return contested(case, summary, evidence)
+        if parts and _has_other_issue(case):
+            return contested(case, _MAY_BE_ANOTHERS, evidence)
         if new:
             return surplus(case, len(new), evidence) or _claim(case, new, evidence)
         if case.quiet and (doubt := await _doubt(case, before, set(runs), site)):
             return found(Finding.ASK_PERSON, doubt, evidence)
-        return found(Finding.NOT_APPLIED, say("The template has no new run, queued or otherwise."), evidence)
+        return found(Finding.NOT_APPLIED, _NO_RUN, evidence)
+
+
+def _has_other_issue(case: Case) -> bool:
+    return any(other.command.action == "issue" for other in case.neighbours)
 
 
 async def _unlisted(
@@ -79,7 +84,7 @@ async def _unlisted(
             return _follow(case, code, row)
     if not case.quiet or strangers or await _doubt(case, before, visible, site):
         return found(Finding.NOT_YET, say("The accepted run is not in the task list yet."), evidence)
-    return found(Finding.NOT_APPLIED, say("The template has no new run, queued or otherwise."), evidence)
+    return found(Finding.NOT_APPLIED, _NO_RUN, evidence)
 
 
 def _claim(case: Case, new: dict[str, Execution], evidence: Evidence) -> Judgement:
@@ -92,12 +97,7 @@ def _claim(case: Case, new: dict[str, Execution], evidence: Evidence) -> Judgeme
             alert=too_many or any(row.send_status == DISPATCH_FAILED for row in new.values()),
         )
     if has_rival(case):
-        return contested(
-            case,
-            say("There is a new run, but another issue of this template may own it."),
-            evidence,
-            alert=too_many,
-        )
+        return contested(case, _MAY_BE_ANOTHERS, evidence, alert=too_many)
     [(code, row)] = new.items()
     return _follow(case, code, row)
 
@@ -121,7 +121,7 @@ def _follow(case: Case, code: str, row: Execution) -> Judgement:
 async def _scheduled(
     case: Case, before: Before, new: dict[str, Execution], evidence: Evidence, site: Site
 ) -> Judgement:
-    if before.is_live or any(other.command.action == "issue" for other in case.neighbours):
+    if before.is_live or _has_other_issue(case):
         return found(
             Finding.ASK_PERSON,
             say("The schedule may already have been live, so new runs prove nothing. Look for doubled runs."),
@@ -168,7 +168,6 @@ async def _doubt(case: Case, before: Before, visible: set[str], site: Site) -> s
             if reads.moment(row.plan_start_time) and started and started.date() < before.today:
                 continue
             return say("The template has a live run that the search by date missed. Check if it is new.")
-    alone = not any(other.command.action == "issue" for other in case.neighbours)
-    if alone and (before.repeatable, template.repeatable) == ("1", "0"):
+    if not _has_other_issue(case) and (before.repeatable, template.repeatable) == ("1", "0"):
         return say("No new run is seen, but the template can no longer be issued, as if it had been.")
     return None

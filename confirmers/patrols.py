@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from confirmers import reads, telemetry
 from confirmers.protocol import Site
-from confirmers.reads import FINISHED, PAUSED, RUNNING, TERMINATED
+from confirmers.reads import RUNNING
 from policies.entry import Entry
 from policies.owed_stops import Run
 
@@ -19,7 +19,7 @@ async def run_since(site: Site, robot: str, since: float, starts: Sequence[Entry
     unseen = [entry.command for entry in starts if not entry.is_quiet(now)]
     issued = dict.fromkeys(command.codes[0] for command in unseen if command.makes)
     active, platform_now, templates = await asyncio.gather(
-        reads.executions(site, statusArr=f"{RUNNING},{PAUSED}"),
+        reads.active(site),
         reads.platform_time(site),
         asyncio.gather(*(reads.template(site, code) for code in issued)),
     )
@@ -40,8 +40,6 @@ async def _ended_since(
     site: Site, robot: str, templates: list[str | None], then: datetime, own: set[str | None]
 ) -> int:
     """How many of the robot's runs of these templates have ended: those begun since then, and any of `own`."""
-    ended = await reads.executions(
-        site, statusArr=f"{FINISHED},{TERMINATED}", dogCode=robot, **reads.planned(then.date())
-    )
+    ended = await reads.ended(site, dogCode=robot, **reads.planned(then.date()))
     runs = ((code, row) for code, row in ended.seen.items() if row.task_code in templates)
     return sum(code in own or (reads.moment(row.start_time) or datetime.min) >= then for code, row in runs)

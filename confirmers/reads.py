@@ -116,6 +116,16 @@ async def executions(site: Site, **filters: Any) -> Scan[Execution]:
     )
 
 
+async def active(site: Site) -> Scan[Execution]:
+    """The runs that are running or paused."""
+    return await executions(site, statusArr=f"{RUNNING},{PAUSED}")
+
+
+async def ended(site: Site, **filters: Any) -> Scan[Execution]:
+    """The runs that have finished or been terminated."""
+    return await executions(site, statusArr=f"{FINISHED},{TERMINATED}", **filters)
+
+
 async def templates(site: Site, **filters: Any) -> Scan[Template]:
     return await scan(site, "modelPage", _TEMPLATES, lambda row: row.task_code, **filters)
 
@@ -149,8 +159,8 @@ async def find_executions(site: Site, codes: set[str], *, whole: bool = True) ->
 
 async def search_executions(site: Site, codes: set[str]) -> Scan[Execution]:
     """The same as a scan. It has a flaw if a run is missing, and a list could not be read whole."""
-    active, now = await asyncio.gather(executions(site, statusArr=f"{RUNNING},{PAUSED}"), platform_time(site))
-    scans = [active]
+    first, now = await asyncio.gather(active(site), platform_time(site))
+    scans = [first]
     further: list[dict[str, str]] = [
         {"status": TERMINATED, **planned(now.date())},  # Few, and where a stop that worked will be.
         planned(now.date()),
@@ -162,6 +172,6 @@ async def search_executions(site: Site, codes: set[str]) -> Scan[Execution]:
         if len(found) == len(codes):
             return Scan(found, None)
         if not further:
-            flawed = next((each for each in scans if each.flaw), active)
+            flawed = next((each for each in scans if each.flaw), first)
             return Scan(found, flawed.flaw, flawed.is_steady)
         scans.append(await executions(site, **further.pop(0)))

@@ -5,14 +5,14 @@ from datetime import datetime
 
 from confirmers import reads
 from confirmers.protocol import Site
-from confirmers.reads import FINISHED, PAUSED, RUNNING, TERMINATED, WAITING
+from confirmers.reads import PAUSED, RUNNING, WAITING
+from confirmers.runs import IMMEDIATE, TIMED
+from policies.elapsed import DAY
 from policies.lockouts import SeenRun
 from policies.records import Execution, Page, Robot, Template
 from policies.robots import split_codes
 
 _STATUSES = {WAITING: "queued", RUNNING: "running", PAUSED: "paused"}
-_IMMEDIATE, _TIMED = 1, 2
-_DAY = 24 * 3600
 _PROMPT = 1.0
 
 
@@ -21,17 +21,15 @@ async def runs(
 ) -> list[SeenRun]:
     """The runs under way, and on request those that wait or have ended. `now` is the ledger's time."""
     began = (clock := asyncio.get_running_loop().time)()
-    active, platform_now = await asyncio.gather(
-        reads.executions(site, statusArr=f"{RUNNING},{PAUSED}"), reads.platform_time(site)
-    )
+    active, platform_now = await asyncio.gather(reads.active(site), reads.platform_time(site))
     if (took := clock() - began) > _PROMPT:  # A time that was told so late would date every run too early.
         now, platform_now = now + took, await reads.platform_time(site)
     rows: dict[str, Execution] = {}
     if queued:
         rows |= (await reads.executions(site, status=WAITING, **reads.planned(platform_now.date()))).seen
     if ended_since is not None:
-        days = reads.planned(platform_now.date(), back=1 + int((now - ended_since) / _DAY))
-        rows |= (await reads.executions(site, statusArr=f"{FINISHED},{TERMINATED}", **days)).seen
+        days = reads.planned(platform_now.date(), back=1 + int((now - ended_since) / DAY))
+        rows |= (await reads.ended(site, **days)).seen
     return [_seen(code, row, platform_now, now) for code, row in (rows | active.whole()).items()]
 
 
@@ -49,11 +47,11 @@ async def plans(site: Site) -> list[Template]:
 
     def is_spent(row: Template) -> bool:
         return (
-            row.execute_type == _TIMED and (reads.moment(row.fixed_start_time) or datetime.max) < platform_now
+            row.execute_type == TIMED and (reads.moment(row.fixed_start_time) or datetime.max) < platform_now
         )
 
     enabled = (row for row in templates.whole().values() if row.is_enable not in ("0", "false"))
-    return [row for row in enabled if row.execute_type != _IMMEDIATE and not is_spent(row)]
+    return [row for row in enabled if row.execute_type != IMMEDIATE and not is_spent(row)]
 
 
 async def robots(site: Site) -> dict[str, str]:
