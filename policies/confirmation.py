@@ -11,7 +11,7 @@ from policies.judgement import Finding, Judgement, NoLook
 from policies.ledger import LedgerState, PastLooks
 from policies.looks import NEGATIVE, Look, may_be_news, refused_stop
 from policies.states import IN_DOUBT, State
-from policies.stops import on_stop, yields_to
+from policies.stops import on_replacement, on_stop, yields_to
 from policies.timing import Timing
 
 _STRANGER = say("Something new has appeared long after it was cleared. Check who made it.")
@@ -21,6 +21,14 @@ _MISSED = say(
     "So only a person may clear this kind of command, until automatic clearing is turned on again."
 )
 _MATCHES = say("The state matches, but it may be left from another command.")
+_NOT_SEEN_YET = say("The full effect is not seen yet. It could still come.")
+_NOT_SEEN_ONCE = say("The full effect is not seen. A second read must agree.")
+_NOT_SEEN_ACCEPTED = say("The platform accepted it, yet no effect is seen.")
+_NOT_SEEN_TWICE = say("Two reads show no effect. Here only a person may clear it.")
+ABSENCES = (_NOT_SEEN_YET, _NOT_SEEN_ONCE, _NOT_SEEN_ACCEPTED, _NOT_SEEN_TWICE)
+"""The steps of a look that read everything and found no effect.
+
+A history keeps no finding, so reports know them by these sentences, which cannot be reworded."""
 UNCHECKED_REFUSAL = Change(
     State.UNKNOWN,
     GATEWAY,
@@ -127,17 +135,17 @@ def _in_doubt(state: LedgerState, entry: Entry, look: Look, now: float, suspende
     """An `unknown` or `needs_review` entry."""
     seen, lagging, timing = look.seen, _is_lagging(look), state.timing
     undecided = State.NEEDS_REVIEW if now - entry.created_at >= timing.review_after else entry.state
-    later = (other for other in look.neighbours if other.id > entry.id and other.took_effect)
+    later = (other for other in look.later if other.took_effect)
     successor = next((other for other in later if _takes_over(other.command, entry.command)), None)
 
     if successor and yields_to(entry, successor) and (change := on_stop(entry, successor)):
         return change
     if entry.drive and entry.command.is_stop and look.quiet and (step := _later_step(look)):
-        return Change(State.MOOT, GATEWAY, say("A later command replaced it."), step.id)
+        return on_replacement(step)
     if isinstance(seen, Judgement) and seen.finding is Finding.APPLIED and (seen.current or not lagging):
         return _applied(entry, look, seen, successor, now, timing)
     if successor and look.quiet and (not lagging or entry.was_over(successor.created_at)):
-        return Change(State.MOOT, GATEWAY, say("A later command replaced it."), successor.id)
+        return on_replacement(successor)
     if isinstance(seen, NoLook):
         return _step(undecided, look)
     is_unseen = seen.finding is Finding.ASK_PERSON and seen.evidence is None
@@ -157,28 +165,26 @@ def _in_doubt(state: LedgerState, entry: Entry, look: Look, now: float, suspende
         case Finding.APPLIED:
             return _step(undecided, look, _MATCHES)
     if not look.counts_absence or (lagging and not seen.current):
-        return _step(undecided, look, say("The full effect is not seen yet. It could still come."))
+        return _step(undecided, look, _NOT_SEEN_YET)
     if entry.acknowledged:
-        return _step(State.NEEDS_REVIEW, look, say("The platform accepted it, yet no effect is seen."))
+        return _step(State.NEEDS_REVIEW, look, _NOT_SEEN_ACCEPTED)
     # A failure envelope can follow the work, and a look beside a lost command cannot tell.
     refused = (e for e in state.on_targets(entry.command.targets) if e.is_refused)
     has_matched = _MATCHES in look.said_before and not entry.command.is_stop
     if has_matched or any(_may_have_reversed(other, entry) for other in (*look.neighbours, *refused)):
         return _step(undecided, look, say("No effect is seen, but a later command may have reversed it."))
     if not seen.agrees_with(look.previous):
-        return _step(undecided, look, say("The full effect is not seen. A second read must agree."))
+        return _step(undecided, look, _NOT_SEEN_ONCE)
     if seen.finding is Finding.PARTIAL:
         return _step(State.PARTIAL, look, items=seen.items)
     if suspended or not timing.auto_clear:
-        return _step(
-            State.NEEDS_REVIEW, look, say("Two reads show no effect. Here only a person may clear it.")
-        )
+        return _step(State.NEEDS_REVIEW, look, _NOT_SEEN_TWICE)
     return _step(State.NOT_APPLIED, look, watch_until=now + timing.watch_for)
 
 
 def _later_step(look: Look) -> Entry | None:
     """A drive that has gone on owes a stop of its own, so nobody need ask whether an earlier one arrived."""
-    return next((e for e in look.neighbours if e.is_step and e.id > look.entry.id and e.took_effect), None)
+    return next((e for e in look.later if e.is_step and e.took_effect), None)
 
 
 def _takes_over(later: Command, command: Command) -> bool:
@@ -247,8 +253,7 @@ def _may_have_reversed(other: Entry, entry: Entry) -> bool:
 
 def _cleared(entry: Entry, look: Look, seen: Judgement) -> Change | None:
     """A `not_applied` entry, watched for a late effect or about to be repeated."""
-    command = entry.command
-    later = [other for other in look.neighbours if other.id > entry.id]
+    command, later = entry.command, look.later
     if not command.makes and later and (_is_lagging(look) or _may_be_theirs(entry, later)):
         return None
     match seen.finding:
@@ -298,11 +303,10 @@ def _may_be_a_twins(entry: Entry, seen: Judgement, later: list[Entry]) -> bool:
 
 def _overruled(entry: Entry, look: Look, seen: Judgement, now: float, timing: Timing) -> Change | None:
     """An issue or create that was refused or called moot. Its caller has not heard that it made something."""
-    later = [other for other in look.neighbours if other.id > entry.id]
     if (
         seen.finding is not Finding.APPLIED
         or _belongs_to_another(seen, look)
-        or _may_be_a_twins(entry, seen, later)
+        or _may_be_a_twins(entry, seen, look.later)
     ):
         return _step(entry.state, look) if seen.alert else None
     updates = {"result": seen.result, "watch_until": None, "answered": False} | _found(entry, now, timing)

@@ -50,6 +50,11 @@ class Look:
     def quiet(self) -> bool:
         return self.entry.is_quiet(self.started_at)
 
+    @property
+    def later(self) -> list[Entry]:
+        """The neighbours that came after the entry."""
+        return [other for other in self.neighbours if other.id > self.entry.id]
+
 
 def can_be_looked_at(entry: Entry) -> bool:
     """Whether a look that an operator asks for could change its state."""

@@ -8,21 +8,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from policies.actions import ACTIONS
+from policies.confirmation import ABSENCES
 from policies.delivery import LOST_REASONS
 from policies.elapsed import DAY
-from policies.entry import Alert, say
+from policies.entry import Alert
 from policies.history import Line, Sent, with_moves
 from policies.states import IN_DOUBT, State
 from policies.timing import Timing
 
 _CLASS_WIDTH, _SHORTEST = 1.02, 1e-3
-ABSENCES = (
-    say("The full effect is not seen yet. It could still come."),
-    say("The full effect is not seen. A second read must agree."),
-    say("The platform accepted it, yet no effect is seen."),
-    say("Two reads show no effect. Here only a person may clear it."),
-)
-"""The steps of a look that read everything and found no effect. A history keeps no finding, only its sentence."""
 
 
 @dataclass(slots=True)

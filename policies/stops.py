@@ -111,13 +111,18 @@ def on_stop(entry: Entry, stop: Entry, *, is_first: bool = False) -> Change | No
         )
     is_replaced = stop.took_effect and stop.command.replaces(entry.command)
     if is_replaced and entry.state is State.NEEDS_REVIEW and entry.is_quiet(stop.created_at):
-        return Change(State.MOOT, GATEWAY, say("A later command replaced it."), stop.id)
+        return on_replacement(stop)
     is_terminated = stop.acknowledged and stop.command.action in UNMAKES["issue"]
     needs_nobody = entry.command.is_joystick or stop.is_gateways_own or is_terminated or not is_first
     if may_follow(entry, stop) and not needs_nobody:
         reason = say("A later stop was sent, but this command may reach the equipment after it.")
         return Change(entry.state, GATEWAY, reason, stop.id, alert=Alert.MAY_FOLLOW_STOP)
     return None
+
+
+def on_replacement(by: Entry) -> Change:
+    """The step for an entry in doubt that a later command has left pointless."""
+    return Change(State.MOOT, GATEWAY, say("A later command replaced it."), by.id)
 
 
 def on_overtaking(stop: Entry, earlier: list[str]) -> Change:

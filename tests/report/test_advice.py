@@ -1,17 +1,16 @@
 """The rules of measuring and advice, on made-up histories."""
 
-import inspect
 import math
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from policies import confirmation
 from policies.advice import LEAST_DAYS, LEAST_LOST, LEAST_SAMPLES, advise
+from policies.confirmation import ABSENCES
 from policies.elapsed import DAY
 from policies.history import Line, Sent, doubt_of
-from policies.measuring import ABSENCES, Effect, Outages, Spread, StatusChange, Times, effect_of
+from policies.measuring import Effect, Outages, Spread, StatusChange, Times, effect_of
 from policies.timing import Timing
 
 CHECK, ANN = "confirmer:issue", "operator:ann"
@@ -135,11 +134,6 @@ def test_a_crash_is_an_outage_from_the_last_event():
     changes = [(10, False, 9), (12, False, 10), (20, True, 12), (100, True, 70)]
     outages = Outages(StatusChange(*change) for change in changes)
     assert [outages.within(*span) for span in ((0, 10), (15, 80), (20, 70), (0, 999))] == [0, 15, 0, 40]
-
-
-def test_the_sentences_of_absence_are_those_that_looks_write():
-    source = inspect.getsource(confirmation)
-    assert all(sentence in source for sentence in ABSENCES)
 
 
 @given(st.lists(st.floats(0.001, 1e6), min_size=1), st.sampled_from([50, 99, 100]))
