@@ -109,6 +109,11 @@ class Entry(NamedTuple):
         return self.is_step and self.owed_key is None
 
     @property
+    def owes_timed_stop(self) -> bool:
+        """Whether the stop that it owes is for its `stop_after`, and so neither itself nor a follow-up."""
+        return self.owed_key is None and not self.command.is_stop
+
+    @property
     def acknowledged(self) -> bool:
         return self.reply is not None and self.reply["success"]
 
@@ -181,6 +186,10 @@ class Entry(NamedTuple):
     def is_quiet(self, at: float) -> bool:
         """Whether it is too late for the platform to act on it, or for a read to miss that it did."""
         return self.quiet_at is not None and at >= self.quiet_at
+
+    def may_yet_show(self, now: float, settle: float) -> bool:
+        """Whether an effect may still come, or have come unseen."""
+        return self.is_pending or self.is_just_quiet(now, settle)
 
     def is_just_quiet(self, now: float, settle: float) -> bool:
         """Whether it was lost, and has been quiet for so short a time that its effect may have gone unseen."""

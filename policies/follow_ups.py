@@ -24,7 +24,7 @@ def stop_to_repeat(state: LedgerState, entry: Entry) -> Entry | None:
 
 def may_undo_stop(state: LedgerState, entry: Entry, now: float) -> bool:
     """Whether a lost command must be watched for motion: until it is quiet, and for a last look or two."""
-    if entry.reply or not (entry.is_pending or entry.is_just_quiet(now, state.timing.settle)):
+    if entry.reply or not entry.may_yet_show(now, state.timing.settle):
         return False
     return stop_to_repeat(state, entry) is not None and not _has_stand_in(state, entry)
 

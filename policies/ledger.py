@@ -160,10 +160,9 @@ class LedgerState:
         return recent and (_guards(entry) or entry.command.action == "resume")
 
     def _may_owe(self, entry: Entry, now: float) -> bool:
-        may_act = entry.is_pending or entry.is_just_quiet(now, self.timing.settle)
-        return (
-            may_act or entry.stop_due is not None or entry.id in self.has_left
-        )  # A late reply can make it owe one.
+        """Whether it owes a stop, or a look or a late reply could make it owe one."""
+        may_act = entry.may_yet_show(now, self.timing.settle)
+        return may_act or entry.stop_due is not None or entry.id in self.has_left
 
     @property
     def is_empty(self) -> bool:

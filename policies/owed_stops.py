@@ -175,8 +175,7 @@ def _is_stuck(state: LedgerState, start: Entry, now: float) -> bool:
 
 def _is_newer(start: Entry, entry: Entry, owed: OwedStop) -> bool:
     """A camera start's own repeat is no newer by its first try, but has a timed stop of its own."""
-    is_timed = entry.owed_key is None and not entry.command.is_stop
-    return start.id > entry.id if is_timed else start.first_try_at > owed.meant_at
+    return start.id > entry.id if entry.owes_timed_stop else start.first_try_at > owed.meant_at
 
 
 def _is_at_work(entry: Entry, now: float) -> bool:
@@ -273,9 +272,8 @@ def pause_after(entry: Entry, tries: int, now: float) -> float:
 
 def failure(entry: Entry) -> Discharge:
     """The end of a pursuit that `review_after` has cut short."""
-    is_timed = entry.owed_key is None and not entry.command.is_stop
     reason = say("The stop that it was owed has not been acknowledged. The equipment may still be moving.")
-    return Discharge(reason, alert=Alert.STOP_AFTER_FAILED if is_timed else Alert.STOP_FAILED)
+    return Discharge(reason, alert=Alert.STOP_AFTER_FAILED if entry.owes_timed_stop else Alert.STOP_FAILED)
 
 
 def on_discharge(entry: Entry, owed_key: str | None, why: Discharge) -> Change | None:
