@@ -50,5 +50,5 @@ def recognise(operation: str, body: dict[str, Any]) -> tuple[Command, list[str]]
         else:
             dropped.append(printable(name))
     dropped += [name for name in _REQUIRED.get(operation, ()) if body.get(name) is None]
-    command = Command.of(operation, validate(model, kept).model_dump(by_alias=True, exclude_none=True))
+    command = Command.of(operation, validate(model, kept).as_sent())
     return (command, dropped) if command.is_stop else None

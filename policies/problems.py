@@ -7,7 +7,7 @@ from policies.definite import is_definite
 from policies.delivery import NOT_SENT_REASONS
 from policies.entry import Entry
 from policies.states import TOOK_EFFECT, UNRESOLVED, State
-from policies.validation import Fault
+from policies.validation import Fault, Invalid
 
 PROBLEMS = {
     "INVALID_REQUEST": (400, "The request is not valid"),
@@ -91,6 +91,10 @@ class Problem(Exception):
         for advice, instead in _WITHOUT_HEADERS.items():
             detail = re.sub(advice, instead, detail)
         return detail
+
+
+def invalid_request(*faults: Fault) -> Problem:
+    return Problem("INVALID_REQUEST", str(Invalid(*faults)), faults=faults)
 
 
 def platform_refuses(entry: Entry | None = None) -> Problem:

@@ -8,7 +8,7 @@ from policies.drives import Drive
 from policies.entry import Entry
 from policies.fields import MAX_CODE
 from policies.lockouts import Lockout
-from policies.problems import RETRY, Problem
+from policies.problems import RETRY, Problem, invalid_request
 from policies.validation import Fault
 
 _MAX_NAMED = 5
@@ -116,7 +116,7 @@ def drive_ended(drive: Drive | None) -> Problem:
 
 def another_robots_drive(drive: Drive) -> Problem:
     fault = Fault("Drive-Id", f"names your drive of {drive.robot}, and this call is for another robot")
-    return Problem("INVALID_REQUEST", " ".join(fault), faults=[fault])
+    return invalid_request(fault)
 
 
 def step_not_repeated(step: Entry) -> Problem:
@@ -127,4 +127,4 @@ def bad_repeat_of() -> Problem:
     fault = Fault(
         "Repeat-Of", "must be the id of one of your ledger entries, with the same operation and body"
     )
-    return Problem("INVALID_REQUEST", " ".join(fault), faults=[fault])
+    return invalid_request(fault)

@@ -7,12 +7,17 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 from pydantic.alias_generators import to_camel
 
 from policies import fields as f
+from policies.classification import Fields
 
 MAX_AMPLITUDE = Decimal("0.6")
 
 
 class Request(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True)
+
+    def as_sent(self) -> Fields:
+        """Its fields by the platform's names, without those that were not given."""
+        return self.model_dump(by_alias=True, exclude_none=True)
 
 
 class NoFields(Request):

@@ -16,7 +16,7 @@ from gateway.api.headers import new_request_id
 from gateway.api.routes import Exchange
 from policies.call import Answer, Call, Outcome
 from policies.entry import Entry
-from policies.problems import PROBLEMS, Problem
+from policies.problems import PROBLEMS, Problem, invalid_request
 from policies.states import UNRESOLVED
 from policies.validation import Fault
 from policies.views import EntrySummary, View
@@ -115,8 +115,7 @@ def unparsed_answer(error: HttpProcessingError) -> web.Response:
         fault = Fault(header[1], "must not contain a NUL or another control character")
     else:
         fault = Fault("request", "is not valid HTTP/1.1; in a URL, a space must be percent-encoded")
-    problem = Problem("INVALID_REQUEST", " ".join(fault), faults=[fault])
-    response = _problem_json(problem, request_id := new_request_id(), "none")
+    response = _problem_json(invalid_request(fault), request_id := new_request_id(), "none")
     response.headers["X-Request-Id"] = request_id
     response.force_close()
     return response

@@ -3,19 +3,22 @@
 import math
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
+from typing import TypeVar
 
 from aiohttp import web
 
-from gateway.api.routes import Route
+from gateway.api.routes import Exchange, Route
 from policies.fields import MAX_CODE
 from policies.moments import read_instant
 from policies.timing import MAX_WAIT
 from policies.units import read_seconds
 from policies.validation import Fault, Invalid, printable
+
+T = TypeVar("T")
 
 MAX_STOP_AFTER = 3600
 _MAX_ID = 64
@@ -93,6 +96,15 @@ def _text(name: str, given: list[str]) -> str | None:
 
 def _header(request: web.Request, name: str) -> str | None:
     return _text(name, _values(request, name))
+
+
+def or_flaw(exchange: Exchange, header: Callable[[web.Request], T]) -> T | None:
+    """A header's value. If it is not valid, that is noted as a flaw, which does not refuse a stop."""
+    try:
+        return header(exchange.request)
+    except Invalid as invalid:
+        exchange.flaws.extend(invalid.faults)
+        return None
 
 
 def request_id(request: web.Request) -> str | None:

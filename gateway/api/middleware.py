@@ -19,7 +19,7 @@ from gateway.logs import event_writer
 from gateway.platform.errors import Overloaded, PlatformError, TimedOut, TransportError
 from gateway.service import Gateway
 from gateway.telemetry import mark_failed
-from policies.problems import PROBLEMS, Problem
+from policies.problems import PROBLEMS, Problem, invalid_request
 from policies.rights import Role, may_use
 from policies.validation import Invalid
 from policies.verdicts import VerdictRefused
@@ -29,13 +29,9 @@ _SURELY_BUFFERED = 32 * 1024
 
 
 def _request_id(exchange: Exchange, route: Route) -> str | None:
-    try:
-        return headers.request_id(exchange.request)
-    except Invalid as invalid:
-        if not route.may_stop:
-            raise
-        exchange.flaws.extend(invalid.faults)
-        return None
+    if route.may_stop:
+        return headers.or_flaw(exchange, headers.request_id)
+    return headers.request_id(exchange.request)
 
 
 def _describe(span: Span, exchange: Exchange, status: int) -> None:
@@ -119,7 +115,7 @@ class Middleware:
             case Problem():
                 return error
             case Invalid():
-                return Problem("INVALID_REQUEST", str(error), faults=error.faults)
+                return invalid_request(*error.faults)
             case NoSuchEntry():
                 return Problem("NOT_FOUND", "There is no ledger entry with that id that this token may read.")
             case VerdictRefused(reason=reason, entry=entry):

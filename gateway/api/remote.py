@@ -1,7 +1,7 @@
 """`/remoteApi/...`: the platform's 28 operations, with its own bodies and envelopes."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
@@ -26,7 +26,6 @@ from policies.validation import Fault, Invalid, read_object, validate
 from policies.views import EntrySummary
 
 Data = TypeVar("Data")
-T = TypeVar("T")
 
 _PIECE = 128 * 1024
 
@@ -41,11 +40,7 @@ class Envelope(BaseModel, Generic[Data]):
 
 
 async def _fields(operation: Operation, exchange: Exchange) -> Fields:
-    return _dumped(await inputs.body_of(exchange, operation.request))
-
-
-def _dumped(body: BaseModel) -> Fields:
-    return body.model_dump(by_alias=True, exclude_none=True)
+    return (await inputs.body_of(exchange, operation.request)).as_sent()
 
 
 async def _query(operation: Operation, exchange: Exchange) -> web.StreamResponse:
@@ -106,9 +101,12 @@ async def _download(operation: Operation, exchange: Exchange) -> web.StreamRespo
 async def _command(operation: Operation, exchange: Exchange) -> web.Response:
     request = exchange.request
     command, dropped = await inputs.read_body(exchange, partial(_command_in, operation, request))
-    _read(exchange, headers.may_retry)
-    key, repeat_of = _read(exchange, headers.idempotency_key), _read(exchange, headers.repeat_of)
-    drive = _read(exchange, headers.drive)
+    headers.or_flaw(exchange, headers.may_retry)
+    key, repeat_of = (
+        headers.or_flaw(exchange, headers.idempotency_key),
+        headers.or_flaw(exchange, headers.repeat_of),
+    )
+    drive = headers.or_flaw(exchange, headers.drive)
     if drive and operation.path != "controlDog":
         exchange.flaws.append(Fault("Drive-Id", "applies only to controlDog"))
         drive = None
@@ -131,21 +129,12 @@ async def _command(operation: Operation, exchange: Exchange) -> web.Response:
     return await submit(exchange, call)
 
 
-def _read(exchange: Exchange, header: Callable[[web.Request], T]) -> T | None:
-    """A header's value. If it is not valid, that is noted as a flaw, which does not refuse a stop."""
-    try:
-        return header(exchange.request)
-    except Invalid as invalid:
-        exchange.flaws.extend(invalid.faults)
-        return None
-
-
 def _command_in(operation: Operation, request: web.Request, raw: bytes) -> tuple[Command, list[str]]:
     """The command, and what it goes without. Only a stop is taken from a body that is not valid."""
     body, mislabelled = None, []
     try:
         body = inputs.object_in(request, raw)
-        return Command.of(operation.path, _dumped(validate(operation.request, body))), []
+        return Command.of(operation.path, validate(operation.request, body).as_sent()), []
     except Invalid as invalid:
         if body is None:
             mislabelled = ["Content-Encoding" if "Content-Encoding" in request.headers else "Content-Type"]

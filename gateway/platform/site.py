@@ -96,7 +96,7 @@ class PlatformSite:
         if declared is None or declared.kind is not Kind.QUERY:
             raise NoEvidence(f"{operation} is not one of the platform's queries.")
         try:
-            valid = validate(declared.request, fields).model_dump(by_alias=True, exclude_none=True)
+            valid = validate(declared.request, fields).as_sent()
             worker = self._reads.worker
             body = public = await self._reads.read(operation, valid, self._lane)
             if operation == "streamPage":
