@@ -1,6 +1,7 @@
 """Background work that is never lost track of, and waiting for it with a limit."""
 
 import asyncio
+import contextlib
 import sys
 import time
 from collections.abc import Callable, Coroutine, Iterable
@@ -59,6 +60,13 @@ async def done_within(future: asyncio.Future[Any], seconds: float) -> bool:
             timer.cancel()
             future.remove_done_callback(wake)
     return future.done()
+
+
+async def set_within(event: asyncio.Event, seconds: float | None) -> None:
+    """Wait until `event` is set, or for `seconds` if that is sooner."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 async def map_in_slices(function: Callable[[T], R], items: Iterable[T]) -> list[R]:

@@ -12,7 +12,7 @@ from gateway.commands.ledger import Ledger, NoSuchEntry
 from gateway.commands.ports import Clock, Conflict, Lane, LedgerUnavailable, Store
 from gateway.commands.turns import Turns
 from gateway.plugins import Plugin
-from gateway.tasks import Tasks, done_within
+from gateway.tasks import Tasks, done_within, set_within
 from gateway.telemetry import Tracing
 from policies import looks, readings
 from policies.command import Command
@@ -203,9 +203,7 @@ class Confirmation:
                         self._state, entry, schedule.pauses, began_at, clock.now(), clock.jitter()
                     )
                     schedule.pauses += 1
-                    with contextlib.suppress(TimeoutError):
-                        async with asyncio.timeout(pause):
-                            await schedule.due.wait()
+                    await set_within(schedule.due, pause)
                 schedule.due.clear()
                 began_at = clock.now()
                 with contextlib.suppress(LedgerUnavailable):

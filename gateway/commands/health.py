@@ -1,7 +1,6 @@
 """Asking the platform for its time: to learn whether it refuses every call, and to count time towards quiet."""
 
 import asyncio
-import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +10,7 @@ from confirmers import CameraStatus, NoEvidence, Refused, Site
 from confirmers.settings import ConfirmSettings
 from gateway.commands.ledger import Ledger, NoSuchEntry
 from gateway.commands.ports import Clock, Lane, LedgerUnavailable
-from gateway.tasks import Tasks, done_within
+from gateway.tasks import Tasks, done_within, set_within
 from policies import follow_ups, quiet
 from policies.entry import Change, Entry
 from policies.ledger import PlatformState
@@ -77,9 +76,7 @@ class PlatformHealth:
             at, now = quiet.next_probe_at(self._state), self._clock.now()
             if at is None or at > now:
                 quiet.count_probe(self._state, False, now)
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(at and at - now):
-                        await self._lost.wait()
+                await set_within(self._lost, at and at - now)
                 continue
             answered = await self._ask() is None
             for entry in quiet.count_probe(self._state, answered, now := self._clock.now()):

@@ -6,7 +6,7 @@ import contextlib
 from gateway.commands.ledger import Ledger
 from gateway.commands.ports import Clock, LedgerUnavailable, StopJournal, Store, UnrecordedStop, Waiting
 from gateway.commands.sender import Attempt, Sender
-from gateway.tasks import Tasks, done_within
+from gateway.tasks import Tasks, done_within, set_within
 from policies import stops
 from policies.delivery import Delivery, on_opening, on_overdue, on_silence
 from policies.entry import Entry
@@ -99,9 +99,7 @@ class Unrecorded:
                     await self._share_tries()
                     is_left = bool(self._noticed or self._journal.read())
                 await asyncio.sleep(_LEAST_PAUSE)
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(_RETRY if is_left else None):
-                        await self._news.wait()
+                await set_within(self._news, _RETRY if is_left else None)
         finally:
             polling.cancel()
 

@@ -15,6 +15,7 @@ from gateway.platform.errors import (
     Unreachable,
 )
 from gateway.status import Link
+from gateway.tasks import set_within
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 _LATELY = 2.0
@@ -64,9 +65,7 @@ class Monitor:
                     self._doubt.clear()
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(self._doubt.wait(), _LONGEST_PAUSE)
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(pause):
-                        await self._due.wait()
+                await set_within(self._due, pause)
                 pause = _FIRST_PAUSE if self._due.is_set() else min(2 * pause, _LONGEST_PAUSE)
         finally:
             self._link.report("disconnected")
