@@ -134,11 +134,12 @@ def expired(s: Situation) -> Decision | None:
 
 
 def all_refused(s: Situation) -> Decision | None:
-    """An expired credential must burn no key and fill no queue."""
+    """Refuse it while the platform refuses every call: an expired credential must burn no key and fill no queue.
+
+    A drive's step cannot wait for a mere suspicion to be checked.
+    """
     platform = s.state.platform
-    is_doubtful = (
-        platform.refuses_all if s.call.intent.is_step else platform.is_suspect
-    )  # A step cannot wait.
+    is_doubtful = platform.refuses_all if s.call.intent.is_step else platform.is_suspect
     if is_doubtful and not s.call.asked_platform:
         return AskPlatform()
     return platform_refuses() if platform.refuses_all else None

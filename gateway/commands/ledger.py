@@ -202,7 +202,10 @@ class Ledger:
             *(Waiting(entry.id, t, False) for t in overtaken),
         ]
         if not self.is_open.is_set():
-            state.note_stop(entry, now) if self._is_reopening else self._put(entry)
+            if self._is_reopening:
+                state.note_stop(entry, now)
+            else:
+                self._put(entry)
             return self._refused()
         if prior:
             records.append(Note(prior.id, "repeated_by", entry.id))
@@ -351,7 +354,7 @@ class Ledger:
         return entry
 
     def is_awaited(self, entry_id: str) -> bool:
-        return bool(self._waiting.under([entry_id]))
+        return entry_id in self._waiting
 
     def wake_all(self) -> None:
         """Have every waiting call decide again."""

@@ -271,12 +271,11 @@ class CommandService:
             self.ledger.end_tries(call, is_recorded=True)
             return
         call.is_present, call.own_entry = lambda: False, None
-        error = opened.exception() if opened.done() else LedgerUnavailable("the database does not answer")
-        raise (
-            error
-            if isinstance(error, LedgerUnavailable)
-            else LedgerUnavailable("the database refused the entry")
-        )
+        if not opened.done():
+            raise LedgerUnavailable("the database does not answer")
+        if isinstance(error := opened.exception(), LedgerUnavailable):
+            raise error
+        raise LedgerUnavailable("the database refused the entry")
 
     def _patience(self, call: Call) -> float:
         """Seconds for the store. A call that has used up its time still gets a true answer if that is quick."""

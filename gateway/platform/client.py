@@ -270,7 +270,7 @@ class Platform:
 
     async def _delivery(self, session: Session, answer: _Answer) -> Delivery:
         reply = await self._reply(session, answer)
-        envelope = await self.worker.take_apart(envelopes.keepable_in, reply.body, inline=QUICK)
+        envelope = await self.worker.take_apart(envelopes.keepable, reply.body, inline=QUICK)
         return Delivery(self._clock.now(), None, answer.response.status, envelope, reply.body)
 
     async def _reply(self, session: Session, answer: _Answer) -> Reply:

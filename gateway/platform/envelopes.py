@@ -87,14 +87,9 @@ def parse_as_text(body: bytes) -> dict[str, Any]:
     return first_object(body.decode(), _AS_TEXT)[0]
 
 
-def keepable_in(body: bytes) -> Envelope:
-    """What is `keepable` in a body that was `masked`."""
-    return keepable(parse(body))
-
-
-def keepable(reply: dict[str, Any]) -> Envelope:
-    """The part of a command's masked reply that the ledger may hold."""
-    success = said(reply)
+def keepable(body: bytes) -> Envelope:
+    """The part of a command's `masked` reply that the ledger may hold."""
+    success = said(reply := parse(body))
     if success is None:
         raise Unreadable("The platform's reply says neither success nor failure.")
     message, data = reply.get("msg"), reply.get("data")

@@ -104,10 +104,8 @@ def _answer(function: Callable[..., Any], arguments: tuple[object, ...]) -> tupl
 
 
 def _serve() -> None:
-    for number in (
-        signal.SIGTERM,
-        signal.SIGHUP,
-    ):  # systemd can send them to every process, while calls go on.
+    # systemd can send these to every process, while calls go on.
+    for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     gc.set_threshold(50_000)
     while True:
