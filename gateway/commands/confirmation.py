@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from confirmers import Case
+from gateway.commands.grouped_semaphore import GroupedSemaphore
 from gateway.commands.health import PlatformHealth
 from gateway.commands.ledger import Ledger, NoSuchEntry
 from gateway.commands.ports import Clock, Conflict, Lane, LedgerUnavailable, Store
-from gateway.commands.turns import Turns
 from gateway.plugins import Plugin
 from gateway.tasks import Tasks, done_within, set_within
 from gateway.telemetry import Tracing
@@ -62,7 +62,7 @@ class Confirmation:
         self._overlapping: dict[str, asyncio.Task[None]] = {}
         self.latest: dict[str, readings.Latest] = {}
         """By entry, the one that was looked at longest ago first. It is for people: no rule rests on it."""
-        self._room = Turns(_BACKGROUND_LOOKS)
+        self._room = GroupedSemaphore(_BACKGROUND_LOOKS)
         self._tasks = Tasks(LedgerUnavailable, NoSuchEntry)
         ledger.listeners.append(self._notice)
 
@@ -119,7 +119,7 @@ class Confirmation:
         await self._await_baseline(entry.id)
         if looks.can_contradict(self._state.get(entry.id) or entry) and entry.command.action in self._plugins:
             try:
-                doubt = against_refusal(await self._glance(entry.id, refused=True))
+                doubt = against_refusal(await self._unrecorded_look(entry.id, refused=True))
             except (LedgerUnavailable, NoSuchEntry):
                 doubt = UNCHECKED_REFUSAL
         refused = await refusal
@@ -129,12 +129,11 @@ class Confirmation:
     async def goal_holds(self, stop: Entry) -> bool:
         """Whether a refused stop has nothing left to stop."""
         try:
-            return shows_goal(await self._glance(stop.id))
+            return shows_goal(await self._unrecorded_look(stop.id))
         except (LedgerUnavailable, NoSuchEntry):
             return False
 
-    async def _glance(self, entry_id: str, *, refused: bool = False) -> Look:
-        """A look that is not recorded."""
+    async def _unrecorded_look(self, entry_id: str, *, refused: bool = False) -> Look:
         with self._ledger.pinned():
             return await self._ask(entry_id, PastLooks(), Lane.AWAITED, refused=refused)
 

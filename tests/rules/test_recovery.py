@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 
-from gateway.commands.turns import Turns
+from gateway.commands.grouped_semaphore import GroupedSemaphore
 from tests.rules.support import ASYNC
 from tests.site import eventually
 
@@ -33,7 +33,7 @@ async def test_looks_after_an_outage_share_their_reads_and_keep_to_the_rate(site
 
 
 async def test_waiters_of_one_kind_enter_together_and_a_cancelled_one_takes_no_room():
-    turns, entered, leave = Turns(1), [], asyncio.Semaphore(0)
+    turns, entered, leave = GroupedSemaphore(1), [], asyncio.Semaphore(0)
 
     async def enter(name):
         async with turns.take(name[0]):

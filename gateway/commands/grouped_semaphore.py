@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 _Group = deque[asyncio.Future[None]]
 
 
-class Turns:
+class GroupedSemaphore:
     """A semaphore that lets waiters of one kind in one after another, since their looks can share reads."""
 
     def __init__(self, room: int) -> None:
