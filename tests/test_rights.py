@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from policies import rights
+from policies import rights, typed_limits
 from policies.command import Command
 from policies.elapsed import DAY
 from policies.expiry import is_expiring, read_expiry
@@ -60,10 +60,10 @@ def test_leave_to_drive_covers_a_drives_steps_and_cancel_motion_alone():
 
 
 def test_lists_are_read_as_typed():
-    assert rights.read_robots(["\ufeff'A-1'， B 2;", " A-1\r\n"]) == ("A-1", "B 2")
+    assert typed_limits.read_robots(["\ufeff'A-1'， B 2;", " A-1\r\n"]) == ("A-1", "B 2")
     typed = ["IssueTask, issue", "/remoteApi/TASKCTRL", "ｄｒｉｖｅｓ Lockout"]
-    assert rights.read_operations(typed) == ("issue", "taskCtrl", "drives", "lockouts")
-    for read in (rights.read_robots, rights.read_operations):
+    assert typed_limits.read_operations(typed) == ("issue", "taskCtrl", "drives", "lockouts")
+    for read in (typed_limits.read_robots, typed_limits.read_operations):
         for text in ("", " , ", "*"):
             with pytest.raises(ValueError, match=r"blank|wildcard|no operation"):
                 read([text])

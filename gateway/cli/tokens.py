@@ -14,7 +14,8 @@ from rich.text import Text
 from gateway.cli.options import Config, with_database
 from gateway.store.tokens import Token, create_token, read_tokens, revoke_tokens
 from policies.expiry import has_expired, read_expiry
-from policies.rights import Limits, Role, read_operations, read_robots, require_fitting
+from policies.rights import Limits, Role
+from policies.typed_limits import read_operations, read_robots, require_fitting
 from policies.views import moment
 
 app = typer.Typer(help="Make, list and revoke callers' tokens.", no_args_is_help=True)
