@@ -110,7 +110,7 @@ def _pieces(joined: str | None) -> set[str]:
 
 
 def _matches(command: Command, row: Template, since: datetime) -> bool:
-    """Fields that the request left out are the platform's to fill in, and it may reorder a list."""
+    """Whether the row is new and has the fields asked for. The platform fills in others, and may reorder a list."""
     stored = row.model_dump(by_alias=True)
     for name, wanted in command.fields.items():
         if name in _SETS:

@@ -80,7 +80,7 @@ def _describe(row: Execution | None) -> dict[str, JsonValue]:
 
 
 def _paused_throughout(case: Case, evidence: Evidence) -> bool:
-    """A repeated resume would undo someone else's pause, and the platform keeps no history of those."""
+    """Whether the run has surely stayed paused. A repeated resume would undo someone else's pause."""
     if evidence.before.get("status") == RUNNING:  # The baseline lagged behind a pause of our own.
         return any(other.command.action == "pause" and not other.later for other in case.neighbours)
     return evidence.before == evidence.after

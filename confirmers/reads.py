@@ -110,7 +110,7 @@ async def scan(
 
 
 async def executions(site: Site, **filters: Any) -> Scan[Execution]:
-    """Queued runs are hidden unless asked for, and a hidden run is how a patrol gets sent twice."""
+    """The runs that match, queued ones too: those are hidden by default, and a hidden run gets sent twice."""
     return await scan(
         site, "taskPage", _EXECUTIONS, lambda row: row.task_execute_code, showUnExecuted=True, **filters
     )

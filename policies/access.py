@@ -21,7 +21,7 @@ def robots_of(call: Call) -> Robots:
 
 
 def locked_out(state: LedgerState, call: Call, prior: Entry | None) -> Decision | None:
-    """A refusal that is sure of the robot gets an entry, so that its key never sends anything."""
+    """What lockouts make of a call. A sure refusal gets an entry, so that its key never sends anything."""
     if not (lockouts := state.lockouts.since(call.first_try_at)):
         return None
     robots = robots_of(call)
@@ -53,7 +53,7 @@ def would_move(command: Command) -> bool:
 
 
 def outside_drive(state: LedgerState, call: Call, now: float) -> Problem | None:
-    """A call that names a drive goes only while that drive lasts."""
+    """The refusal of a call that names a drive which has ended, or is not its own."""
     intent = call.intent
     if intent.drive is None or ((drive := state.drives.own(intent)) and drive.is_live(now)):
         return None
@@ -70,7 +70,10 @@ def overtaken(state: LedgerState, call: Call) -> bool:
 
 
 def step_turn(state: LedgerState, call: Call, drive: Drive, now: float) -> Decision | None:
-    """One step is on the wire at a time, even if a stop has freed its scope. None passes another kind of call."""
+    """Whether a drive's step waits, or is too late. None if it may go.
+
+    One step is on the wire at a time, even if a stop has freed its scope, and none passes another kind of call.
+    """
     command = call.intent.command
     left = (state.get(entry_id) for entry_id in state.on_wire.under(command.targets))
     lost_at = [at for entry in left if entry and entry.is_step and (at := entry.created_at + STEP_LIFE) > now]
@@ -93,7 +96,7 @@ def _is_stopping(state: LedgerState, step: Command, now: float) -> bool:
 
 
 def _stops(state: LedgerState, entry: Entry, now: float) -> bool:
-    """A stop that has failed, or is unanswered for as long as a step may be, holds nothing up."""
+    """Whether it is such a stop, or is about to cause one. One that is as old as a step may be holds nothing up."""
     if now >= entry.changed_at + STEP_LIFE:
         return False
     if entry.is_gateways_own:
@@ -105,7 +108,7 @@ def _stops(state: LedgerState, entry: Entry, now: float) -> bool:
 
 
 def leave_by(step: Call, drive: Drive) -> float:
-    """A late step is worse than none."""
+    """The time after which a step is not sent, since a late one is worse than none."""
     return step.first_try_at + min(drive.round_trip, STEP_LIFE) + STEP_DELAY
 
 

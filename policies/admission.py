@@ -69,7 +69,7 @@ def key_reused(s: Situation, prior: Entry) -> Decision | None:
 
 
 def await_commit(s: Situation, prior: Entry) -> Decision | None:
-    """Nothing is concluded from an entry that may never be committed, or from a verdict about to change."""
+    """Wait while the entry may yet fail to be committed, or its verdict is about to change."""
     if prior.id not in s.state.uncommitted or (prior.version > 1 and prior.state in UNRESOLVED):
         return None
     if s.at.now < s.call.send_by:
@@ -84,7 +84,7 @@ def await_outcome(s: Situation, prior: Entry) -> Decision | None:
 
 
 def undone_since(s: Situation, prior: Entry) -> Decision | None:
-    """A twin without a key may be no retry at all, and then "success" would be false."""
+    """Refuse a twin without a key if its effect was undone: it may be no retry, and "success" would be false."""
     if s.call.intent.key or not prior.took_effect or not repeats.is_undone(s.state, prior):
         return None
     return refusals.undone_since(prior)
@@ -104,12 +104,12 @@ def key_expired(s: Situation) -> Decision | None:
 
 
 def outside_limits(s: Situation) -> Decision | None:
-    """It follows the rules for retries, so that a refusal never hides what an earlier try did."""
+    """Apply a token's limits. It follows the rules for retries, so that a refusal never hides an earlier try."""
     return AskPermit(s.prior) if s.call.permit else s.call.unpermitted
 
 
 def locked_out(s: Situation) -> Decision | None:
-    """A call that has no time left to ask for its robots is retried, since a failed read would refuse it for good."""
+    """Apply lockouts. A call with no time to ask for its robots is retried: a failed read would end it for good."""
     decision = access.locked_out(s.state, s.call, s.prior)
     has_no_time = s.at.now > s.call.send_by - MIN_TIME_TO_SEND / 2
     return refusals.out_of_time() if has_no_time and isinstance(decision, FindRobots) else decision
@@ -154,7 +154,7 @@ def blocked(s: Situation) -> Decision | None:
 
 
 def await_turn(s: Situation) -> Decision | None:
-    """Commands leave in their order of arrival. A late step of a joystick is worse than none."""
+    """Wait for the commands that arrived before it. A joystick's waits only briefly: late is worse than never."""
     call, command = s.call, s.call.intent.command
     if call.intent.is_step and (drive := s.state.drives.own(call.intent)):
         return access.step_turn(s.state, call, drive, s.at.now)
@@ -187,7 +187,7 @@ def replaced(s: Situation) -> Decision | None:
 
 
 def refused_twin(s: Situation) -> Decision | None:
-    """A refused issue or create may have made something that does not show yet."""
+    """Wait while a refused issue or create may have made something that does not show yet."""
     command = s.call.intent.command
     for twin in s.state.twins(command) if command.makes else ():
         if twin.state is State.REJECTED and twin.watch_until is not None and s.at.now < twin.watch_until:
@@ -197,7 +197,7 @@ def refused_twin(s: Situation) -> Decision | None:
 
 
 def unheard_twin(s: Situation) -> Decision | None:
-    """Its caller never learned what that twin made, and is probably asking again under a new key."""
+    """Refuse it if a caller never learned what a twin made, and is probably asking again under a new key."""
     intent = s.call.intent
     twins = repeats.recent_effects(s.state, intent, s.at.now) if intent.command.makes else []
     unheard = [twin for twin in twins if not twin.answered]
@@ -205,7 +205,7 @@ def unheard_twin(s: Situation) -> Decision | None:
 
 
 def already_made(s: Situation) -> Decision | None:
-    """Without a key, an answer can be lost on its way to the caller unnoticed."""
+    """Refuse a recent twin without a key, since the answer may have been lost on its way unnoticed."""
     intent = s.call.intent
     if intent.key or not intent.command.makes:
         return None
@@ -215,7 +215,7 @@ def already_made(s: Situation) -> Decision | None:
 
 
 def redone(s: Situation) -> Decision | None:
-    """An operator's repeat would double what the entry's caller has since made anew."""
+    """Refuse an operator's repeat that would double what the entry's caller has since made anew."""
     prior = s.prior
     if not (s.call.operator and prior and prior.command.makes):
         return None

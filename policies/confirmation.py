@@ -183,7 +183,7 @@ def _in_doubt(state: LedgerState, entry: Entry, look: Look, now: float, suspende
 
 
 def _later_step(look: Look) -> Entry | None:
-    """A drive that has gone on owes a stop of its own, so nobody need ask whether an earlier one arrived."""
+    """A drive's step that took effect after this stop. It owes a stop of its own, so this one no longer matters."""
     return next((e for e in look.later if e.is_step and e.took_effect), None)
 
 
@@ -222,7 +222,7 @@ def _applied(
 
 
 def _found(entry: Entry, now: float, timing: Timing) -> dict[str, Any]:
-    """The platform has done with a command whose effect is seen. A stop's goal may have held without it."""
+    """The fields that end a command once its effect is seen. Not for a stop, whose goal may have held anyway."""
     if not entry.is_pending or entry.command.is_stop:
         return {}
     return {"over_at": now, "quiet_at": now + timing.settle, "held": False}

@@ -154,7 +154,7 @@ def _consequences(
 
 
 def _read(entry: Entry, delivery: Delivery) -> Change:
-    """Only a 2xx with an envelope is the platform's word. Error pages and filters answer after the work too."""
+    """What a delivery says by itself. Only a 2xx with an envelope is the platform's word: errors follow work too."""
     command, envelope, code = entry.command, delivery.envelope, delivery.code
     if envelope and envelope["success"]:
         if command.action == "create" and not envelope["data"] and entry.state in UNRESOLVED:
@@ -206,7 +206,7 @@ def on_overdue(entry: Entry) -> Change | None:
 
 
 def _unless_step(entry: Entry, lost: Change, at: float) -> Change:
-    """A drive's step is never in doubt: it holds nothing, and the stop that it owes is due by `at`."""
+    """`lost`, but a drive's step is never in doubt: it is moot, and the stop that it owes is due by `at`."""
     if not entry.is_step or lost.state is not State.UNKNOWN:
         return lost
     updates = {**lost.updates, "stop_due": entry.stop_due and min(entry.stop_due, at)}

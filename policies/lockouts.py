@@ -33,7 +33,7 @@ class Lockout(NamedTuple):
     """Whether the platform has such a robot. None until it could be asked."""
 
     def covers(self, robots: Robots) -> bool:
-        """Any robot may be the one that was misspelt."""
+        """Whether it holds one of these. If its own robot is not listed, any may be the one that was misspelt."""
         return self.robot is None or self.is_listed is False or may_include(robots, self.robot)
 
     def checked_against(self, names: Mapping[str, str]) -> "Lockout":

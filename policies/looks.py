@@ -170,7 +170,7 @@ def _later_unmakers(state: LedgerState, maker: Entry) -> list[Entry]:
 
 
 def _unowned(state: LedgerState, unmaker: Entry, maker: Entry) -> list[str]:
-    """On a busy site some run is always being stopped. One that another entry made does not matter."""
+    """The targets of a stop or delete that no other entry made. On a busy site some run is always being stopped."""
     own = maker.result and maker.command.made(maker.result)
     return [target for target in unmaker.command.targets if target == own or not state.makers_of(target)]
 

@@ -22,7 +22,7 @@ def _number(text: str | None, otherwise: float) -> float:
 
 
 def replaces(new: TaskStatus, known: TaskStatus) -> bool:
-    """An execution that has ended does not run again. Otherwise the time decides, and then the progress."""
+    """Whether `new` is the later word. An end is final. Otherwise the time decides, and then the progress."""
 
     def rank(status: TaskStatus) -> tuple[bool, float, float]:
         return status.status in _ENDED, status.published_at.timestamp(), _number(status.task_progress, 0)

@@ -92,7 +92,7 @@ def outstanding(
 
 
 def _parts(state: LedgerState, entry: Entry, owed: OwedStop, now: float) -> list[OwedStop]:
-    """A batch goes code by code once it has failed, since it halts there, or if some of it is withheld."""
+    """The stops to send. A batch goes code by code once it has failed, or if some of it is withheld."""
     command = owed.intent.command
     has_failed = any(stop.code == "BATCH_FAILED" for stop in tries_of(state, entry, owed))
     if len(command.codes) == 1 or not (has_failed or newer_start(state, entry, owed, now)):
@@ -162,7 +162,7 @@ def newer_start(state: LedgerState, entry: Entry, owed: OwedStop, now: float) ->
 
 
 def _has_halted(state: LedgerState, stop: Entry, start: Entry) -> bool:
-    """A stop that waited for a command on the wire can leave after a newer start."""
+    """Whether `stop` ended `start`. One that waited for a command on the wire can leave after a newer start."""
     is_later = stop.id > start.id or (stop.sent_at or 0) > (state.left_at(start) or math.inf)
     return is_later and stop.took_effect and stop.command.halts(start.command)
 
@@ -174,7 +174,7 @@ def _is_stuck(state: LedgerState, start: Entry, now: float) -> bool:
 
 
 def _is_newer(start: Entry, entry: Entry, owed: OwedStop) -> bool:
-    """A camera start's own repeat is no newer by its first try, but has a timed stop of its own."""
+    """Whether `start` is newer than the owed stop. For a timed stop, so is a repeat, which has one of its own."""
     return start.id > entry.id if entry.owes_timed_stop else start.first_try_at > owed.meant_at
 
 
@@ -265,7 +265,7 @@ def call_for(state: LedgerState, entry: Entry, owed: OwedStop, unique: str, now:
 
 
 def pause_after(entry: Entry, tries: int, now: float) -> float:
-    """Pauses stay short while the start may yet take effect, since no try so far would stop it then."""
+    """Seconds until the next try. They stay few while the start may yet act, since no try so far would stop it."""
     longest = _LONGEST_PAUSE if entry.command.is_stop or entry.was_over(now) else _PAUSE_WHILE_PENDING
     return min(_FIRST_PAUSE * 2.0 ** min(tries, 16), longest)
 

@@ -149,7 +149,7 @@ def is_undone(state: LedgerState, entry: Entry) -> bool:
 
 
 def _went_after(state: LedgerState, stop: Entry, entry: Entry) -> bool:
-    """An older stop can be the later to leave, since it waits a moment for what is on the wire."""
+    """Whether a stop left after `entry`. An older one can, since it waits a moment for what is on the wire."""
     if stop.state is State.NOT_SENT:
         return False
     went_at = state.left_at(stop) or stop.created_at
@@ -178,7 +178,7 @@ def with_open_question(state: LedgerState, call: Call, refusal: Problem) -> Prob
 
 
 def _knows_of(intent: Intent, twin: Entry) -> bool:
-    """`Repeat-Of` vouches for that entry and earlier ones, but not for a repeat that it has since caused."""
+    """Whether `Repeat-Of` names that twin or a later entry. A repeat that it has since caused is not known."""
     return intent.repeat_of is not None and twin.id <= intent.repeat_of
 
 

@@ -20,7 +20,7 @@ def points_of(command: Command) -> tuple[str, ...]:
 
 
 def may_include(robots: Robots, robot: str) -> bool:
-    """Robots that cannot be told may be any. The platform's database may ignore the case of a code."""
+    """Whether `robot` may be among them. Those that cannot be told may be any, and the platform may ignore case."""
     return robots is None or robot.casefold() in map(str.casefold, robots)
 
 

@@ -82,7 +82,7 @@ def without_borrowed_key(stop: Entry, keyed: Entry) -> Entry:
 
 
 def yields_to(entry: Entry, stop: Entry) -> bool:
-    """Manual moves, camera starts and twin stops give way at once, so that a joystick works again."""
+    """Whether `stop` makes it moot at once: a move, a camera start or a twin, so that a joystick works again."""
     at_once = entry.command.is_joystick or entry.command.is_twin_of(stop.command)
     return at_once and stop.command.is_stop and stop.took_effect and stop.command.replaces(entry.command)
 

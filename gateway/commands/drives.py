@@ -37,7 +37,7 @@ class DriveService:
         ledger.listeners.append(self._notice)
 
     async def begin(self, robot: str, driver: str, request_id: str) -> Drive:
-        """The platform is asked for its time first, which shows how long its first round trip may take."""
+        """Begin a drive. The platform is asked for its time first, which shows how long a round trip may take."""
         clock, state = self._clock, self._state
         self._ledger.require_open()
         asked_at = clock.now()
@@ -68,12 +68,12 @@ class DriveService:
         return drive
 
     async def end(self, drive: Drive, by: str) -> None:
-        """It counts at once. The stop that its last step owes is sent all the same."""
+        """End a drive, which counts at once. The stop that its last step owes is sent all the same."""
         drive.end("ended", by, self._clock.now())
         await self._ledger.await_commit(self._record_end(drive))
 
     def take_over(self, unended: Sequence[Drive]) -> None:
-        """No drive outlives a restart or the ledger's loss, since the order of its steps is in memory alone."""
+        """End every drive after a restart or the ledger's loss, since the order of its steps is in memory alone."""
         known = self._state.drives.by_id
         for drive in known.values():
             drive.end("restart", GATEWAY, self._clock.now())

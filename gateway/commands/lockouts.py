@@ -84,7 +84,7 @@ class LockoutService:
         return state.lockouts.in_force.get(lockout.id, lockout), [*stops]
 
     async def release(self, lockout_id: str, *, by: str) -> None:
-        """It holds until its release is committed. That is dated after the tries that standbys have seen."""
+        """Release a lockout. It holds until the commit, which is dated after the tries that standbys have seen."""
         self._ledger.require_open()
         looking = self._tasks.spawn(self._last_look(lockout_id))
         await asyncio.gather(asyncio.sleep(_TIME_TO_POST), done_within(looking, _PATIENCE))
@@ -97,7 +97,7 @@ class LockoutService:
             await self._ledger.await_commit(self._record(LockoutStep(released, "released")))
 
     async def _last_look(self, lockout_id: str) -> None:
-        """A run that has begun since the last look is a breach all the same."""
+        """Look once more before a release: a run that has begun since the last look is a breach all the same."""
         if (lockout := self._state.lockouts.in_force.get(lockout_id)) and lockout.runs is not None:
             since = max(lockout.placed_at, self._searched_at or 0)
             self._note(lockout, await standing.runs(self._site, self._clock.now(), ended_since=since))
@@ -181,7 +181,7 @@ class LockoutService:
         return [*dict.fromkeys([*self._roster.names, *commanded])]
 
     async def _stop(self, command: Command, caller: str, request_id: str, sent: list[Entry]) -> None:
-        """Nobody will retry it, so it is owed, like one that was answered with a 202."""
+        """Send one of a lockout's stops. Nobody will retry it, so it is owed, like one that was answered with a 202."""
         call = Call(
             intent=Intent(command, caller),
             request_id=owed_stops.request_id_for(request_id, self._clock.new_id(now := self._clock.now())),
@@ -228,7 +228,7 @@ class LockoutService:
                         await self._first_look(lockout, [], lockout.id, stop=lockout.stop)
 
     async def not_held(self, lockout: Lockout) -> NotHeld:
-        """A command is listed unless the platform says in time that it is another robot's."""
+        """What can still move its robot. A command is listed unless the platform says in time that it is another's."""
         open_ = (entry for entry in self._state if entry.is_pending or entry.state in IN_DOUBT)
         found = NotHeld([entry for entry in open_ if not entry.command.is_stop and entry.may_have_acted])
 

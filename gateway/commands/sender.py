@@ -88,7 +88,7 @@ class Sender:
         return [self._attempts[entry_id] for entry_id in self._state.on_wire.under(targets)]
 
     async def _run(self, attempt: Attempt, overdue_at: float, pin: int) -> None:
-        """`pin` keeps the newer commands that could hold this one back, until it is on the wire."""
+        """Send, check and record. `pin` keeps the newer commands that could hold this one back, until it has left."""
         loop = asyncio.get_running_loop()
         overdue = loop.call_later(overdue_at - self._clock.now(), self._mark_overdue, attempt.entry)
         try:
@@ -141,7 +141,7 @@ class Sender:
         return self._tasks.spawn(self._ledger.change(entry.id, on_overdue))
 
     async def _record(self, attempt: Attempt, delivery: Delivery) -> None:
-        """Try until it is written: the platform's reply is the best evidence that there will ever be."""
+        """Record the outcome, trying until it is written: the platform's reply is the best evidence there will be."""
         entry, is_late = attempt.entry, False
         while True:
             try:

@@ -96,7 +96,7 @@ class StopTimers:
         return run
 
     async def _record(self, entry_id: str, owed_key: str | None) -> None:
-        """Try until it is written, so that the stop is not owed again when the ledger returns."""
+        """Record a pursuit's end, trying until it is written, so that the stop is not owed again after an outage."""
         try:
             while why := await self._pursuits[entry_id, owed_key]:
                 rule: Callable[[Entry], Change | None] = partial(

@@ -24,7 +24,7 @@ class StopService:
         self._tasks = Tasks(LedgerUnavailable)
 
     async def submit(self, call: Call) -> Outcome:
-        """Nothing holds a stop back past `stops.go_at`. It is recorded when that is possible."""
+        """Send a stop. Nothing holds it back past `stops.go_at`, and it is recorded when that is possible."""
         clock, ledger, go_at = self._clock, self._ledger, stops.go_at(call)
         with ledger.pinned():
             if stops.lacks_direction(call.intent):

@@ -87,7 +87,7 @@ class Writer:
         return item.done
 
     async def begin_epoch(self, holds_lock: Callable[[], bool] = lambda: True) -> None:
-        """From here on, no earlier holder of the lock can write."""
+        """Begin to take writes. From here on, no earlier holder of the lock can write."""
         async with self._database.transaction() as connection:
             epoch = await connection.scalar(_NEXT_EPOCH)
             if not holds_lock():  # Frozen since it took the lock: it must not fence its successor.
@@ -102,7 +102,7 @@ class Writer:
         self._waiting = []
 
     async def run(self) -> None:
-        """Any failure of the database ends the epoch: that commit may have happened, so memory is in doubt."""
+        """Commit until the epoch ends. Any failure of the database ends it, since that commit may have happened."""
         while self._epoch is not None:
             if not self._waiting:
                 self._wake.clear()
