@@ -6,8 +6,7 @@ from statistics import median
 from benchmarks.history import fill
 from benchmarks.load import median_ratio
 from benchmarks.report import table
-from benchmarks.rig import ROOT, Rig
-from benchmarks.startup import cpu_seconds
+from benchmarks.rig import ROOT, Rig, cpu_seconds
 
 _ENTRIES, _ROUNDS = (150, 60_000), 3
 _COPY = """

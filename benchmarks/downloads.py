@@ -5,6 +5,7 @@ from statistics import median
 
 import aiohttp
 
+from benchmarks.calls import download
 from benchmarks.load import median_ratio
 from benchmarks.report import against, table
 from benchmarks.rig import Rig, Server
@@ -33,13 +34,7 @@ async def run(rig: Rig) -> None:
 
 
 async def _rate(server: Server) -> float:
-    url, body = f"{server.url}/remoteApi/result/resource", {"filePath": "file.bin", "type": 2}
     before = server.cpu_seconds()
-    async with (
-        aiohttp.ClientSession() as http,
-        http.post(url, json=body, headers={"X-Access-Token": server.token}) as reply,
-    ):
-        received = sum([len(piece) async for piece, _ in reply.content.iter_chunks()])
-    if received != _MB * 10**6:
-        raise RuntimeError(f"the download gave {received} bytes")
+    async with aiohttp.ClientSession() as http:
+        await download(http, server, "file.bin", _MB * 10**6)
     return _MB / (server.cpu_seconds() - before)

@@ -18,7 +18,7 @@ async def _hold(
     http: aiohttp.ClientSession, gateway: Server, robot: str, *, in_drive: bool
 ) -> dict[str, float]:
     """Send each step on time, whether or not the last is answered. Gives each request id's time of asking."""
-    headers, asked_at = {"X-Access-Token": gateway.token}, {}
+    headers, asked_at = gateway.headers, {}
     if in_drive:
         begin = http.post(f"{gateway.url}/v1/drives", json={"robot": robot}, headers=headers)
         async with begin as reply:

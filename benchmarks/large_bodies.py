@@ -63,7 +63,7 @@ async def _longest(http: aiohttp.ClientSession, gateway: Server, path: str, body
     """A stop goes every 10 ms for as long as the call lasts."""
 
     async def large() -> None:
-        headers = {"X-Access-Token": gateway.token}
+        headers = gateway.headers
         async with http.post(
             f"{gateway.url}/remoteApi/{path}", data=io.BytesIO(body), headers=headers
         ) as reply:

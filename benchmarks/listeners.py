@@ -46,7 +46,7 @@ async def _cost(
 ) -> float:
     """Milliseconds for each command, until every listener has every event."""
     heard: Counter[int] = Counter()
-    headers = {"X-Access-Token": gateway.token}
+    headers = gateway.headers
     async with (
         aiohttp.ClientSession(gateway.url, connector=aiohttp.TCPConnector(limit=0), headers=headers) as http,
         asyncio.TaskGroup() as group,
@@ -59,9 +59,8 @@ async def _cost(
             return group.create_task(listen(http, query, lambda events: heard.update({number: events})))
 
         tasks = [start(number) for number in range(listeners)]
-        await asyncio.sleep(
-            2 if listeners else 1
-        )  # For these to connect, and the last ones to be cleared away.
+        # For these to connect, and the last ones to be cleared away.
+        await asyncio.sleep(2 if listeners else 1)
         before = gateway.cpu_seconds()
         await _commands(gateway, count, pause)
         while is_heard and heard.total() < listeners * count:  # noqa: ASYNC110

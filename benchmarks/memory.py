@@ -9,7 +9,7 @@ from statistics import median
 import aiohttp
 
 from benchmarks import load
-from benchmarks.calls import control
+from benchmarks.calls import control, download
 from benchmarks.report import against, table
 from benchmarks.rig import Rig
 
@@ -46,11 +46,7 @@ async def _download(rig: Rig) -> float:
     gateway = rig.gateway(simulator)
     async with aiohttp.ClientSession() as http:
         await control(http, simulator, "actions/add_file", {"path": "large.bin", "size": _FILE_BYTES})
-        url, body = f"{gateway.url}/remoteApi/result/resource", {"filePath": "large.bin", "type": 2}
-        async with http.post(url, json=body, headers={"X-Access-Token": gateway.token}) as reply:
-            received = sum([len(piece) async for piece in reply.content.iter_any()])
-    if received != _FILE_BYTES:
-        raise RuntimeError(f"the download gave {received} bytes")
+        await download(http, gateway, "large.bin", _FILE_BYTES)
     return _peak_mb(gateway.process.pid)
 
 

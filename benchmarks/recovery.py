@@ -18,7 +18,7 @@ _OUTAGE, _LONGEST = 20, 600
 async def run(rig: Rig) -> None:
     simulator = rig.simulator(robots=_ROBOTS)
     gateway = rig.gateway(simulator)
-    async with aiohttp.ClientSession(headers={"X-Access-Token": gateway.token}) as http:
+    async with aiohttp.ClientSession(headers=gateway.headers) as http:
         await _lose_issues(http, simulator, gateway)
         logged = len(await control(http, simulator, "log"))
         await control(http, simulator, "release", {})

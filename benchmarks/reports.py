@@ -1,14 +1,13 @@
 """A report on 100,000 entries, beside the CSV export of the same."""
 
 import asyncio
-import time
 
 import aiohttp
 
+from benchmarks.calls import log_in, time_page
 from benchmarks.history import fill
 from benchmarks.report import against, table
 from benchmarks.rig import Rig
-from benchmarks.scale import log_in
 
 _ENTRIES = 100_000
 _PAGES = {"The report": "/console/report/page?from=2020-01-01", "The export": "/console/history.csv"}
@@ -21,13 +20,7 @@ async def run(rig: Rig) -> None:
         headers = await log_in(http, gateway)
 
         async def fetch(path: str) -> float:
-            started = time.perf_counter()
-            async with http.get(gateway.url + path, headers=headers, allow_redirects=False) as reply:
-                async for _ in reply.content.iter_any():
-                    pass
-            if reply.status != 200:
-                raise RuntimeError(f"{path} answered {reply.status}")
-            return time.perf_counter() - started
+            return await time_page(http, gateway.url + path, headers)
 
         await fetch("/console/history.csv?caller=nobody")  # The entries get their robots.
         costs = {}

@@ -63,7 +63,7 @@ async def _patrol(http: aiohttp.ClientSession, platform: Server, count: int) -> 
 
 
 async def _get(http: aiohttp.ClientSession, server: Server, method: str, path: str) -> bytes:
-    async with http.request(method, server.url + path, headers={"X-Access-Token": server.token}) as reply:
+    async with http.request(method, server.url + path, headers=server.headers) as reply:
         return await reply.read()
 
 

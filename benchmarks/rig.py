@@ -1,10 +1,12 @@
 """Servers on loopback for one benchmark run. What is measured gets one core, and the load another."""
 
 import os
+import resource
 import socket
 import subprocess
 import sys
 import time
+import uuid
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -29,11 +31,23 @@ class Server:
     process: psutil.Process
     token: str = "sim-token"
 
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"X-Access-Token": self.token}
+
     def cpu_seconds(self) -> float:
         """What it has used so far, with the processes that it has running."""
         folders = (Path(f"/proc/{each.pid}/task") for each in (self.process, *self.process.children()))
         threads = (thread for folder in folders for thread in folder.glob("*/schedstat"))
         return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9  # psutil counts in 10 ms.
+
+
+def cpu_seconds(root: Path, arguments: list[str]) -> float:
+    """What an interpreter takes that is started in `root`."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run([sys.executable, *arguments], cwd=root, check=True, capture_output=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def _free_port() -> int:
@@ -77,6 +91,12 @@ class Rig(ExitStack):
         (self.folder / name).write_text(text)
         return self.folder / name
 
+    def _peer(self, core: int, module: str, *arguments: str) -> Server:
+        port = _free_port()
+        return self._start(
+            port, core, sys.executable, "-m", f"benchmarks.peers.{module}", str(port), *arguments
+        )
+
     def _nginx(self, port: int, core: int, configuration: str) -> Server:
         file = self._file(f"nginx-{port}.conf", configuration)
         return self._start(port, core, "nginx", "-p", self.folder, "-e", "stderr", "-c", file)
@@ -86,8 +106,7 @@ class Rig(ExitStack):
         return self._nginx(port, LOAD, proxies.instant_platform(port))
 
     def slow_platform(self) -> Server:
-        port = _free_port()
-        return self._start(port, LOAD, sys.executable, "-m", "benchmarks.peers.slow_platform", str(port))
+        return self._peer(LOAD, "slow_platform")
 
     def file_platform(self, files: Mapping[str, Path], *, chunked: bool = False) -> Server:
         port = _free_port()
@@ -114,24 +133,12 @@ class Rig(ExitStack):
 
     def passthrough(self, platform: Server, mode: str = "whole") -> Server:
         """With the mode "stream" it passes a file on as it arrives."""
-        port = _free_port()
-        return self._start(
-            port,
-            MEASURED,
-            sys.executable,
-            "-m",
-            "benchmarks.peers.passthrough",
-            str(port),
-            platform.url,
-            mode,
-        )
+        return self._peer(MEASURED, "passthrough", platform.url, mode)
 
     def dbos(self, platform: Server, *, step_retries: bool = False) -> Server:
         """Its PostgreSQL server is free to use any core."""
-        port = _free_port()
-        database = f"{os.environ['TEST_POSTGRES_URL'].rpartition('/')[0]}/dbos_{port}"
-        arguments = (str(port), platform.url, database, "retries" if step_retries else "once")
-        return self._start(port, MEASURED, sys.executable, "-m", "benchmarks.peers.workflow", *arguments)
+        database = f"{os.environ['TEST_POSTGRES_URL'].rpartition('/')[0]}/dbos_{uuid.uuid4().hex[:12]}"
+        return self._peer(MEASURED, "workflow", platform.url, database, "retries" if step_retries else "once")
 
     def gateway(
         self, platform: Server, ledger: Path | None = None, *, root: Path = ROOT, rate: int = 0

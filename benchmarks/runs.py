@@ -69,7 +69,7 @@ async def _wait(http: aiohttp.ClientSession, server: Server, code: str, robot: s
 
 
 async def _poll(http: aiohttp.ClientSession, server: Server, code: str, robot: str) -> None:
-    search, headers = {"dogCode": robot, "statusArr": "2,3"}, {"X-Access-Token": server.token}
+    search, headers = {"dogCode": robot, "statusArr": "2,3"}, server.headers
     while True:
         async with http.post(f"{server.url}/remoteApi/taskPage", json=search, headers=headers) as reply:
             if not (await reply.json())["data"]["records"]:

@@ -1,12 +1,11 @@
 """What commands, ledger pages and the console's queue cost at 100,000 entries and at 1,000,000."""
 
-import re
-import time
 from statistics import median
 
 import aiohttp
 
 from benchmarks import load
+from benchmarks.calls import log_in, time_page
 from benchmarks.history import fill
 from benchmarks.report import against, table
 from benchmarks.rig import Rig, Server
@@ -49,27 +48,6 @@ async def _pages(gateways: list[Server]) -> dict[str, list[float]]:
             times: list[list[float]] = [[] for _ in gateways]
             for _ in range(100):
                 for gateway, credentials, taken in zip(gateways, headers, times, strict=True):
-                    started = time.perf_counter()
-                    async with http.get(
-                        gateway.url + path, headers=credentials, allow_redirects=False
-                    ) as reply:
-                        await reply.read()
-                    taken.append((time.perf_counter() - started) * 1000)
-                    if reply.status != 200:
-                        raise RuntimeError(f"{path} answered {reply.status}")
+                    taken.append(await time_page(http, gateway.url + path, credentials) * 1000)
             costs[name] = [median(taken) for taken in times]
     return costs
-
-
-async def log_in(http: aiohttp.ClientSession, gateway: Server) -> dict[str, str]:
-    url = f"{gateway.url}/console/login"
-    async with http.get(url) as form:
-        [csrf] = re.findall(r'name="csrf" value="(\w+)"', await form.text())
-    fields = {"csrf": csrf, "token": gateway.token}
-    async with http.post(url, data=fields, headers=_cookies(form), allow_redirects=False) as reply:
-        return {"X-Access-Token": gateway.token, **_cookies(reply)}
-
-
-def _cookies(reply: aiohttp.ClientResponse) -> dict[str, str]:
-    """By hand, since a cookie jar cannot tell two ports apart."""
-    return {"Cookie": "; ".join(f"{name}={cookie.value}" for name, cookie in reply.cookies.items())}

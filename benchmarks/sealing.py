@@ -27,9 +27,7 @@ async def run(rig: Rig) -> None:
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0).start()
     url, costs = f"http://127.0.0.1:{runner.addresses[0][1]}", {}
-    async with aiohttp.ClientSession(
-        headers={"X-Access-Token": gateway.token}, raise_for_status=True
-    ) as http:
+    async with aiohttp.ClientSession(headers=gateway.headers, raise_for_status=True) as http:
         await burst(http, gateway)
         alone = await burst(http, gateway)
         for name, key in keys.items():

@@ -1,15 +1,11 @@
 """The processor's time for a whole run of the command line, and for an import of the client."""
 
-import resource
-import subprocess
-import sys
-from pathlib import Path
 from statistics import median
 
 from benchmarks.history import fill
 from benchmarks.load import median_ratio
 from benchmarks.report import against, table
-from benchmarks.rig import ROOT, Rig
+from benchmarks.rig import ROOT, Rig, cpu_seconds
 
 _ROUNDS = 7
 _SERVER = "aiohttp.web, alembic.command, jinja2, opentelemetry.sdk.trace, sqlmodel, structlog, typer"
@@ -36,11 +32,3 @@ async def run(rig: Rig) -> None:
     table(["", "Seconds", "To release 0.1.0", "To importing its libraries"], rows)
     for name in ("--help", "ledger list"):
         against(f"`{name}` to release 0.1.0", ratios[name], most=0.3)
-
-
-def cpu_seconds(root: Path, arguments: list[str]) -> float:
-    """What an interpreter takes that is started in `root`."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, *arguments], cwd=root, check=True, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime

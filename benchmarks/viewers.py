@@ -46,7 +46,7 @@ async def run(rig: Rig) -> None:
 
 async def _poll(server: Server, platform: Server, cache_control: str) -> Result:
     """wrk is all viewers but one for each robot. Those sample the staleness, at most 100 times a second."""
-    headers = {"X-Access-Token": server.token} | ({"Cache-Control": cache_control} if cache_control else {})
+    headers = server.headers | ({"Cache-Control": cache_control} if cache_control else {})
     staleness: list[float] = []
 
     async def sample(robot: int) -> None:

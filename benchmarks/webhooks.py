@@ -15,9 +15,7 @@ _HOOKS, COMMANDS = (1, 12), 250
 async def run(rig: Rig) -> None:
     receiver = rig.instant_platform()
     gateway, rows, made = rig.gateway(receiver), [], 0
-    async with aiohttp.ClientSession(
-        headers={"X-Access-Token": gateway.token}, raise_for_status=True
-    ) as http:
+    async with aiohttp.ClientSession(headers=gateway.headers, raise_for_status=True) as http:
         await burst(http, gateway)
         alone = await burst(http, gateway)
         for count in _HOOKS:
