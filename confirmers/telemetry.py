@@ -12,7 +12,7 @@ from confirmers import reads
 from confirmers.protocol import NoEvidence, Site
 from confirmers.settings import ConfirmSettings
 from policies.records import Position, RobotState
-from policies.robots import split_codes
+from policies.robots import may_include, split_codes
 
 CHARGE_KEY = "batteryData.chargeState.title"
 _YAW_NOISE = 0.03
@@ -99,7 +99,8 @@ async def on_patrol(site: Site, robot: str) -> bool:
 
 
 def may_name(dog_codes: str | None, robot: str) -> bool:
-    return not dog_codes or robot in split_codes(dog_codes)
+    """Whether a row with these comma-separated robots may be that robot's."""
+    return may_include(split_codes(dog_codes) or None, robot)
 
 
 async def is_moving(site: Site, robot: str, *, patient: bool) -> bool | None:

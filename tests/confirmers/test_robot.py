@@ -5,6 +5,7 @@ import math
 
 import pytest
 
+from confirmers.telemetry import may_name
 from tests.confirmers.losses import (
     BOTH_LOSSES,
     NEVER_ARRIVED,
@@ -193,3 +194,11 @@ async def test_a_robot_that_goes_offline_after_the_send_is_not_cleared(start_sit
     assert told(entry, "may be offline")
     site.sim.station.set_offline(DOG, False)
     assert (await judged(site, entry["id"]))["state"] == "not_applied"
+
+
+@pytest.mark.parametrize(
+    ("listed", "may_be_its"),
+    [("DOG-002, DOG-001", True), ("dog-001", True), (" ", True), ("DOG-0011", False)],
+)
+def test_a_run_is_matched_to_its_robot_as_a_lockout_is(listed, may_be_its):
+    assert may_name(listed, DOG) is may_be_its
