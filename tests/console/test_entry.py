@@ -17,6 +17,7 @@ from gateway.inventory import RoadMap
 from policies.judgement import Evidence
 from policies.records import Edge
 from tests.console.support import CHARGE, GO_TO, NIGHTLY, in_doubt
+from tests.rules.test_lockouts import lock
 from tests.site import FORWARD, HALT, ISSUE, eventually
 
 
@@ -222,6 +223,12 @@ async def test_a_command_is_not_repeated_after_a_stop(site, console):
     entry_id = await cleared(site, FORWARD)
     await site.call(*HALT)
     await assert_not_offered(site, console, entry_id, "A stop came after it")
+
+
+async def test_a_command_is_not_repeated_while_its_robot_is_locked_out(site, console):
+    entry_id = await cleared(site, FORWARD)
+    await lock(site)
+    await assert_not_offered(site, console, entry_id, "the robot is locked out")
 
 
 async def test_a_command_is_not_repeated_after_a_newer_one_which_is_named(site, console):
