@@ -5,11 +5,10 @@ from pydantic import JsonValue
 from confirmers import reads
 from confirmers.findings import batch, found, no_effect, reached, unclear
 from confirmers.protocol import Case, Site
-from confirmers.reads import FINISHED, OVERDUE, PAUSED, RUNNING, TERMINATED, WAITING
 from policies.command import Command
 from policies.entry import say
 from policies.judgement import Evidence, Finding, Judgement
-from policies.records import Execution
+from policies.records import FINISHED, OVERDUE, PAUSED, RUNNING, TERMINATED, WAITING, Execution
 
 _YES, _NO, _MOOT = Finding.APPLIED, Finding.NOT_APPLIED, Finding.MOOT
 

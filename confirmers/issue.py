@@ -7,15 +7,13 @@ from pydantic import JsonValue
 from confirmers import reads
 from confirmers.findings import contested, found, has_rival, is_unexplained, listed, surplus, unclear
 from confirmers.protocol import Case, Site
-from confirmers.reads import PAUSED, RUNNING, WAITING
 from confirmers.runs import IMMEDIATE, Baselines, Before
 from policies.command import Command
 from policies.entry import say
 from policies.judgement import Evidence, Finding, Judgement
-from policies.records import Execution
+from policies.records import DISPATCH_FAILED, DISPATCHED, PAUSED, RUNNING, WAITING, Execution
 from policies.states import UNRESOLVED
 
-DISPATCHED, DISPATCH_FAILED = 1, 2
 _NO_BASELINE = say("The template's runs could not be read beforehand. Look for a new run on the platform.")
 _NO_RUN = say("The template has no new run, queued or otherwise.")
 _MAY_BE_ANOTHERS = say("There is a new run, but another issue of this template may own it.")

@@ -7,7 +7,7 @@ from confirmers import reads
 from confirmers.protocol import NoEvidence, Site
 from policies import robots
 from policies.command import Command
-from policies.records import Page, Point, Stream
+from policies.records import Page, Point
 from policies.robots import Robots, split_codes
 
 
@@ -45,7 +45,7 @@ async def read_robots(site: Site, command: Command) -> Robots:
 async def owners(site: Site, kind: str, sought: Collection[str]) -> dict[str, str | None]:
     """By code, the comma-separated robots of every thing of a kind; of runs, only of those `sought`."""
     if kind == "camera":
-        cameras = await reads.scan(site, "streamPage", Page[Stream], lambda row: row.code)
+        cameras = await reads.cameras(site)
         return {code: row.bind_device_code for code, row in cameras.seen.items()}
     if kind == "point":
         points = await reads.scan(site, "pointPage", Page[Point], lambda row: row.point_code)

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 
 from confirmers import reads, telemetry
 from confirmers.protocol import Site
-from confirmers.reads import RUNNING
 from policies.entry import Entry
 from policies.owed_stops import Run
+from policies.records import RUNNING
 
 
 async def run_since(site: Site, robot: str, since: float, starts: Sequence[Entry], now: float) -> Run:

@@ -10,7 +10,19 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from confirmers.protocol import Disturbed, Incomplete, NoEvidence, Refused, Site
-from policies.records import Execution, Page, Record, Template
+from policies.records import (
+    FINISHED,
+    PAUSED,
+    RUNNING,
+    TERMINATED,
+    WAITING,
+    Execution,
+    Page,
+    Record,
+    Robot,
+    Stream,
+    Template,
+)
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
@@ -21,7 +33,6 @@ MAX_PAGES = 50
 _PAUSES = (0, 0.05, 0.2)
 """Seconds before each new read of a list that grew or shrank between its pages. Changes come in bursts."""
 
-FINISHED, RUNNING, PAUSED, TERMINATED, WAITING, OVERDUE = "123456"
 FAR_AHEAD = 3650
 """Days. How far ahead the platform creates a plan's runs is not known."""
 _EXECUTIONS, _TEMPLATES = Page[Execution], Page[Template]
@@ -124,6 +135,14 @@ async def active(site: Site) -> Scan[Execution]:
 async def ended(site: Site, **filters: Any) -> Scan[Execution]:
     """The runs that have finished or been terminated."""
     return await executions(site, statusArr=f"{FINISHED},{TERMINATED}", **filters)
+
+
+async def robots(site: Site) -> Scan[Robot]:
+    return await scan(site, "dogPage", Page[Robot], lambda row: row.dog_code)
+
+
+async def cameras(site: Site) -> Scan[Stream]:
+    return await scan(site, "streamPage", Page[Stream], lambda row: row.code)
 
 
 async def templates(site: Site, **filters: Any) -> Scan[Template]:

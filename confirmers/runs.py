@@ -13,8 +13,7 @@ from pydantic import BaseModel
 
 from confirmers import reads
 from confirmers.protocol import NoEvidence, Site
-from confirmers.reads import TERMINATED, WAITING
-from policies.records import Execution, Template
+from policies.records import TERMINATED, WAITING, Execution, Template
 
 IMMEDIATE, TIMED = 1, 2
 _MAX_GUESSES = 10_000

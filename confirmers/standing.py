@@ -5,11 +5,10 @@ from datetime import datetime
 
 from confirmers import reads
 from confirmers.protocol import Site
-from confirmers.reads import PAUSED, RUNNING, WAITING
 from confirmers.runs import IMMEDIATE, TIMED
 from policies.elapsed import DAY
 from policies.lockouts import SeenRun
-from policies.records import Execution, Page, Robot, Template
+from policies.records import PAUSED, RUNNING, WAITING, Execution, Template
 from policies.robots import split_codes
 
 _STATUSES = {WAITING: "queued", RUNNING: "running", PAUSED: "paused"}
@@ -56,5 +55,5 @@ async def plans(site: Site) -> list[Template]:
 
 async def robots(site: Site) -> dict[str, str]:
     """Their names by code."""
-    listed = await reads.scan(site, "dogPage", Page[Robot], lambda row: row.dog_code)
+    listed = await reads.robots(site)
     return {code: row.dog_name or code for code, row in listed.whole().items()}

@@ -11,7 +11,7 @@ from pydantic import BaseModel, JsonValue
 from confirmers import reads
 from confirmers.protocol import NoEvidence, Site
 from confirmers.settings import ConfirmSettings
-from policies.records import Position, RobotState
+from policies.records import RUNNING, Position, RobotState
 from policies.robots import may_include, split_codes
 
 CHARGE_KEY = "batteryData.chargeState.title"
@@ -94,7 +94,7 @@ async def state(site: Site, robot: str, *, alarmed: bool = True) -> dict[str, st
 
 async def on_patrol(site: Site, robot: str) -> bool:
     """Whether a run may be steering it. A joint run's `dogCode` has no known form, so none is asked for."""
-    running = (await reads.executions(site, status=reads.RUNNING)).whole()
+    running = (await reads.executions(site, status=RUNNING)).whole()
     return any(may_name(row.dog_code, robot) for row in running.values())
 
 

@@ -10,6 +10,7 @@ from confirmers.protocol import Case, Site
 from policies.command import Command
 from policies.entry import say
 from policies.judgement import Evidence, Finding, Judgement
+from policies.records import WAITING
 
 _FEW = 5
 """Up to this many templates are read one by one; for more, the whole list is cheaper."""
@@ -50,7 +51,7 @@ class SwitchConfirmer:
         if template.is_enable != goal:
             return no_effect(case, "disable" if enabling else "enable", summary, evidence)
         if not enabling:
-            waiting = await reads.executions(site, status=reads.WAITING)
+            waiting = await reads.executions(site, status=WAITING)
             if left := [run for run, row in waiting.whole().items() if (row.task_code or code) == code]:
                 return found(
                     unclear(case),

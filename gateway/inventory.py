@@ -17,7 +17,7 @@ from gateway.store.tables import entries
 from gateway.tasks import Tasks, done_within
 from policies.command import Command
 from policies.pasted import plain
-from policies.records import Dock, Edge, Page, Robot, Stream, Task
+from policies.records import PAUSED, RUNNING, WAITING, Dock, Edge, Task
 from policies.robots import named_by, points_of, split_codes
 
 _FRESH = 300.0
@@ -144,18 +144,14 @@ class Inventory:
 
     async def _read_names(self) -> None:
         site, things = self._site, self._things
-        for code, robot in (
-            await reads.scan(site, "dogPage", Page[Robot], lambda r: r.dog_code)
-        ).seen.items():
+        for code, robot in (await reads.robots(site)).seen.items():
             things[f"robot:{code}"] = Thing(robot.dog_name or code)
         self._names_read_at = self._clock.now()
-        for code, camera in (
-            await reads.scan(site, "streamPage", Page[Stream], lambda r: r.code)
-        ).seen.items():
+        for code, camera in (await reads.cameras(site)).seen.items():
             things[f"camera:{code}"] = Thing(camera.name or code, split_codes(camera.bind_device_code))
         for code, template in (await reads.templates(site)).seen.items():
             things[f"template:{code}"] = _task(code, template)
-        live = await reads.executions(site, statusArr=f"{reads.RUNNING},{reads.PAUSED},{reads.WAITING}")
+        live = await reads.executions(site, statusArr=f"{RUNNING},{PAUSED},{WAITING}")
         for code, run in live.seen.items():
             things[f"execution:{code}"] = _task(code, run)
         runs = [target for target in things if target.startswith("execution:")]

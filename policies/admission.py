@@ -24,7 +24,7 @@ from policies.entry import Entry
 from policies.ledger import LedgerState
 from policies.problems import platform_refuses
 from policies.states import UNRESOLVED, State
-from policies.timing import JOYSTICK_BASELINE, JOYSTICK_TURN, MIN_TIME_TO_SEND, STEP_LIFE
+from policies.timing import BASELINE_SHARE, JOYSTICK_BASELINE, JOYSTICK_TURN, MIN_TIME_TO_SEND, STEP_LIFE
 
 
 class Conditions(NamedTuple):
@@ -243,7 +243,7 @@ def baseline_time(call: Call, now: float) -> float:
     """The seconds that a command's baseline gets."""
     command = call.intent.command
     steered = command.is_joystick or command.target_kind == "camera"
-    share = 2 / 3 if command.makes else 1 / 3  # Without one, only a person can settle an issue or create.
+    share = BASELINE_SHARE * (2 if command.makes else 1)
     return min(JOYSTICK_BASELINE if steered else share * (call.send_by - call.arrived_at), call.send_by - now)
 
 

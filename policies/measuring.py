@@ -43,7 +43,7 @@ class Spread:
         return None
 
 
-class StatusChange(NamedTuple):
+class Contact(NamedTuple):
     """The platform or the ledger was reached, or lost."""
 
     at: float
@@ -55,7 +55,7 @@ class StatusChange(NamedTuple):
 class Outages:
     """The times in which the gateway could not look: the platform or the ledger was away, or it was itself."""
 
-    def __init__(self, changes: Iterable[StatusChange] = ()) -> None:
+    def __init__(self, changes: Iterable[Contact] = ()) -> None:
         """`changes` are oldest first. A crash records nothing, so it is taken to follow the last event."""
         self._spans: list[tuple[float, float]] = []
         since = None

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from policies.messages import ResultFile, TaskResult, TaskStatus
+from policies.records import FINISHED, TERMINATED
 
 Rank = tuple[bool, float, float, str]
 
-_ENDED = ("1", "4")
+_ENDED = (FINISHED, TERMINATED)
 _PROCESSED_FILES = ("5", "101", "102")
 # An analysis that leaves one of these out does not know it; the capture's is only a placeholder.
 _FINDINGS = ("valid", "confidence", "alarm_level")

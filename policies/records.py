@@ -10,6 +10,11 @@ from policies.fields import Unset
 Int = Annotated[int | None, Unset]
 Bool = Annotated[bool | None, Unset]
 
+FINISHED, RUNNING, PAUSED, TERMINATED, WAITING, OVERDUE = "123456"
+"""A run's `status`."""
+DISPATCHED, DISPATCH_FAILED = 1, 2
+"""A run's `sendStatus`."""
+
 
 class Record(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True, frozen=True)

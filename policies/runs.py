@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
+from policies import records
 from policies.merging import shows_analysis
 from policies.messages import TaskResult, TaskStatus
 from policies.problems import Problem
@@ -16,14 +17,13 @@ FINAL = (RunStatus.FINISHED, RunStatus.TERMINATED)
 UNDER_WAY = (RunStatus.RUNNING, RunStatus.PAUSED)
 _STUCK = (RunStatus.OVERDUE, RunStatus.DISPATCH_FAILED)
 _WORDS: dict[str | None, RunStatus] = {
-    "1": RunStatus.FINISHED,
-    "2": RunStatus.RUNNING,
-    "3": RunStatus.PAUSED,
-    "4": RunStatus.TERMINATED,
-    "5": RunStatus.QUEUED,
-    "6": RunStatus.OVERDUE,
+    records.FINISHED: RunStatus.FINISHED,
+    records.RUNNING: RunStatus.RUNNING,
+    records.PAUSED: RunStatus.PAUSED,
+    records.TERMINATED: RunStatus.TERMINATED,
+    records.WAITING: RunStatus.QUEUED,
+    records.OVERDUE: RunStatus.OVERDUE,
 }
-_DISPATCH_FAILED = 2
 _CAPTURE_FAILED = "0"
 
 
@@ -34,7 +34,7 @@ def word_for(status: str | None) -> RunStatus:
 def view_of(code: str, row: Execution) -> RunView:
     """A failed dispatch counts only for a run that has not started since. An unknown status ends by its time."""
     status = word_for(row.status)
-    if row.send_status == _DISPATCH_FAILED and status not in FINAL + UNDER_WAY:
+    if row.send_status == records.DISPATCH_FAILED and status not in FINAL + UNDER_WAY:
         status = RunStatus.DISPATCH_FAILED
     return RunView(
         code=code,

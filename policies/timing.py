@@ -8,6 +8,8 @@ MAX_WAIT = 120
 """The longest that a caller may ask to wait."""
 MIN_TIME_TO_SEND = 1.0
 """However short its `wait`, a command has this long to be recorded and to connect."""
+BASELINE_SHARE = 1 / 3
+"""Of a caller's wait. An issue or create gets twice that: without a baseline, only a person can settle it."""
 JOYSTICK_BASELINE = 0.3
 JOYSTICK_TURN = 0.5
 LOST_STOP_PATIENCE = 1.5

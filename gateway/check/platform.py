@@ -11,7 +11,7 @@ from gateway.check.report import Result, Status
 from gateway.platform.client import Platform
 from gateway.platform.errors import HttpError, PlatformError, TransportError
 from policies.records import Execution, Page
-from policies.timing import JOYSTICK_BASELINE, Timing
+from policies.timing import BASELINE_SHARE, JOYSTICK_BASELINE, Timing
 
 _ZONE_STEP = 15 * 60
 _MAX_OFFSET = 5
@@ -98,9 +98,9 @@ def _scan_result(check: str, rows: str, scan: reads.Scan[Any], seconds: float, t
     if scan.flaw:
         result.status, result.found = Status.WARN, f"Incomplete: {scan.flaw}."
         result.fix = "Run the check again. If it stays so, commands that need this list go to a person."
-    elif seconds > timing.wait / 3:
+    elif seconds > timing.wait * BASELINE_SHARE:
         result.status = Status.WARN
-        result.fix = f"Raise commands.wait above {3 * seconds:.1f}: a baseline gets a third of it."
+        result.fix = f"Raise commands.wait above {seconds / BASELINE_SHARE:.1f}, so that a baseline has time."
     return result
 
 

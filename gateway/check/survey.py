@@ -17,7 +17,6 @@ from gateway.platform.site import PlatformSite, Reads
 from gateway.plugins import Plugin
 from gateway.settings import Settings
 from gateway.telemetry import Metrics, Tracing
-from policies.records import Page, Robot, Stream
 
 
 async def survey(settings: Settings, confirmers: Mapping[str, Plugin]) -> Report:
@@ -50,8 +49,7 @@ async def _site(site: Site, settings: Settings) -> list[Result]:
         await _tried("page order", platform.page_order(site)),
     ]
     try:
-        robots = await reads.scan(site, "dogPage", Page[Robot], lambda robot: robot.dog_code)
-        streams = await reads.scan(site, "streamPage", Page[Stream], lambda stream: stream.code)
+        robots, streams = await reads.robots(site), await reads.cameras(site)
     except NoEvidence as error:
         return [*results, _failure("inventory", error)]
     flaw = robots.flaw or streams.flaw

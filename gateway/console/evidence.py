@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import orjson
 from pydantic import JsonValue
 
-from confirmers.issue import DISPATCH_FAILED
 from gateway.console.language import Language
 from gateway.console.units import Units, rounded
 from gateway.console.wording import Wording
 from policies.command import Command
 from policies.entry import say
 from policies.judgement import Evidence
-from policies.records import Execution
+from policies.records import DISPATCH_FAILED, Execution
 from policies.robots import named_by
 
 _LABELS = {

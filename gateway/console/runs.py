@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 
-from confirmers.reads import FINISHED, TERMINATED
 from gateway.console import evidence
 from gateway.console.visit import Visit
 from gateway.store.tables import entries
 from policies.entry import Entry
+from policies.records import FINISHED, TERMINATED
 
 _MOST = 20
 

@@ -14,7 +14,7 @@ from gateway.tasks import map_in_slices
 from policies.actions import ACTIONS
 from policies.entry import PLATFORM, Alert
 from policies.history import Line, Sent
-from policies.measuring import Outages, StatusChange
+from policies.measuring import Contact, Outages
 from policies.states import State
 
 PAGE = 500
@@ -124,7 +124,7 @@ async def outages_since(database: Database, since: float) -> Outages:
     statuses = select(e.at, e.data, func.coalesce(last_at.scalar_subquery(), e.at))
     statuses = statuses.where(e.type == "status.changed").order_by(e.cursor.desc())
     newest = select(e.cursor, e.at).order_by(e.cursor.desc()).limit(1)
-    changes: list[StatusChange] = []
+    changes: list[Contact] = []
     left = newest
     while True:
         async with database.reading() as connection:
@@ -135,7 +135,7 @@ async def outages_since(database: Database, since: float) -> Outages:
             rows = await connection.execute(statuses.where(e.cursor > bottom, e.cursor <= top.cursor))
         for at, data, last_event_at in rows:
             if (status := orjson.loads(data))["component"] != "broker":
-                changes.append(StatusChange(at, status["status"] == "connected", last_event_at))
+                changes.append(Contact(at, status["status"] == "connected", last_event_at))
         left = newest.where(e.cursor <= bottom)
 
 

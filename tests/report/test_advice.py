@@ -10,7 +10,7 @@ from policies.advice import LEAST_DAYS, LEAST_LOST, LEAST_SAMPLES, advise
 from policies.confirmation import ABSENCES
 from policies.elapsed import DAY
 from policies.history import Line, Sent, doubt_of
-from policies.measuring import Effect, Outages, Spread, StatusChange, Times, effect_of
+from policies.measuring import Contact, Effect, Outages, Spread, Times, effect_of
 from policies.timing import Timing
 
 CHECK, ANN = "confirmer:issue", "operator:ann"
@@ -70,7 +70,7 @@ def test_a_mere_upper_bound_raises_nothing_and_forbids_lowering():
 
 
 def test_timeouts_forbid_lowering_and_raise_once_they_are_over_one_in_a_hundred():
-    times, outage = quick(), Outages([StatusChange(10, False, 0)])
+    times, outage = quick(), Outages([Contact(10, False, 0)])
     for _ in range(10):
         times.add_reply(answered(60, code="REPLY_TIMEOUT"), outage)
     for _ in range(3):
@@ -126,13 +126,13 @@ def test_a_state_that_matches_at_the_first_look_is_not_timed():
 
 def test_a_late_effect_raises_settle_whatever_outage_hides_its_time():
     times, history = Times(), [BROKE, CLEARED, seen(500, alert="late_effect")]
-    times.add_effect(LOST, effect_of(LOST, history, Outages([StatusChange(0, False, 0)]), Timing()))
+    times.add_effect(LOST, effect_of(LOST, history, Outages([Contact(0, False, 0)]), Timing()))
     assert advice(times)[1] == ("raise", 60)
 
 
 def test_a_crash_is_an_outage_from_the_last_event():
     changes = [(10, False, 9), (12, False, 10), (20, True, 12), (100, True, 70)]
-    outages = Outages(StatusChange(*change) for change in changes)
+    outages = Outages(Contact(*change) for change in changes)
     assert [outages.within(*span) for span in ((0, 10), (15, 80), (20, 70), (0, 999))] == [0, 15, 0, 40]
 
 
