@@ -5,8 +5,9 @@ from aiohttp import web
 from cryptography.exceptions import InvalidSignature
 from sqlalchemy import select
 
-from gateway.store.backup import back_up, restore
+from gateway.store.backup import back_up
 from gateway.store.database import Database
+from gateway.store.restore import restore
 from gateway.store.tables import webhooks
 from policies.sealing import REASONS
 from tests.events.sealed import key_id, new_key, opened, public, verify
