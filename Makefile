@@ -40,6 +40,7 @@ bench: .venv/bench.installed
 generate: .venv/test.installed
 	$(BIN)/station-gateway openapi > openapi.yaml
 	$(BIN)/python -m tests.generated_docs
+	$(BIN)/python -m tests.generated_client
 
 pins: .venv/uv.installed
 	$(BIN)/python -m uv pip compile --quiet --all-extras --universal --python-version 3.11 --no-header --no-annotate \

@@ -11,12 +11,16 @@ from gateway.client.errors import (
     InvalidToken,
     LockedOut,
     ResultUnknown,
+    RunFailed,
     TransportError,
+    WaitTimeout,
 )
 from gateway.client.event import Event
 from gateway.client.outcome import Outcome
 from gateway.client.receiver import Refusal, Reply, WebhookReceiver
+from gateway.client.run import Run
 from gateway.client.stream import EventStream, Status
+from gateway.client.sync import SyncClient, SyncDrive, SyncEventStream, SyncRun
 
 __all__ = [
     "BusinessError",
@@ -34,8 +38,15 @@ __all__ = [
     "Refusal",
     "Reply",
     "ResultUnknown",
+    "Run",
+    "RunFailed",
     "Status",
     "Step",
+    "SyncClient",
+    "SyncDrive",
+    "SyncEventStream",
+    "SyncRun",
     "TransportError",
+    "WaitTimeout",
     "WebhookReceiver",
 ]

@@ -1,5 +1,6 @@
 """Steering a robot: steps that are tried once, and a stop that is retried."""
 
+import asyncio
 import itertools
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -41,14 +42,19 @@ class Drive:
         self._send_stop = send_stop
         self._end = end
         self._sequences = itertools.count(1)
-        self._is_closed = False
+        self._closing: asyncio.Task[None] | None = None
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether `close` has run to its end, well or badly."""
+        return self._closing is not None and self._closing.done()
 
     async def step(self, command: int, value: float | str) -> Step:
         """Try a move once: 1/2 forward/back, 3/4 turn, 11/12 side step. `value` is its amplitude, within ±0.6."""
         body = self._motion(command) | {"value": value}
         if action_of("controlDog", body).name != "move":
             raise ValueError(f"{command!r} is no move: use stop(), or Client.command()")
-        if self._is_closed:
+        if self._closing:
             raise DriveEnded("DRIVE_ENDED: You have closed that drive.", code="DRIVE_ENDED")
         headers = self._headers(sequence := next(self._sequences))
         answer = await self._wire.send("POST", "/remoteApi/controlDog", _STEP_TIMEOUT, headers, json=body)
@@ -65,8 +71,13 @@ class Drive:
         return await self._send_stop(self._motion(0), self._headers(next(self._sequences)))
 
     async def close(self) -> None:
-        """Stop the robot, and end the drive even if that fails. No step can slip in between."""
-        self._is_closed = True
+        """Stop the robot, and end the drive even if that fails. Neither a step nor a cancellation comes between."""
+        closing = self._closing
+        if closing is None or (closing.done() and (closing.cancelled() or closing.exception())):
+            closing = self._closing = asyncio.create_task(self._stop_and_end())
+        await asyncio.shield(closing)
+
+    async def _stop_and_end(self) -> None:
         try:
             await self.stop()
         finally:

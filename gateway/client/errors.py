@@ -1,5 +1,11 @@
 """Errors, typed by what the caller should do."""
 
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gateway.client.views import RunView
+
 
 class GatewayError(Exception):
     def __init__(
@@ -53,3 +59,38 @@ class InvalidToken(GatewayError):
 
 class ResultUnknown(GatewayError):
     """The command may have taken effect. Call again with its `key`, and never with a new one."""
+
+
+class RunFailed(GatewayError):
+    """The run has ended without finishing. It may have results all the same."""
+
+    state: RunView
+    """Its `status` says how."""
+
+
+class WaitTimeout(GatewayError, TimeoutError):
+    """The run was not seen to end in time. Nothing has stopped it: wait again."""
+
+
+class Closed(RuntimeError):
+    """The client was closed before the call, or during it."""
+
+    def __init__(self, message: str = "the client is closed") -> None:
+        super().__init__(message)
+
+
+@contextmanager
+def keyed(key: str | None) -> Iterator[str]:
+    """The key, or a new one. What cuts the block short, such as Ctrl-C, gets it as `key` and in a note."""
+    key = str(uuid.uuid4()) if key is None else key
+    try:
+        yield key
+    except BaseException as error:
+        if (isinstance(error, Closed) or not isinstance(error, Exception)) and "key" not in vars(error):
+            vars(error)["key"] = key
+            error.add_note(f"If it was under way, it may have taken effect. {same_key(key)}")
+        raise
+
+
+def same_key(key: str | None) -> str:
+    return f"Call again with key={key!r}, never with a new one." if key else "Call again."

@@ -1,8 +1,9 @@
 """One HTTP request to the gateway, and what its answer means."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from dataclasses import dataclass, field
+from ssl import SSLContext
 from typing import Any
 
 import aiohttp
@@ -10,19 +11,23 @@ from yarl import URL
 
 from gateway.client.errors import (
     BusinessError,
+    Closed,
     CursorGone,
     DriveEnded,
     GatewayError,
     InUse,
     InvalidToken,
     LockedOut,
+    ResultUnknown,
     TransportError,
+    same_key,
 )
 from policies.definite import is_definite
 from policies.envelopes import said
 from policies.pasted import pasted
 
 _CONNECT_TIMEOUT = 3.0
+_BYTES = "application/octet-stream"
 _BY_CODE = {"LOCKED_OUT": LockedOut, "IN_USE": InUse, "DRIVE_ENDED": DriveEnded}
 
 
@@ -42,6 +47,8 @@ class Answer:
     """Empty if the body is no JSON object, as from a proxy."""
     failure: str = ""
     was_sent: bool = True
+    file: aiohttp.ClientResponse | None = None
+    """A download that has begun. Whoever asked for it must release it."""
 
     @property
     def is_problem(self) -> bool:
@@ -49,7 +56,7 @@ class Answer:
 
     @property
     def is_ok(self) -> bool:
-        return self.status == 204 or (200 <= self.status < 300 and bool(self.json))
+        return self.status == 204 or (200 <= self.status < 300 and bool(self.json or self.file))
 
     @property
     def is_definite(self) -> bool:
@@ -71,21 +78,33 @@ class Answer:
         seconds = self.headers.get("Retry-After", "")
         return float(seconds) if seconds.isdecimal() else 0
 
-    def error(self, kind: type[GatewayError] | None = None, key: str | None = None) -> GatewayError:
+    def error(self, key: str | None = None) -> GatewayError:
         code = self.json.get("code")
-        if kind is None and self.is_definite:
-            kind = {401: InvalidToken, 410: CursorGone}.get(
-                self.status, _BY_CODE.get(str(code), BusinessError)
-            )
+        kind = {401: InvalidToken, 410: CursorGone}.get(self.status, _BY_CODE.get(str(code), BusinessError))
         if self.is_problem:
             message = f"{code}: {self.json.get('detail')}"
         elif self.is_ok:
             message = f"The platform refused it: {self.json.get('msg')} (code {code})"
         else:
-            message = self.failure or f"HTTP {self.status}, with a body that is not the gateway's"
-        return (kind or TransportError)(
+            message = self._trouble
+        return self._as(kind if self.is_definite else TransportError, message, key)
+
+    def doubt(self, key: str | None) -> GatewayError:
+        """The error for a write that this answer leaves in doubt. Its advice is the only advice."""
+        if self.json.get("code") == "BLOCKED":  # Its "Nothing was sent" is true only of the last try.
+            cause = f"the same command is unresolved, as entry {self.headers.get('X-Ledger-Id')}"
+        else:
+            cause = str(self.json.get("detail")).partition(" Retry")[0] if self.is_problem else self._trouble
+        return self._as(ResultUnknown, f"The result is unknown: {cause.rstrip('.')}. {same_key(key)}", key)
+
+    @property
+    def _trouble(self) -> str:
+        return self.failure or f"HTTP {self.status}, with a body that is not the gateway's"
+
+    def _as(self, kind: type[GatewayError], message: str, key: str | None) -> GatewayError:
+        return kind(
             message,
-            code=code,
+            code=self.json.get("code"),
             ledger_id=self.headers.get("X-Ledger-Id"),
             request_id=self.headers.get("X-Request-Id"),
             key=key,
@@ -99,6 +118,14 @@ class Answer:
         raise self.error(key=key)
 
 
+async def pieces(file: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    try:
+        async for piece in file.content.iter_any():
+            yield piece
+    except (aiohttp.ClientError, OSError) as error:
+        raise TransportError(f"The download broke off ({type(error).__name__}). Nothing was kept.") from None
+
+
 def _line(name: str, text: str) -> str:
     try:
         return pasted(text)
@@ -107,7 +134,13 @@ def _line(name: str, text: str) -> str:
 
 
 class Wire:
-    def __init__(self, url: str, token: str, session: aiohttp.ClientSession | None) -> None:
+    def __init__(
+        self,
+        url: str,
+        token: str,
+        session: aiohttp.ClientSession | None = None,
+        ssl: SSLContext | None = None,
+    ) -> None:
         base = URL(_line("url", url))
         if base.scheme not in ("http", "https") or not base.host or base.user or base.query_string:
             raise ValueError("url must be http://HOST:PORT or https://HOST:PORT, with no login or query")
@@ -115,29 +148,50 @@ class Wire:
         self.credentials = {"X-Access-Token": _line("token", token)}
         self.is_closed = False
         self._session = session
+        self._ssl = ssl
         self._owns_session = session is None
 
     @property
     def session(self) -> aiohttp.ClientSession:
         if self.is_closed:
-            raise RuntimeError("the client is closed")
+            raise Closed
         if self._session is None:
             # No limit: a stop must never queue for a connection behind commands that are waiting.
-            self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, ssl=self._ssl or True)
+            )
         return self._session
 
     async def send(
-        self, method: str, path: str, timeout: float, headers: Mapping[str, str] | None = None, **options: Any
+        self,
+        method: str,
+        path: str,
+        timeout: float,
+        headers: Mapping[str, str] | None = None,
+        *,
+        file: bool = False,
+        **options: Any,
     ) -> Answer:
+        """For a `file`, `timeout` bounds each silence and not the whole."""
+        total, silence = (None, timeout) if file else (timeout, None)
         try:
-            async with self.session.request(
+            response = await self.session.request(
                 method,
                 self.url + path,
                 headers={**self.credentials, **(headers or {})},
-                timeout=aiohttp.ClientTimeout(total=timeout, connect=min(_CONNECT_TIMEOUT, timeout / 2)),
+                timeout=aiohttp.ClientTimeout(
+                    total, connect=min(_CONNECT_TIMEOUT, timeout / 2), sock_read=silence
+                ),
                 allow_redirects=False,  # A redirect would take the token, and a command, somewhere else.
                 **options,
-            ) as response:
+            )
+            if (
+                file
+                and response.status == 200
+                and response.headers.get("Content-Type", "").startswith(_BYTES)
+            ):
+                return Answer(200, response.headers, file=response)
+            async with response:
                 body = await response.read()
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             return Answer(failure=f"{self.url} cannot be reached ({type(error).__name__})", was_sent=False)

@@ -199,3 +199,25 @@ async def test_a_drive_that_is_over_or_anothers_has_its_own_error(site, client):
     await site.post("/v1/drives", {"robot": "DOG-001"}, caller="other")
     with pytest.raises(InUse, match="other is driving"):
         await client.command(*FORWARD)
+
+
+@pytest.mark.parametrize("cancelled", [False, True])
+async def test_closing_the_client_stops_a_block_that_is_steering_or_cancelled_as_it_stops(site, cancelled):
+    async def steer():
+        async with client.drive("DOG-001") as drive:
+            await drive.step(1, 0.3)
+            site.fault("drop_before", "controlDog")
+            stepped.set()
+            await (asyncio.sleep(0) if cancelled else closed.wait())
+
+    stepped, closed = asyncio.Event(), asyncio.Event()
+    async with client_of(site) as client:
+        steering = asyncio.create_task(steer())
+        await stepped.wait()
+        if cancelled:
+            await site.sim.arrived("controlDog", 2)
+            steering.cancel()
+    assert (activity(site), (await site.get("/v1/drives")).json["items"]) == ("rest", [])
+    closed.set()
+    await asyncio.wait([steering])
+    assert steering.cancelled() if cancelled else steering.result() is None

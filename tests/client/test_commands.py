@@ -10,7 +10,7 @@ import pytest
 from aiohttp import web
 
 from gateway.client import BusinessError, Client, InvalidToken, ResultUnknown, TransportError
-from gateway.client.client import COMMANDS
+from gateway.client.calls import COMMANDS
 from gateway.store.tokens import revoke_tokens
 from policies.catalogue import OPERATIONS, Kind
 from tests.events.support import RESULT, Cutter, closed_port, message, web_server

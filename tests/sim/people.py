@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 from gateway import tasks
-from gateway.client import Client, GatewayError, ResultUnknown, TransportError, client
+from gateway.client import Client, GatewayError, ResultUnknown, TransportError, calls
 from tests.proof.callers import Callers
 from tests.proof.person import Operator
 from tests.proof.record import MAKERS, Try, intent_number
@@ -28,9 +28,9 @@ _FLAWS = (
 def on_virtual_time(loop, dice):
     """For the code that reads the machine's clock, and not the loop's or the ledger's."""
     with (
-        mock.patch.object(client, "time", SimpleNamespace(monotonic=loop.time)),
+        mock.patch.object(calls, "time", SimpleNamespace(monotonic=loop.time)),
         mock.patch.object(tasks, "time", SimpleNamespace(monotonic=loop.time)),
-        mock.patch.object(client, "random", dice),
+        mock.patch.object(calls, "random", dice),
     ):
         yield
 
