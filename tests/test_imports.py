@@ -24,9 +24,10 @@ CLIENT = SERVER | {"policies.fields", "aiohttp.web"}
         (["--version"], CLIENT | {"aiohttp", "pydantic", "rich"}),
         (["ledger", "list", "--help"], CLIENT),  # It imports all of gateway.client.
         (["lockout", "place", "--help"], CLIENT),
+        (["patrol", "--help"], CLIENT),
         (["simulate", "--help"], SERVER),
     ],
-    ids=["help", "version", "ledger", "lockout", "simulate"],
+    ids=["help", "version", "ledger", "lockout", "patrol", "simulate"],
 )
 def test_a_command_imports_no_library_that_it_does_not_use(arguments, unused):
     command = [sys.executable, "-X", "importtime", "-m", "gateway", *arguments]

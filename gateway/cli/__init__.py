@@ -21,6 +21,7 @@ COMMANDS = {
     "rebind": ("gateway.cli.rebind:rebind", "Accept the platform's new address, or the site's new name."),
     "openapi": ("gateway.cli.openapi:openapi", "Print the OpenAPI document."),
     "token": ("gateway.cli.tokens:app", "Make, list and revoke callers' tokens."),
+    "patrol": ("gateway.cli.patrol:patrol", "Start a patrol, wait for its end, and fetch what it found."),
     "ledger": ("gateway.cli.ledger:app", "Read and settle the entries of a running gateway."),
     "lockout": ("gateway.cli.lockouts:app", "Hold robots while people work beside them."),
     "drive": ("gateway.cli.drives:app", "See who is steering a robot, and end that."),

@@ -59,12 +59,17 @@ def fail_for(answer: Answer) -> NoReturn:
     fail(Exit.REFUSED if answer.status in (404, 409, 422) else Exit.UNAVAILABLE, answer.json["detail"])
 
 
-def talk(url: str, token: str, work: Callable[[Wire], Awaitable[T]]) -> T:
+def connect(url: str, token: str, kind: Callable[[str, str], T]) -> T:
+    """A `kind` of client, from the options as people type them."""
     url, token = unquoted(url).strip(), unquoted(token)
     try:
-        wire = Wire(url if "://" in url else f"http://{url}", token, None)
+        return kind(url if "://" in url else f"http://{url}", token)
     except ValueError as error:
         fail(Exit.USAGE, f"--{error}" if str(error).startswith(("url", "token")) else f"--url: {error}")
+
+
+def talk(url: str, token: str, work: Callable[[Wire], Awaitable[T]]) -> T:
+    wire = connect(url, token, Wire)
 
     async def run() -> T:
         try:
