@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchmarks import (
     backups,
+    client,
     downloads,
     drives,
     faults,
@@ -48,6 +49,7 @@ PARTS = {
     "memory": memory,
     "startup": startup,
     "downloads": downloads,
+    "client": client,
     "large-bodies": large_bodies,
     "runs": runs,
     "results": results,
