@@ -2,7 +2,7 @@
 openapi: '3.1.0'
 info:
   title: Station Gateway
-  version: '0.1.0'
+  version: '0.2.0'
   description: |
     A gateway to the Station robot platform. **Retry a command with the same `Idempotency-Key` until the answer is definite, and the equipment acts at most once**, provided that the platform acts, and shows it, within `settle` seconds.
 
