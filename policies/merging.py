@@ -39,6 +39,10 @@ def shows_analysis(result: TaskResult) -> bool:
     )
 
 
+def has_alarm(result: TaskResult) -> bool:
+    return _number(result.alarm_level, 0) > 0
+
+
 def _united(*lists: list[ResultFile]) -> list[ResultFile]:
     files = {(file.file_type or "", file.file_path or "") for files in lists for file in files}
     return [ResultFile(file_type=kind or None, file_path=path or None) for kind, path in sorted(files)]
@@ -52,10 +56,10 @@ class Merged:
     ranks: dict[str, Rank]
 
     @classmethod
-    def of(cls, result: TaskResult, message_id: str) -> Self:
-        """What shows an analysis outranks what does not, whatever their times."""
+    def of(cls, result: TaskResult, message_id: str, *, is_analysed: bool = False) -> Self:
+        """What shows an analysis, or is known to be one, outranks what does not, whatever their times."""
         published = result.published_at.timestamp()
-        rank = (shows_analysis(result), published, _number(result.alarm_level, -1), message_id)
+        rank = (is_analysed or shows_analysis(result), published, _number(result.alarm_level, -1), message_id)
         given = [name for name, value in result if name in _FINDINGS or value not in (None, "")]
         given.remove("file_list")
         return cls(
@@ -77,10 +81,11 @@ class Merged:
 def combined(known: TaskResult, listed: TaskResult) -> TaskResult:
     """A point's result with a row that the platform lists for it. The row has no time, and reads may lag.
 
-    So an analysis wins, then the higher alarm level, and then the row.
+    So the higher alarm wins, then an analysis, and then the row. They may be of two visits to the point.
     """
     undated = listed.model_copy(update={"published_at": known.published_at})
-    return Merged.of(known, "0").merge(Merged.of(undated, "1")).result
+    first = Merged.of(known, "0", is_analysed=has_alarm(known))
+    return first.merge(Merged.of(undated, "1", is_analysed=has_alarm(listed))).result
 
 
 def adds_nothing(known: dict[str, Any], listed: dict[str, Any]) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from policies import records
-from policies.merging import shows_analysis
+from policies.merging import has_alarm, shows_analysis
 from policies.messages import TaskResult, TaskStatus
 from policies.problems import Problem
 from policies.records import Execution
@@ -13,6 +13,8 @@ from policies.run_views import RunStatus, RunView
 
 _REMOVED_AFTER, _REMOVED_UNDER_WAY_AFTER = 5, 30
 """Seconds for which a run must stay out of the lists. One that changes its status can slip between two."""
+_BELIEVED_FOR = 24 * 3600
+"""Seconds for which a message alone keeps a run under way. The message of its end may have been lost."""
 FINAL = (RunStatus.FINISHED, RunStatus.TERMINATED)
 UNDER_WAY = (RunStatus.RUNNING, RunStatus.PAUSED)
 _STUCK = (RunStatus.OVERDUE, RunStatus.DISPATCH_FAILED)
@@ -60,6 +62,7 @@ class Traces:
 
     seen: RunView | None = None
     """As they last showed it."""
+    seen_at: float = 0
     message: TaskStatus | None = None
     template: str | None = None
     """By the ledger's entry of its issue."""
@@ -71,14 +74,18 @@ class Traces:
         return self.seen is None and self.heard_at is not None and now < self.heard_at + lag
 
 
-def unlisted(code: str, traces: Traces, *, is_new: bool, absent_for: float) -> RunView | Problem:
-    """The answer for a run that is in none of the lists. One that they never showed may be running unseen."""
+def unlisted(code: str, traces: Traces, now: float, *, is_new: bool, absent_for: float) -> RunView | Problem:
+    """The answer for a run that is in none of the lists. A message that came since may have it running unseen."""
     seen, message = traces.seen, traces.message
     if seen and seen.status in FINAL:
         return seen
     told = message and view_of(code, Execution.model_validate(message.model_dump()))
-    if told and (told.status in FINAL or (not seen and (told.ended or told.status in UNDER_WAY))):
+    if told and told.status in FINAL:
         return told
+    if told and traces.heard_at and traces.heard_at > traces.seen_at:
+        is_under_way = told.status in UNDER_WAY and now < traces.heard_at + _BELIEVED_FOR
+        if told.ended or is_under_way:
+            return told
     if seen:
         gone = absent_for >= (_REMOVED_UNDER_WAY_AFTER if seen.status in UNDER_WAY else _REMOVED_AFTER)
         status = RunStatus.REMOVED if gone else RunStatus.UNLISTED
@@ -116,8 +123,10 @@ def latest_status(run: RunView | None, message: TaskStatus | None, now: datetime
 
 
 def awaits_results(run: RunView, results: Collection[TaskResult]) -> bool:
-    """Whether a run that has finished lacks a point's result or its analysis, which may come after its end."""
-    return run.status is RunStatus.FINISHED and (
-        len(results) < (run.points or 0) - (run.missed or 0)
+    """Whether a run that is over may lack a point's result or its analysis, which can come after its end."""
+    return run.status in FINAL and (
+        run.points is None
+        or (run.status is RunStatus.FINISHED and len(results) < run.points - (run.missed or 0))
+        or sum(map(has_alarm, results)) < (run.alarms or 0)
         or not all(shows_analysis(result) or result.valid == _CAPTURE_FAILED for result in results)
     )

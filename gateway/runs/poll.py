@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from confirmers.protocol import Incomplete
 from gateway.runs.search import Found, Search
-from gateway.tasks import Tasks
+from gateway.tasks import Tasks, set_within
 from policies.messages import TaskStatus
 from policies.problems import Problem
 from policies.run_views import RunView
@@ -17,6 +17,9 @@ INTERVAL = 1.0
 """The least seconds from one round to the next, while all who wait have had a first answer."""
 _USUAL_RATE, _HURRIED_RATE = 5, 20
 """The poll's reads a second at most: while callers only wait, and while new ones keep asking."""
+_MOST_QUEUED = 50
+"""Runs that may wait for a later round to search for them, which takes about 5 s for so many."""
+_TOO_MANY = "Too many runs that are neither live nor recent are being searched for. Ask again later."
 
 
 @dataclass(eq=False, slots=True)
@@ -83,9 +86,7 @@ class RunPoll:
     async def _poll(self) -> None:
         clock, site = asyncio.get_running_loop().time, self.search.site
         while self._waiters:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout_at(self._due):
-                    await self._hurry.wait()
+            await set_within(self._hurry, self._due - clock())
             await asyncio.sleep(self._earliest - clock())
             self._hurry.clear()
             began, site.reads = clock(), 0
@@ -119,7 +120,10 @@ class RunPoll:
         except Exception as error:  # Its waiters raise it.
             for code in [code for code in asking if code in untold]:
                 tell(code, error)
-        if any(waiter.found is None for waiters in asking.values() for waiter in waiters):
+        unanswered = [code for code in asking if any(waiter.found is None for waiter in asking[code])]
+        for code in [code for code in unanswered if code in untold][_MOST_QUEUED:]:
+            tell(code, Problem("OVERLOADED", _TOO_MANY, retry_after=5))
+        if unanswered:
             self._hurry.set()
 
     async def close(self) -> None:

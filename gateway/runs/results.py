@@ -108,10 +108,10 @@ class Results:
         try:
             message, stored_at = (await read_statuses(self._database, [code])).get(code, (None, began_at))
             is_over = message is not None and word_for(message.status) in FINAL
-            run = self._runs.search.final(code) or (None if is_over else await self._run(code))
-            results = await list_results(self._site, code, moment(began_at))
             is_long_over = is_over and began_at > stored_at + self._settle
-            is_settled = is_long_over or (run is not None and await self._is_settled(run, results))
+            run = self._runs.search.final(code) or (None if is_long_over else await self._run(code))
+            results = await list_results(self._site, code, moment(began_at))
+            is_settled = is_long_over or (run is not None and await self._is_settled(run, results, began_at))
             return _Listing(began_at, run, results, is_settled)
         except FAILURES as error:
             return _Listing(began_at, failure=error)
@@ -125,11 +125,16 @@ class Results:
         except (Problem, *FAILURES):
             return None
 
-    async def _is_settled(self, run: RunView, results: dict[str, TaskResult]) -> bool:
+    async def _is_settled(self, run: RunView, results: dict[str, TaskResult], began_at: float) -> bool:
         """Some points are never analysed, so what is lacking is awaited only for `settle` after the run's end."""
-        if not awaits_results(run, results.values()) or not (end := reads.moment(run.end_time)):
+        if not awaits_results(run, results.values()):
             return run.ended
-        return (await reads.platform_time(self._site) - end).total_seconds() > self._settle
+        if self._runs.search.is_over_for(run.code, self._settle, began_at):
+            return True
+        end = reads.moment(run.end_time)
+        return (
+            end is not None and (await reads.platform_time(self._site) - end).total_seconds() > self._settle
+        )
 
     def _keep(self, code: str, listing: _Listing) -> None:
         """The next pages are cut from it, or each would have all of the platform's pages read again."""

@@ -28,11 +28,14 @@ _FURTHER_SEARCHES = 5
 """In one round, by day or by results. So codes that lead nowhere cannot hold up those that are listed."""
 _AT_ONCE = 500
 """Codes in one of the ledger's statements."""
+_NOTHING: reads.Scan[Execution] = reads.Scan({}, None)
 
 
 @dataclass(slots=True)
 class _Sighting:
     run: RunView
+    at: float
+    status_since: float
     absent_since: float | None = None
 
 
@@ -53,7 +56,17 @@ class _Further:
             raise _Later
         self._left -= 1
 
-    async def day_of_results(self, code: str) -> date | None:
+    async def scan_for(self, code: str, traces: Traces) -> reads.Scan[Execution]:
+        """The runs around the day for which it was planned. The day of its issue is only a guess at that."""
+        known = traces.seen or traces.message
+        if known and (day := _day(known.plan_start_time, known.start_time)):
+            return await self._around(day)
+        guess = await self._around(moment(traces.heard_at).date()) if traces.heard_at else _NOTHING
+        if code not in guess.seen and (day := await self._day_of_results(code)):
+            return await self._around(day)
+        return guess
+
+    async def _day_of_results(self, code: str) -> date | None:
         self._spend()
         operation = "taskPointResultPage"
         try:
@@ -63,7 +76,7 @@ class _Further:
         rows = reads.parse(Page[PointResult], data or {}, operation).records or ()
         return _day(*(row.patrol_time for row in rows))
 
-    async def around(self, day: date) -> reads.Scan[Execution]:
+    async def _around(self, day: date) -> reads.Scan[Execution]:
         if day not in self._days:
             self._spend()
             self._days[day] = await reads.executions(self._site, **reads.planned(day))
@@ -96,6 +109,10 @@ class Search:
         run = self.last_seen(code)
         return run if run and run.status in FINAL else None
 
+    def is_over_for(self, code: str, seconds: float, now: float) -> bool:
+        """Whether the run was first seen to be over more than `seconds` before `now`."""
+        return self.final(code) is not None and now > self._seen[code].status_since + seconds
+
     async def round(self, codes: Sequence[str], tell: Callable[[str, Found], None]) -> None:
         """`tell` of each run as soon as it is known. The last `codes` may have to wait for another round."""
         live, flaw = {code for code in codes if not self.final(code)}, None
@@ -111,7 +128,8 @@ class Search:
                 try:
                     tell(code, await self._look_further(code, traces, further, flaw))
                 except _Later:
-                    continue
+                    if run := self.final(code):
+                        tell(code, run)
                 except FAILURES as error:
                     tell(code, error)
 
@@ -125,31 +143,28 @@ class Search:
             maker, (message, stored_at) = makers.get(code), messages.get(code, (None, None))
             heard_at = max(filter(None, (maker and maker.created_at, stored_at)), default=None)
             template = maker.command.codes[0] if maker else None
-            traces[code] = Traces(self.last_seen(code), message, template, heard_at)
+            seen_at = self._seen[code].at if code in self._seen else 0
+            traces[code] = Traces(self.last_seen(code), seen_at, message, template, heard_at)
         return traces
 
     async def _look_further(self, code: str, traces: Traces, further: _Further, flaw: str | None) -> Found:
-        now, known = self._clock.now(), traces.seen or traces.message
+        now = self._clock.now()
         if traces.is_new(now, self._lag):
-            return unlisted(code, traces, is_new=True, absent_for=0)
-        day = _day(known.plan_start_time, known.start_time) if known else None
-        if not day and traces.heard_at:
-            day = moment(traces.heard_at).date()
-        if day := day or await further.day_of_results(code):
-            listed = await further.around(day)
-            if code in listed.seen:
-                return self._note(view_of(code, listed.seen[code]))
-            flaw = flaw or listed.flaw
-        if flaw:  # Its absence proves nothing.
+            return unlisted(code, traces, now, is_new=True, absent_for=0)
+        listed = await further.scan_for(code, traces)
+        if code in listed.seen:
+            return self._note(view_of(code, listed.seen[code]))
+        if flaw := flaw or listed.flaw:  # Its absence proves nothing.
             return self.final(code) or Incomplete(flaw)
         since = now
         if sighting := self._seen.get(code):
             since = sighting.absent_since = sighting.absent_since or now
-        return unlisted(code, traces, is_new=False, absent_for=now - since)
+        return unlisted(code, traces, now, is_new=False, absent_for=now - since)
 
     def _note(self, run: RunView) -> RunView:
-        self._seen.pop(run.code, None)
-        self._seen[run.code] = _Sighting(run)
+        now, last = self._clock.now(), self._seen.pop(run.code, None)
+        since = last.status_since if last and last.run.status is run.status else now
+        self._seen[run.code] = _Sighting(run, now, since)
         if len(self._seen) > _REMEMBERED:
             del self._seen[next(iter(self._seen))]
         return run

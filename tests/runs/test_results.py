@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from policies.run_views import ResultPage
-from tests.events.support import RESULT, message, subscribed
+from tests.events.support import RESULT, STATUS, message, subscribed
 from tests.runs.support import answer_with, issued, now, prefer, rows_with
 
 OPERATION = "taskPointResultPage"
@@ -154,18 +154,30 @@ async def test_a_reading_keeps_its_digits(site, monkeypatch):
     assert {item["patrolValue"] for item in (await results(site, finished(site)))["items"]} == {"45.00"}
 
 
-async def test_a_point_that_was_visited_twice_is_one_result_with_the_higher_alarm(site, monkeypatch):
+@pytest.mark.parametrize("confidence", ["0.9", "1.00", None])
+async def test_a_point_that_was_visited_twice_is_one_result_with_the_higher_alarm(
+    site, monkeypatch, confidence
+):
     def twice(page):
         row = page["records"][0]
-        visits = [("08:00:00", 3, "a.jpg"), ("08:05:00", 0, "b.jpg")]
+        visits = [("08:00:00", 3, confidence, "a.jpg"), ("08:05:00", 0, "0.9", "b.jpg")]
         rows = [
-            row | {"patrolTime": at, "alarmLevel": n, "fileList": [{"filePath": f}]} for at, n, f in visits
+            row | {"patrolTime": at, "alarmLevel": n, "confidence": sure, "fileList": [{"filePath": f}]}
+            for at, n, sure, f in visits
         ]
         return {"records": rows, "total": 2}
 
     answer_with(monkeypatch, OPERATION, twice)
     [item] = (await results(site, finished(site)))["items"]
     assert (item["alarmLevel"], [file["filePath"] for file in item["fileList"]]) == ("3", ["a.jpg", "b.jpg"])
+
+
+async def test_no_message_takes_back_an_alarm_that_the_platform_lists(site, monkeypatch):
+    answer_with(monkeypatch, OPERATION, rows_with(confidence="1", alarmLevel=3, fileList=[]))
+    code = finished(site)
+    normal = {"taskExecuteCode": code, "devicePointCode": "P-001-1", "confidence": "0.9", "alarmLevel": 0}
+    await site.gateway.intake.receive([message(RESULT, normal)])
+    assert [item["alarmLevel"] for item in (await results(site, code))["items"]] == ["3"] * 4
 
 
 async def test_equal_rows_do_not_keep_a_long_run_from_adding_up(site):
@@ -250,3 +262,53 @@ async def test_a_run_whose_end_the_broker_gave_needs_no_search(start_site):
     await asyncio.sleep(6)
     assert (await results(site, code))["settled"]
     assert site.sim.arrivals("taskPage") == []
+
+
+async def test_a_run_that_was_stopped_is_not_settled_while_an_analysis_may_come(start_site, monkeypatch):
+    site = await start_site(sim={"patrol_seconds": 8})
+    code = await issued(site)
+    await asyncio.sleep(1.5)  # The first point is captured, and not analysed.
+    site.sim.station.stop(code)
+    found = await results(site, code)
+    assert (len(found["items"]), found["settled"]) == (1, False)
+    answer_with(monkeypatch, OPERATION, rows_with(confidence="0.9", alarmLevel=3))
+    assert (await results(site, code))["settled"]
+
+
+@pytest.mark.parametrize("end", [None, "2999-01-01 00:00:00"])
+async def test_without_a_usable_end_time_an_analysis_is_awaited_for_settle(start_site, monkeypatch, end):
+    site = await start_site(commands={"settle": 5})
+    answer_with(monkeypatch, OPERATION, rows_with(confidence="1", alarmLevel=None, fileList=[]))
+    answer_with(monkeypatch, "taskPage", rows_with(endTime=end))
+    code, began = finished(site), now()
+    assert (await results(site, code, wait=100))["settled"]
+    assert 3 < now() - began < 8
+
+
+@pytest.mark.parametrize(
+    ("run", "listed"),
+    [
+        ({"allCount": None, "pointCount": None, "alarmCount": 0}, lambda page: {"records": [], "total": 0}),
+        ({"alarmCount": 1}, rows_with(alarmLevel=0)),
+    ],
+)
+async def test_results_that_may_lag_behind_their_run_are_not_settled(site, monkeypatch, run, listed):
+    answer_with(monkeypatch, "taskPage", rows_with(**run))
+    answer_with(monkeypatch, OPERATION, listed)
+    assert not (await results(site, finished(site)))["settled"]
+
+
+async def test_a_broker_does_not_delay_settling(site):
+    published = subscribed(site)
+    code = finished(site)
+    await site.gateway.intake.receive(published)
+    assert (await results(site, code))["settled"]
+
+
+async def test_a_wait_lasts_until_settled_for_a_run_that_only_messages_tell_of(start_site, monkeypatch):
+    site = await start_site(sim={"hidden_runs": True}, commands={"settle": 5})
+    answer_with(monkeypatch, OPERATION, rows_with(confidence="1", alarmLevel=None, fileList=[]))
+    code, began = finished(site), now()
+    await site.gateway.intake.receive([message(STATUS, {"taskExecuteCode": code, "status": 1})])
+    assert (await results(site, code, wait=100))["settled"]
+    assert 3 < now() - began < 8

@@ -123,6 +123,24 @@ async def test_messages_tell_of_a_run_that_is_never_listed(start_site):
     assert await standing(site, code) == ("finished", True)
 
 
+async def test_an_old_message_does_not_keep_a_run_running_for_ever(start_site, monkeypatch):
+    site = await start_site(sim={"hidden_runs": True})
+    await site.gateway.intake.receive([message(STATUS, {"taskExecuteCode": "TE-GONE", "status": 2})])
+    assert await standing(site, "TE-GONE") == ("running", False)
+    monkeypatch.setattr("policies.runs._BELIEVED_FOR", 10)
+    reply = await ask(site, "TE-GONE", 100)
+    assert (reply.code, "running unseen" in reply.json["detail"]) == ("NOT_FOUND", True)
+
+
+async def test_a_run_that_left_the_lists_is_not_removed_if_a_later_message_has_it_running(site, monkeypatch):
+    _, code = (site.sim.station.issue("TM-001")[0] for _ in range(2))
+    wait = await waiting(site, code, 45)
+    answer_with(monkeypatch, "taskPage", lambda page: {"records": [], "total": 0})
+    await asyncio.sleep(2)
+    await site.gateway.intake.receive([message(STATUS, {"taskExecuteCode": code, "status": 2})])
+    assert await wait == ("running", False)
+
+
 async def test_a_queued_run_that_vanishes_while_it_is_awaited_is_removed(start_site):
     site = await start_site(sim={"cancelled_rows": "vanish"})
     _, code = (site.sim.station.issue("TM-001")[0] for _ in range(2))
@@ -161,6 +179,15 @@ async def test_old_runs_are_found_by_the_day_of_their_results_without_a_scan_of_
     assert found == [("finished", True)] * 12
     searches = [arrival.fields for arrival in site.sim.arrivals("taskPage")]
     assert all(fields.keys() & {"status", "statusArr", "patrolStartTime"} for fields in searches)
+
+
+async def test_a_run_that_was_not_planned_for_the_day_of_its_issue_is_found_by_its_results(start_site):
+    site = await start_site(commands={"reply_timeout": 2, "settle": 2})
+    site.sim.options.clock_offset_seconds = 5 * 24 * 3600
+    code = await issued(site)
+    site.sim.station.finish(code)
+    site.sim.options.clock_offset_seconds = 10 * 24 * 3600
+    assert await standing(site, code, 100) == ("finished", True)
 
 
 async def test_a_run_that_was_planned_days_ago_is_followed_to_its_end(site):
@@ -226,6 +253,23 @@ async def test_a_flood_of_unknown_codes_is_paced_and_keeps_no_waiter_from_its_en
     assert (await wait, flood.done()) == (("finished", True), False)
     assert {reply.code for reply in await flood} == {"NOT_FOUND"}
     assert len(site.sim.log) - before < 20 * (now() - began + 1)
+
+
+async def test_hundreds_of_unknown_codes_do_not_pile_up_or_hold_up_a_run_that_has_ended(site):
+    [code] = site.sim.station.issue("TM-001")
+    site.sim.station.finish(code)
+    assert await standing(site, code) == ("finished", True)
+    began = now()
+    flood = asyncio.gather(*(ask(site, f"TE-{number}", 3) for number in range(200)))
+    await asyncio.sleep(1)
+    assert await standing(site, code) == ("finished", True)
+    assert now() - began < 3
+    replies = await flood
+    assert now() - began < 10
+    assert {(reply.code, reply.headers.get("Retry-After")) for reply in replies} == {
+        ("NOT_FOUND", None),
+        ("OVERLOADED", "5"),
+    }
 
 
 async def test_a_message_brings_the_poll_forward_and_does_not_replace_it(site, monkeypatch):
