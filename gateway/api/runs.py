@@ -3,27 +3,32 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import Annotated
 
 from aiohttp import web
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from gateway.api import headers, inputs
 from gateway.api.remote import READ_PROBLEMS
 from gateway.api.routes import Exchange, Route
 from policies import fields as f
+from policies.pasted import unquoted
 from policies.problems import Problem
 from policies.requests import Request
 from policies.rights import Role
 from policies.run_views import ResultPage, RunView
 from policies.validation import validate
 
+RunCode = Annotated[f.Code, BeforeValidator(unquoted)]
+"""Also in quotes, as `jq` prints it."""
+
 
 class RunPath(Request):
-    code: f.Code
+    code: RunCode
 
 
 class ResultQuery(Request):
-    task_execute_code: f.Code
+    task_execute_code: RunCode
     limit: int = Field(f.MAX_ITEMS, ge=1, le=f.MAX_ITEMS)
     cursor: f.Text | None = Field(None, description="The last page's `nextCursor`")
 

@@ -214,7 +214,7 @@ class WebhookReceiver:
 def _signer(secret: str) -> Webhook:
     if SIGNING_KEY_PREFIX in secret:
         raise ValueError("That is a sealed webhook's signingKey: give its private_key and webhook_id too")
-    return Webhook(secret.strip())
+    return Webhook(unquoted(secret))
 
 
 def _opener(signing_keys: Sequence[str], private_key: Jwk | Sequence[Jwk], webhook_id: str) -> "Opener":

@@ -46,6 +46,11 @@ async def test_a_refusal_has_its_reason_and_never_reaches_the_handler(body, head
     assert (handled, refusals) == ([], [reason])
 
 
+@pytest.mark.parametrize("secret", [f"{SECRET}\r\n", f'"{SECRET}"', f"\ufeff{SECRET}"])
+async def test_a_secret_is_taken_as_it_was_pasted(secret):
+    assert await WebhookReceiver(secret, [].append).receive(EVENT.encode(), signed()) == 204
+
+
 async def test_an_event_is_handled_once_unless_its_handler_fails():
     calls = []
 

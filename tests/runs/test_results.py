@@ -124,6 +124,10 @@ async def test_results_need_no_list_of_runs_and_a_code_that_names_none_has_no_ta
     assert len((await results(site, finished(site)))["items"]) == 4
 
 
+async def test_a_code_in_quotes_is_not_a_run_that_found_nothing(site):
+    assert len((await results(site, f'"{finished(site)}"'))["items"]) == 4
+
+
 async def test_another_runs_rows_are_left_out_and_none_of_its_own(site, monkeypatch):
     def widen(page):
         [own, *_] = rows = page["records"]

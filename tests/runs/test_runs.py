@@ -86,8 +86,9 @@ async def test_a_code_that_names_no_run_is_a_404_at_once_and_a_bad_one_a_400(sit
     for other in (code[:-1], f"{code},{code}", "TM-001", "%25", "a%2Fb"):
         assert (await ask(site, other, 100)).code == "NOT_FOUND"
     assert now() - began < 5
-    assert await standing(site, f"%20{code}%0A") == ("running", False)
-    for bad in ("%20", "x" * 256, "a%00b"):
+    for pasted in (f"%20{code}%0A", f'"{code}"', f"{code}\u200b"):
+        assert await standing(site, pasted) == ("running", False)
+    for bad in ("%20", '""', "x" * 256, "a%00b"):
         assert (await ask(site, bad)).code == "INVALID_REQUEST"
 
 
