@@ -19,6 +19,7 @@ from gateway.events.reader import EventReader
 from gateway.settings import Settings
 from gateway.store.webhooks import row_to_save
 from gateway.store.writer import Writer
+from gateway.tasks import set_within
 from policies.webhooks import KEY_CHANGED, Attempt, Webhook, WebhookStatus
 
 log = structlog.get_logger()
@@ -131,9 +132,7 @@ class Courier(ABC):
 
     async def _rest(self, seconds: float | None) -> None:
         self._resumed.clear()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._resumed.wait()
+        await set_within(self._resumed, seconds)
 
     def _url(self, key: Key) -> URL:
         hook = self.hook

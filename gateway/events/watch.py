@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Callable, Iterator
 
-from gateway.tasks import Tasks
+from gateway.tasks import Tasks, set_within
 
 _PAUSE = 0.5
 
@@ -31,9 +31,7 @@ class Watch:
 
     async def _check(self) -> None:
         while self._conditions:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_PAUSE):
-                    await self._closing.wait()
+            await set_within(self._closing, _PAUSE)
             for ended, condition in list(self._conditions.items()):
                 if self._closing.is_set() or condition():
                     del self._conditions[ended]
