@@ -12,8 +12,6 @@ from policies.views import View, moment
 T = TypeVar("T")
 
 _LATEST_MS = 253_402_300_799_000  # The last second that a date can hold.
-# Numbers stay text, so that a reading of 45.00 keeps its digits.
-_decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
 
 
 class Unreadable(Exception):
@@ -25,6 +23,16 @@ def _scalar(value: object) -> object:
         return str(value).lower()
     # Java can cut a text in the middle of a surrogate pair, which UTF-8 cannot hold.
     return value.encode(errors="replace").decode() if isinstance(value, str) else value
+
+
+def _members(members: dict[str, object]) -> dict[str, object]:
+    return {name: _scalar(value) for name, value in members.items()}
+
+
+# Numbers stay text, so that a reading of 45.00 keeps its digits.
+_decoder = json.JSONDecoder(
+    object_hook=_members, parse_int=str, parse_float=str, parse_constant=str, strict=False
+)
 
 
 def _key(code: str | None) -> str | None:
@@ -39,7 +47,7 @@ def _present(items: object) -> object:
     return [] if items is None else items
 
 
-Text = Annotated[str | None, BeforeValidator(_scalar)]
+Text = str | None
 Key = Annotated[Text, AfterValidator(_key)]
 Items = Annotated[list[T], BeforeValidator(_present), Field(default_factory=list)]
 

@@ -1,6 +1,6 @@
 """What the platform returns. It promises no field and no JSON type, so each is optional and coerced."""
 
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
@@ -16,16 +16,17 @@ DISPATCHED, DISPATCH_FAILED = 1, 2
 """A run's `sendStatus`."""
 
 
+def booleans_as_text(record: Any) -> Any:
+    """Where text belongs, the vendor's SDK reads `true` as "true". A flag takes either."""
+    if isinstance(record, dict) and bool in map(type, record.values()):
+        return {name: str(item).lower() if type(item) is bool else item for name, item in record.items()}
+    return record
+
+
 class Record(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True, frozen=True)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _booleans_as_text(cls, record: object) -> object:
-        """Where text belongs, the vendor's SDK reads `true` as "true". A flag takes either."""
-        if isinstance(record, dict) and bool in map(type, record.values()):
-            return {name: str(item).lower() if type(item) is bool else item for name, item in record.items()}
-        return record
+    _booleans_as_text = model_validator(mode="before")(booleans_as_text)
 
 
 R = TypeVar("R", bound=Record)

@@ -7,14 +7,14 @@ from datetime import datetime
 from typing import Any
 
 import orjson
-from pydantic import ValidationError
+from pydantic import InstanceOf, ValidationError
 
 from confirmers import NoEvidence, Site, reads
 from confirmers.protocol import Incomplete
 from gateway.tasks import map_in_slices
 from policies.merging import combined
 from policies.messages import TaskResult
-from policies.records import Int, Record
+from policies.records import Int, Record, booleans_as_text
 
 _MAX_PAGES = 100
 _OPERATION = "taskPointResultPage"
@@ -26,7 +26,7 @@ Row = dict[str, Any]
 
 
 class _Page(Record):
-    records: list[Row] | None = None
+    records: list[InstanceOf[Row]] | None = None
     total: Int = None
 
 
@@ -34,9 +34,8 @@ async def list_results(site: Site, code: str, now: datetime) -> dict[str, TaskRe
     """One for each point, by its code. Rows that name no point get keys of their own, so that none is lost."""
 
     def read(row: Row) -> TaskResult:
-        return TaskResult.model_validate(
-            row | {"taskExecuteCode": row.get("taskExecuteCode") or code, "publishedAt": now}
-        )
+        given = {"taskExecuteCode": row.get("taskExecuteCode") or code, "publishedAt": now}
+        return TaskResult.model_validate(booleans_as_text(row) | given)
 
     try:
         listed = await map_in_slices(read, await _rows(site, code))
@@ -58,7 +57,7 @@ async def list_results(site: Site, code: str, now: datetime) -> dict[str, TaskRe
 async def _rows(site: Site, code: str) -> list[Row]:
     """A row has no id, changes when it is analysed, and may move between pages while they are read.
 
-    So the pages are read until one pass has as many rows as the total, or all passes have as many points.
+    So the pages are read until all passes have as many points as the total, or one pass has as many rows.
     """
 
     async def read(number: int) -> tuple[list[Row], int]:
@@ -82,14 +81,14 @@ async def _rows(site: Site, code: str) -> list[Row]:
         for start in range(0, len(later), _PAGES_AT_ONCE):
             pages += await asyncio.gather(*map(read, later[start : start + _PAGES_AT_ONCE]))
         rows, total = [row for page, _ in pages for row in page], max(total for _, total in pages)
+        points |= {f"{row.get('taskExecuteCode')} {row.get('devicePointCode')}": row for row in rows}
+        if len(points) >= total:
+            return [*points.values()]
         seen: Counter[bytes] = Counter()
         for page, _ in pages:  # Equal rows on one page are two, and on two pages may be one.
             seen |= Counter(map(orjson.dumps, page))
         if seen.total() >= total:
             return rows
-        points |= {f"{row.get('taskExecuteCode')} {row.get('devicePointCode')}": row for row in rows}
-        if len(points) >= total:
-            return [*points.values()]
         if seen == earlier:
             break
         earlier = seen

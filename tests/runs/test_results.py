@@ -146,6 +146,11 @@ async def test_another_runs_rows_are_left_out_and_none_of_its_own(site, monkeypa
     ]
 
 
+async def test_a_reading_may_be_a_flag(site, monkeypatch):
+    answer_with(monkeypatch, OPERATION, rows_with(patrolValue=True))
+    assert {item["patrolValue"] for item in (await results(site, finished(site)))["items"]} == {"true"}
+
+
 async def test_a_reading_keeps_its_digits(site, monkeypatch):
     query = site.gateway.platform.query
 
