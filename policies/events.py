@@ -106,6 +106,13 @@ class TaskResultEvent(_Event):
     data: TaskResult
 
 
+class TaskAlarmEvent(_Event):
+    """A point has alarmed, or its level has risen. It follows the `task.result` with the same `data`."""
+
+    type: Literal["task.alarm"]
+    data: TaskResult
+
+
 class TaskRouteEvent(_Event):
     type: Literal["task.route"]
     data: TaskRoute
@@ -138,6 +145,7 @@ _Kind = (
     | TokenEvent
     | TaskStatusEvent
     | TaskResultEvent
+    | TaskAlarmEvent
     | TaskRouteEvent
     | RobotAlarmEvent
 )

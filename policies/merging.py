@@ -31,6 +31,11 @@ def replaces(new: TaskStatus, known: TaskStatus) -> bool:
     return new != known and rank(new) >= rank(known)
 
 
+def severity(alarm_level: str | None) -> float:
+    """An alarm level as a number. 0 if it is normal or not known."""
+    return max(0, _number(alarm_level, 0))
+
+
 def shows_analysis(result: TaskResult) -> bool:
     return (
         _number(result.confidence, 1) != 1

@@ -143,6 +143,8 @@ EVENT_TYPES: dict[type[Message], str] = {
     TaskRoute: "task.route",
     RobotAlarm: "robot.alarm",
 }
+POINT_ALARM = "task.alarm"
+"""The type of the further event that a result makes when its alarm level rises."""
 
 
 def read_message(tag: str, body: bytes, born_ms: int) -> Message:

@@ -10,15 +10,21 @@ from typing import Any, NamedTuple
 
 from policies.entry import Entry, say
 from policies.events import types_of
+from policies.messages import POINT_ALARM
 
 
 class Sentence(NamedTuple):
     text: str
-    """Its placeholders are fields of the event's `data`. `{robot}` gives the robot's name, and `{...At}` a time."""
+    """Its placeholders are fields of the event's `data`. `{robot}` gives the robot's name, and `{...At}` a time.
+
+    `{reading}` is a result's value with its unit.
+    """
     by_default: bool = False
     """A chat gets it without asking for it."""
     is_urgent: bool = False
     """Someone must check. It comes first in a message, and the others last."""
+    alarms: str | None = None
+    """For alarms of the platform's, which the console does not list: their heading."""
 
 
 SENTENCES = {
@@ -34,7 +40,14 @@ SENTENCES = {
     "lockout.released": Sentence(say("{releasedBy} has released the lockout of {placedBy} on {robot}.")),
     "ledger.unknown": Sentence(say("A command's result is unknown. The gateway is looking into it.")),
     "ledger.rejected": Sentence(say("A command was rejected.")),
-    "robot.alarm": Sentence(say("Alarm from {robot}: {alarmContent}")),
+    POINT_ALARM: Sentence(
+        say("{alarmLevel} at {devicePointName}: {reading}. Found by {robot} on the run {taskExecuteCode}."),
+        is_urgent=True,
+        alarms=say("Alarms at inspection points: {count}"),
+    ),
+    "robot.alarm": Sentence(
+        say("Alarm from {robot}: {alarmContent}"), is_urgent=True, alarms=say("Alarms of robots: {count}")
+    ),
 }
 """The events that a chat can be told of. A ledger event's entry is described beneath."""
 

@@ -14,6 +14,7 @@ from gateway.inventory import Inventory
 from gateway.settings import Settings
 from policies.chats import MAX_BYTES, inert
 from policies.entry import Alert, Entry, say
+from policies.merging import severity
 from policies.notices import SENTENCES, Group, Item, Notice
 
 _LONGEST_VALUE = 160
@@ -25,6 +26,14 @@ _OUTAGES = {
     "ledger": say("The gateway has been without its ledger for at least {time}. It sends only stops."),
     "broker": say("The message broker has been down for at least {time}. No results or alarms come in."),
 }
+_LEVELS: dict[float, str] = {
+    1: say("Early warning"),
+    2: say("General alarm"),
+    3: say("Serious alarm"),
+    4: say("Emergency alarm"),
+}
+_STAND_INS = {"robot": "dogCode", "alarmContent": "alarmCode", "devicePointName": "devicePointCode"}
+"""The field to show where an event lacks the one that a sentence names."""
 
 
 @dataclass(slots=True)
@@ -34,6 +43,7 @@ class _Section:
     heading: str
     total: int = 0
     items: Sequence[str] = ()
+    is_in_console: bool = True
 
 
 def compose(notice: Notice, language: str, settings: Settings, names: Inventory | None) -> str:
@@ -85,7 +95,10 @@ class _Writer:
     def _lines(self, section: _Section) -> Iterator[str]:
         yield section.heading
         yield from (f"• {item}" for item in section.items)
-        if more := section.total - len(section.items):
+        more = section.total - len(section.items)
+        if more and not section.is_in_console:
+            yield "• " + self._line(say("{count} more: see the platform."), count=more)
+        elif more:
             rest = self._line(say("{count} more: see the console."), count=more)
             yield f"• {rest} {self.base}{HOME}" if self.base else f"• {rest}"
 
@@ -127,13 +140,16 @@ class _Writer:
         for kind, sentence in SENTENCES.items():
             if sentence.is_urgent == is_urgent and (group := notice.events.get(kind)):
                 items = [self._event(sentence.text, item) for item in group.items]
-                yield _Section(self._line(heading, count=group.total), group.total, items)
+                title = self._line(sentence.alarms or heading, count=group.total)
+                yield _Section(title, group.total, items, is_in_console=not sentence.alarms)
 
     def _event(self, sentence: str, item: Item) -> str:
         fields = (name for _, name, _, _ in Formatter().parse(sentence) if name)
         lines = [self._line(sentence, **{name: self._value(name, item) for name in fields})]
-        if self.now - item.at >= 120:
-            lines[0] += f" ({self.language.ago(self.now - item.at)})"
+        published = item.data.get("publishedAt")  # A message may have waited on the broker for days.
+        age = self.now - (datetime.fromisoformat(published).timestamp() if published else item.at)
+        if age >= 120:
+            lines[0] += f" ({self.language.ago(age)})"
         if item.entry:
             lines += [self._command(item.entry, self.names)] if self.names else []
             lines.append(self._link(item.entry))
@@ -141,7 +157,11 @@ class _Writer:
 
     def _value(self, name: str, item: Item) -> str:
         """What stands for a field of an event's data."""
-        value = item.data.get(name) or (name == "robot" and item.data.get("dogCode"))
+        value = item.data.get(name) or item.data.get(_STAND_INS.get(name, name))
+        if name == "reading" and (value := item.data.get("patrolValue")):
+            value = f"{value} {item.data.get('patrolUnit') or ''}".strip()
+        if name == "alarmLevel":
+            return self.language.say(_LEVELS.get(severity(value), say("Alarm")))
         if name == "alert":
             return self.language.say(ALERTS[Alert(str(value))])
         if name == "robot" and item.data.get(name, "") is None:

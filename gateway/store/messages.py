@@ -12,8 +12,8 @@ from gateway.clock import new_id
 from gateway.store.queue_marks import Place, advance
 from gateway.store.tables import message_ids, results, set_aside, task_statuses
 from gateway.store.writer import NewEvent, Transaction
-from policies.merging import Merged, replaces
-from policies.messages import EVENT_TYPES, Message, TaskResult, TaskStatus
+from policies.merging import Merged, replaces, severity
+from policies.messages import EVENT_TYPES, POINT_ALARM, Message, TaskResult, TaskStatus
 
 Point = tuple[str, str]
 """An execution's code and a point's."""
@@ -57,10 +57,13 @@ async def store_messages(
     latest = _Latest(transaction)
     await latest.read([one.message for one in fresh])
     for one in fresh:
+        before = latest.severity_at(one.message)
         news = latest.take(one.id, one.message)
         tally.outcomes["stored" if news else "outdated"] += 1
         if news:
             transaction.events.append(NewEvent(EVENT_TYPES[type(news)], news.model_dump_json()))
+        if type(news) is TaskResult and severity(news.alarm_level) > before:
+            transaction.events.append(NewEvent(POINT_ALARM, news.model_dump_json()))
         if type(news) is TaskStatus:
             tally.statuses.append(news)
     await latest.write(now)
@@ -128,6 +131,11 @@ class _Latest:
                 select(task_statuses).where(task_statuses.c.execution.in_(running))
             )
             self._statuses = {row.execution: TaskStatus.model_validate_json(row.data) for row in rows}
+
+    def severity_at(self, message: Message) -> float:
+        """Of what is known so far of the point that a message is about."""
+        known = self._results.get(point) if (point := _point(message)) else None
+        return severity(known.result.alarm_level) if known else 0
 
     def take(self, message_id: str, message: Message) -> Message | None:
         """What to tell callers, or None if it adds nothing. One that names no execution is passed on as it is."""

@@ -10,10 +10,14 @@ from gateway.store.entry_rows import parsed, read_entries
 from gateway.store.tables import entries, events, in_states
 from policies.actions import ACTIONS
 from policies.entry import Entry
+from policies.merging import severity
+from policies.messages import POINT_ALARM
 from policies.notices import Group, Item
 from policies.states import State
 
 _FEW = 5
+_SIFTED = 500
+"""How many of the newest point alarms are searched for the most serious."""
 _STOPS = [name for name, action in ACTIONS.items() if action.stop]
 _FOR_A_PERSON = (
     select(entries.c.id)
@@ -52,11 +56,13 @@ class NoticeReader:
             return {row[0]: row[1] for row in rows}
 
     async def events(self, after: int, through: int, kind: str, total: int) -> Group:
-        """The newest of one type."""
+        """The newest of one type, or of points' alarms the most serious."""
         among = events.c.cursor.between(after + 1, through) & (events.c.type == kind)
-        newest = select(events.c.at, events.c.data).where(among).order_by(events.c.cursor.desc()).limit(_FEW)
+        newest = select(events.c.at, events.c.data).where(among).order_by(events.c.cursor.desc())
+        newest = newest.limit(_SIFTED if kind == POINT_ALARM else _FEW)
         async with self._database.reading() as connection:
             rows = [(at, parsed(data)) for at, data in await connection.execute(newest)]
+        rows = sorted(rows, key=lambda row: -severity(row[1].get("alarmLevel")))[:_FEW]
         found = await self._entries(
             [data.get("id") for _, data in rows] if kind.startswith("ledger.") else []
         )

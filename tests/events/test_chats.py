@@ -356,7 +356,7 @@ async def test_what_a_format_cannot_do_is_refused_by_name(site, chats):
         ("signingSecret", {"format": "slack", "signingSecret": SECRET}),
         ("signingSecret", {"signingSecret": SECRET}),
         ("signingSecret", {"format": "feishu", "signingSecret": f"{SECRET}\nmore"}),
-        ("types", {"format": " WeCom ", "types": ["task.*"]}),
+        ("types", {"format": " WeCom ", "types": ["drive.*"]}),
     ]:
         reply = await site.post("/v1/webhooks", {"url": chats.url, **more})
         assert (reply.status, reply.json["errors"][0]["field"]) == (400, field)

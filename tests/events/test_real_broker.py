@@ -132,6 +132,7 @@ async def check_events(gateway, executions):
     routes = Counter((route["taskExecuteCode"], len(route["taskPath"])) for route in of("task.route"))
     assert routes == {(None, 0): QUEUES} | {(execution, 600): 1 for execution in executions}
     assert len(of("task.result")) == 2 * POINTS * EXECUTIONS
+    assert len(of("task.alarm")) == POINTS * EXECUTIONS
     last_status = {status["taskExecuteCode"]: status["status"] for status in of("task.status")}
     assert last_status == dict.fromkeys(executions, "1")
     broker = [change["status"] for change in of("status.changed") if change["component"] == "broker"]
