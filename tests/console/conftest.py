@@ -57,17 +57,25 @@ async def console(site, visit):
     return await visit(site)
 
 
-@pytest.fixture
-async def open_tab():
-    """`await open_tab(site)`: a logged-in browser. A script error, or a request elsewhere, fails the test."""
+@contextlib.asynccontextmanager
+async def launched_browser():
+    """A Chromium that reaches only loopback."""
     if (chromium := shutil.which("chromium")) is None:
         if os.getenv("CI"):
             pytest.fail("chromium is not on PATH, and CI may not skip the browser tests")
         pytest.skip("needs chromium on PATH")
     expect.set_options(timeout=20_000)
-    faults = []
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, args=_ARGUMENTS)
+        yield browser
+        await browser.close()
+
+
+@pytest.fixture
+async def open_tab():
+    """`await open_tab(site)`: a logged-in browser. A script error, or a request elsewhere, fails the test."""
+    faults = []
+    async with launched_browser() as browser:
 
         async def start(site, token=None, **options):
             options = {"locale": "en-GB", "timezone_id": "Asia/Shanghai", "base_url": site.url, **options}
@@ -86,5 +94,4 @@ async def open_tab():
             return tab
 
         yield start
-        await browser.close()
     assert not faults
