@@ -6208,6 +6208,7 @@ components:
           lockout.released: '#/components/schemas/LockoutEvent'
           robot.alarm: '#/components/schemas/RobotAlarmEvent'
           status.changed: '#/components/schemas/StatusEvent'
+          task.alarm: '#/components/schemas/TaskAlarmEvent'
           task.result: '#/components/schemas/TaskResultEvent'
           task.route: '#/components/schemas/TaskRouteEvent'
           task.status: '#/components/schemas/TaskStatusEvent'
@@ -6225,6 +6226,7 @@ components:
       - $ref: '#/components/schemas/TokenEvent'
       - $ref: '#/components/schemas/TaskStatusEvent'
       - $ref: '#/components/schemas/TaskResultEvent'
+      - $ref: '#/components/schemas/TaskAlarmEvent'
       - $ref: '#/components/schemas/TaskRouteEvent'
       - $ref: '#/components/schemas/RobotAlarmEvent'
       - $ref: '#/components/schemas/SampleEvent'
@@ -8693,6 +8695,37 @@ components:
           - string
           - 'null'
       title: StreamFilter
+      type: object
+    TaskAlarmEvent:
+      description: A point has alarmed, or its level has risen. It follows the `task.result` with the same `data`.
+      properties:
+        id:
+          description: The same in every delivery of this event
+          type: string
+        cursor:
+          description: Opaque. Give it as `after` to go on from here
+          type: string
+        timestamp:
+          description: When the gateway recorded it
+          format: date-time
+          type: string
+        site:
+          description: The gateway's setting `site`
+          type:
+          - string
+          - 'null'
+        type:
+          const: task.alarm
+          type: string
+        data:
+          $ref: '#/components/schemas/TaskResult'
+      required:
+      - id
+      - cursor
+      - timestamp
+      - type
+      - data
+      title: TaskAlarmEvent
       type: object
     TaskControl:
       additionalProperties: false

@@ -24,7 +24,7 @@ async def test_the_robot_halts_and_nothing_moves_it_until_after_the_release(site
     lockout = re.match(r"Lockout (\S+) of DOG-001 .* is in force", said)[1]
     await eventually(lambda: (run.status, robot.activity) == ("3", "rest"))
     refused = await site.call(*FORWARD, key="during the work")
-    assert refused.code == "LOCKED_OUT" and re.search("li-wei.*Cable work in bay 3", refused.json["detail"])
+    assert refused.code == "LOCKED_OUT" and re.search("fitter-1.*Cable work in bay 3", refused.json["detail"])
     assert (await site.request("DELETE", f"/v1/lockouts/{lockout}", caller="other")).status == 403
 
     await shell.output(swapped(RELEASE, "ID", lockout))
