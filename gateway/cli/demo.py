@@ -1,6 +1,8 @@
 """`station-gateway demo`."""
 
+import shlex
 import signal
+import sys
 from typing import Annotated
 
 import typer
@@ -8,7 +10,7 @@ import uvloop
 
 from gateway.cli.signals import stop_signal
 from gateway.demo.night import fill_the_queue, login_link
-from gateway.demo.stage import staged
+from gateway.demo.stage import PATROL_SECONDS, staged
 from gateway.demo.stories import STORIES
 from gateway.logs import configure_logs
 from gateway.testing.stage import Stage
@@ -45,6 +47,15 @@ def _invite(stage: Stage, console: str) -> None:
     typer.echo(f"   Address          {url}")
     typer.echo(f"   API reference    {url}/docs")
     typer.echo(f"   Operator token   {token}")
+    typer.secho(
+        f"\nRun a patrol of {PATROL_SECONDS} s from another terminal, and fetch its pictures.", bold=True
+    )
+    typer.echo(f"export STATION_GATEWAY_URL={url} STATION_GATEWAY_TOKEN={token}")
+    typer.echo(
+        f"{shlex.quote(sys.executable)} -m gateway patrol TM-001 --key first-round --download pictures/"
+    )
+    typer.secho("\nOr start that Python, and put this line before the README's example.", bold=True)
+    typer.echo(f'url, token = "{url}", "{token}"')
     typer.secho(
         "\nLose a reply yourself. Run the second line as often as you like: it is one patrol.", bold=True
     )
