@@ -61,7 +61,7 @@ def fail_for(answer: Answer) -> NoReturn:
 
 def connect(url: str, token: str, kind: Callable[[str, str], T]) -> T:
     """A `kind` of client, from the options as people type them."""
-    url, token = unquoted(url).strip(), unquoted(token)
+    url = unquoted(url).strip()
     try:
         return kind(url if "://" in url else f"http://{url}", token)
     except ValueError as error:

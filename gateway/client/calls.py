@@ -13,7 +13,7 @@ from gateway.client.errors import BusinessError, GatewayError, keyed
 from gateway.client.outcome import Outcome
 from gateway.client.paging import walk
 from gateway.client.record import Record
-from gateway.client.wire import Answer, Wire, pauses
+from gateway.client.wire import Answer, Wire, line, pauses
 from policies.classification import COMMANDS, action_of
 
 Json = dict[str, Any]
@@ -25,6 +25,7 @@ CALL_TIMEOUT = 30.0
 COMMAND_TIMEOUT = 300.0
 """Longer than it takes the gateway, with its defaults, to clear a command twice."""
 _MAX_UNFINISHED = 10_000
+_BY_HAND = ("controlDog", "cameraCtrl")
 _MANUAL_TIMEOUT = 3.0
 _LONGEST_WAIT = 9.0
 _GRACE = 2.0
@@ -67,16 +68,16 @@ class Calls:
         """
         if operation not in COMMANDS:
             raise ValueError(f"{operation} is not one of the commands: {', '.join(sorted(COMMANDS))}")
-        if not_after and not not_after.tzinfo:
-            raise ValueError("not_after needs a time zone")
+        is_stop = action_of(operation, body).stop
+        key = _option("key", key, is_stop)
         options = {
-            "Not-After": not_after and not_after.isoformat(),
-            "Repeat-Of": repeat_of,
+            "Not-After": _option("not_after", not_after, is_stop),
+            "Repeat-Of": _option("repeat_of", repeat_of or None, is_stop),
             "Stop-After": stop_after,
         }
         headers = {name: str(value) for name, value in options.items() if value is not None}
         if timeout is None:
-            timeout = _MANUAL_TIMEOUT if _is_manual(operation, body) else COMMAND_TIMEOUT
+            timeout = _MANUAL_TIMEOUT if operation in _BY_HAND and not is_stop else COMMAND_TIMEOUT
         return await self._command(operation, dict(body), headers, timeout=timeout, key=key)
 
     async def _command(
@@ -102,9 +103,9 @@ class Calls:
             answer = await self._wire.send(
                 "POST", f"/remoteApi/{operation}", wait + _GRACE, headers | prefer | self._age(key), json=body
             )
-            if answer.is_definite and "X-Ledger-Id" in answer.headers:
-                self._first_tries.pop(key, None)
             names_entry = "X-Ledger-Id" in answer.headers
+            if names_entry and answer.is_definite:
+                self._first_tries.pop(key, None)
             if answer.may_have_acted or (answer.is_ok and not names_entry):
                 doubt = doubt if doubt and doubt.is_problem and not answer.is_problem else answer
             elif names_entry and (answer.is_definite or answer.headers.get("X-Outcome") == "not_applied"):
@@ -163,14 +164,23 @@ class Calls:
         path: str,
         timeout: float = CALL_TIMEOUT,
         headers: Mapping[str, str] | None = None,
+        *,
+        if_unknown: str = "",
         **options: Any,
     ) -> Answer:
-        """Only a 429 is tried again: the gateway has already made a query's second attempt."""
+        """Only a 429 is tried again: the gateway has already made a query's second attempt.
+
+        `if_unknown` is the advice for a lost answer, where the call cannot simply be made again.
+        """
         deadline, waits = time.monotonic() + timeout, pauses(0.1, 5)
         while not (answer := await self._wire.send(method, path, timeout, headers, **options)).is_ok:
             pause = _pause(answer, waits)
             if answer.status != 429 or time.monotonic() + pause >= deadline:
-                raise answer.error()
+                raise (
+                    answer.doubt(None, if_unknown)
+                    if if_unknown and answer.may_have_written
+                    else answer.error()
+                )
             await asyncio.sleep(pause)
         return answer
 
@@ -197,6 +207,15 @@ def _pause(answer: Answer, waits: Iterator[float]) -> float:
     return max(answer.retry_after, next(waits) * random.uniform(0.5, 1))
 
 
-def _is_manual(operation: str, body: Mapping[str, Any]) -> bool:
-    """Whether it moves a robot or a camera by hand. A stop does not."""
-    return operation in ("controlDog", "cameraCtrl") and not action_of(operation, body).stop
+def _option(name: str, value: str | datetime | None, is_stop: bool) -> str | None:
+    """A command's option as a header's text. A stop goes without one that is flawed."""
+    try:
+        if not isinstance(value, datetime):
+            return None if value is None else line(name, value)
+        if not value.tzinfo:
+            raise ValueError(f"{name} needs a time zone")
+        return value.isoformat()
+    except ValueError:
+        if is_stop:
+            return None
+        raise

@@ -25,7 +25,7 @@ from gateway.client.record import many, text
 from gateway.client.run import Run, read_results
 from gateway.client.stream import EventStream, Status
 from gateway.client.views import DriveView, EntryDetail, LockoutDetail, LockoutView, TaskResult
-from gateway.client.wire import Wire, pieces
+from gateway.client.wire import Wire, bare, line, pieces
 
 _DRIVE_TIMEOUT = 10.0
 """To begin, stop or end a drive. Someone is waiting, and the gateway stops a silent robot by itself."""
@@ -86,9 +86,7 @@ class Client(Queries, Commands):
 
     def run(self, code: str) -> Run:
         """A run that has been started already, by its `taskExecuteCode`."""
-        if not (run := Run(self._call, code)).code:
-            raise ValueError("code must not be blank")
-        return run
+        return Run(self._call, bare("code", code))
 
     async def download(
         self,
@@ -102,7 +100,7 @@ class Client(Queries, Commands):
         It appears only when it is whole, and replaces nothing: beside another of its name it gets a longer one.
         """
         path = file if isinstance(file, str) else text(file.get("filePath")) or ""
-        body, target = {"filePath": path, "type": _FILE_KINDS[kind]}, Path(folder)
+        body, target = {"filePath": path, "type": _FILE_KINDS[kind]}, Path(folder).expanduser()  # noqa: ASYNC240
         answer = await self._call("POST", f"/remoteApi/{DOWNLOAD}", _DOWNLOAD_SILENCE, file=True, json=body)
         if not answer.file:
             answer.data()  # Raises for a refusal.
@@ -119,7 +117,7 @@ class Client(Queries, Commands):
 
     async def results(self, task_execute_code: str) -> list[TaskResult]:
         """What is known just now of an execution's results, one for each point. `Run.results` waits for all."""
-        return (await read_results(self._call, task_execute_code))[0]
+        return (await read_results(self._call, bare("task_execute_code", task_execute_code)))[0]
 
     async def place_lockout(
         self,
@@ -135,7 +133,7 @@ class Client(Queries, Commands):
         It is retried with one key, which gives the same lockout for as long as that is in force.
         """
         body = {"robot": robot, "reason": reason, "stop": stop}
-        with keyed(key) as key:
+        with keyed(key and line("key", key)) as key:
             return LockoutDetail(await self._write("POST", "/v1/lockouts", timeout, key, json=body))
 
     async def lockouts(self, *, released: bool = False) -> list[LockoutView]:
@@ -157,7 +155,11 @@ class Client(Queries, Commands):
         except BaseException as error:
             error.add_note(f"Lockout {placed.id} stays in force.")
             raise
-        await self.release_lockout(placed.id)
+        try:
+            await self.release_lockout(placed.id)
+        except BaseException as error:
+            error.add_note(f"Lockout {placed.id} may still be in force.")
+            raise
 
     async def begin_drive(self, robot: str) -> Drive:
         """Take a robot's manual motion, in place of any drive that you have of it."""
@@ -206,22 +208,29 @@ class Client(Queries, Commands):
         """Keep the answer's `id`, and its `secret` or, with a `public_key`, `signingKey`: neither is shown again."""
         wanted = [types] if isinstance(types, str) else list(types)
         sealed = {} if public_key is None else key_field(public_key)
-        return (await self._call("POST", "/v1/webhooks", json={"url": url, "types": wanted, **sealed})).json
+        body = {"url": url, "types": wanted, **sealed}
+        advice = "If GET /v1/webhooks lists it, delete it before you make another: its secret is lost."
+        return (await self._call("POST", "/v1/webhooks", if_unknown=advice, json=body)).json
 
     async def replace_webhook_key(self, webhook_id: str, public_key: Jwk) -> None:
         """Have a sealed webhook's events sealed for another key, also those that wait."""
-        await self._call("PUT", f"/v1/webhooks/{quote(webhook_id, safe='')}/key", json=key_field(public_key))
+        await self._call("PUT", f"{_webhook(webhook_id)}/key", json=key_field(public_key))
 
     async def recover_webhook(self, webhook_id: str, *, accept_gap: bool = False) -> int:
         """Make it `ready`. Returns how many events wait for it."""
-        path = f"/v1/webhooks/{quote(webhook_id, safe='')}/recover"
+        path = f"{_webhook(webhook_id)}/recover"
         return int((await self._call("POST", path, json={"acceptGap": accept_gap})).json["pendingCount"])
 
     async def rotate_webhook(self, webhook_id: str, *, overlap: int = 24 * 3600) -> str:
         """Returns its new secret, or signing key. The earlier ones sign too for `overlap` seconds."""
-        path = f"/v1/webhooks/{quote(webhook_id, safe='')}/rotate"
-        rotated = (await self._call("POST", path, json={"overlap": overlap})).json
+        path, advice = f"{_webhook(webhook_id)}/rotate", "Rotate it again, for a secret that you know."
+        rotated = (await self._call("POST", path, if_unknown=advice, json={"overlap": overlap})).json
         return str(rotated["secret"] or rotated["signingKey"])
 
     async def delete_webhook(self, webhook_id: str) -> None:
-        await self._call("DELETE", f"/v1/webhooks/{quote(webhook_id, safe='')}")
+        advice = "Call again: NOT_FOUND then means that it is gone."
+        await self._call("DELETE", _webhook(webhook_id), if_unknown=advice)
+
+
+def _webhook(webhook_id: str) -> str:
+    return f"/v1/webhooks/{quote(webhook_id, safe='')}"

@@ -30,7 +30,7 @@ class GatewayError(Exception):
 
 
 class TransportError(GatewayError):
-    """It did not get through, and this call had no effect. Try again later."""
+    """It did not get through. Try again later: it had no effect, or is a call that does no harm twice."""
 
 
 class BusinessError(GatewayError):
@@ -58,7 +58,7 @@ class InvalidToken(GatewayError):
 
 
 class ResultUnknown(GatewayError):
-    """The command may have taken effect. Call again with its `key`, and never with a new one."""
+    """The call may have taken effect. If it has a `key`, call again with that, and never with a new one."""
 
 
 class RunFailed(GatewayError):

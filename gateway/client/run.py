@@ -4,13 +4,15 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 from urllib.parse import quote
 
-from gateway.client.errors import BusinessError, RunFailed, TransportError, WaitTimeout
+from gateway.client.errors import BusinessError, GatewayError, RunFailed, TransportError, WaitTimeout
 from gateway.client.outcome import Outcome
 from gateway.client.record import text
+from gateway.client.records import Template
 from gateway.client.views import EntryDetail, ResultPage, RunView, TaskResult
 from gateway.client.wire import Answer
 
@@ -27,6 +29,8 @@ _SETTLING = 120.0
 """Longer than the gateway, with its defaults, looks for a run's code, or awaits its last analysis."""
 _PAUSE = 1.0
 _GRACE = 2.0
+_SCHEDULED = (2, 3, 4)
+"""Each `executeType` but the immediate one."""
 _ENDINGS = {
     "terminated": "was terminated before its end",
     "dispatch_failed": "could not be dispatched to its robot. The platform may still start it",
@@ -98,18 +102,31 @@ class Run:
         """Where the platform named no run, the gateway looks for it, and puts it in the command's entry."""
         if self.code:
             return self.code
-        assert self.outcome
-        path = f"/v1/ledger/{self.outcome.ledger_id}"
-        deadline = time.monotonic() + min(patience, _SETTLING)
+        outcome = self.outcome
+        assert outcome
+        path = f"/v1/ledger/{outcome.ledger_id}"
+        kind, why = WaitTimeout if patience < _SETTLING else BusinessError, "has named no run to follow."
+        deadline, plan = time.monotonic() + min(patience, _SETTLING), None
         async for answer in _polling(lambda _, timeout: self._call("GET", path, timeout), deadline, 0):
-            if code := EntryDetail(answer.json).result:
+            if code := (entry := EntryDetail(answer.json)).result:
                 self.code = code
                 return code
-        raise (WaitTimeout if patience < _SETTLING else BusinessError)(
-            "The platform accepted the patrol, but has named no run to follow. A template with a schedule has none.",
-            ledger_id=self.outcome.ledger_id,
-            key=self.outcome.key,
+            if (plan := plan or await self._plan(entry.target, deadline)) in _SCHEDULED:
+                kind, why = BusinessError, f"{entry.target} has a schedule, so there is no run to follow."
+                break
+        raise kind(
+            f"The platform accepted the patrol, but {why}", ledger_id=outcome.ledger_id, key=outcome.key
         )
+
+    async def _plan(self, template: str, deadline: float) -> int | None:
+        """A template's `executeType`, if it can be read."""
+        timeout = min(_READ_TIMEOUT, max(0, deadline - time.monotonic()) + _GRACE)
+        with suppress(GatewayError):
+            answer = await self._call(
+                "POST", "/remoteApi/taskModelByCode", timeout, json={"taskCode": template}
+            )
+            return (Template._of(answer.data()) or Template()).execute_type
+        return None
 
 
 async def read_results(
@@ -139,11 +156,11 @@ async def _polling(
             if not wait and hold and left:
                 wait = hold
                 continue
+            if time.monotonic() >= deadline:
+                return
         except TransportError:
             if time.monotonic() >= deadline:
                 raise
-        if time.monotonic() >= deadline:
-            return
         await asyncio.sleep(min(began + _PAUSE, deadline) - time.monotonic())
 
 

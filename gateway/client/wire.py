@@ -24,10 +24,12 @@ from gateway.client.errors import (
 )
 from policies.definite import is_definite
 from policies.envelopes import said
-from policies.pasted import pasted
+from policies.pasted import pasted, unquoted
 
 _CONNECT_TIMEOUT = 3.0
 _BYTES = "application/octet-stream"
+_PAGES = ("/console", "/docs", "/remoteApi")
+"""What is often copied along with a gateway's address."""
 _BY_CODE = {"LOCKED_OUT": LockedOut, "IN_USE": InUse, "DRIVE_ENDED": DriveEnded}
 
 
@@ -89,13 +91,14 @@ class Answer:
             message = self._trouble
         return self._as(kind if self.is_definite else TransportError, message, key)
 
-    def doubt(self, key: str | None) -> GatewayError:
+    def doubt(self, key: str | None, advice: str = "") -> GatewayError:
         """The error for a write that this answer leaves in doubt. Its advice is the only advice."""
         if self.json.get("code") == "BLOCKED":  # Its "Nothing was sent" is true only of the last try.
             cause = f"the same command is unresolved, as entry {self.headers.get('X-Ledger-Id')}"
         else:
             cause = str(self.json.get("detail")).partition(" Retry")[0] if self.is_problem else self._trouble
-        return self._as(ResultUnknown, f"The result is unknown: {cause.rstrip('.')}. {same_key(key)}", key)
+        message = f"The result is unknown: {cause.rstrip('.')}. {advice or same_key(key)}"
+        return self._as(ResultUnknown, message, key)
 
     @property
     def _trouble(self) -> str:
@@ -126,11 +129,17 @@ async def pieces(file: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         raise TransportError(f"The download broke off ({type(error).__name__}). Nothing was kept.") from None
 
 
-def _line(name: str, text: str) -> str:
+def line(name: str, text: str) -> str:
+    """An argument as it comes from a file or a clipboard, fit for a header."""
     try:
         return pasted(text)
     except ValueError as error:
         raise ValueError(f"{name} {error}") from None
+
+
+def bare(name: str, text: str) -> str:
+    """The same without quotes around it, for what can have none of its own."""
+    return line(name, unquoted(text))
 
 
 class Wire:
@@ -141,11 +150,14 @@ class Wire:
         session: aiohttp.ClientSession | None = None,
         ssl: SSLContext | None = None,
     ) -> None:
-        base = URL(_line("url", url))
-        if base.scheme not in ("http", "https") or not base.host or base.user or base.query_string:
-            raise ValueError("url must be http://HOST:PORT or https://HOST:PORT, with no login or query")
+        base = URL(bare("url", url))
+        has_more = base.user or base.password or base.query_string or base.fragment
+        if base.scheme not in ("http", "https") or not base.host or has_more:
+            raise ValueError("url must be http://HOST:PORT or https://HOST:PORT, with no login, query or #")
+        if base.path.rstrip("/").endswith(_PAGES):
+            raise ValueError(f"url must be the gateway's own address, without {', '.join(_PAGES)}")
         self.url = str(base).rstrip("/")
-        self.credentials = {"X-Access-Token": _line("token", token)}
+        self.credentials = {"X-Access-Token": bare("token", token)}
         self.is_closed = False
         self._session = session
         self._ssl = ssl

@@ -221,3 +221,10 @@ async def test_closing_the_client_stops_a_block_that_is_steering_or_cancelled_as
     closed.set()
     await asyncio.wait([steering])
     assert steering.cancelled() if cancelled else steering.result() is None
+
+
+async def test_a_release_that_fails_names_the_lockout(site, client, cutter):
+    with pytest.raises(ResultUnknown) as unknown:
+        async with client.lockout("DOG-001", "Work") as lockout:
+            await lose_answers(cutter, 99)
+    assert unknown.value.__notes__ == [f"Lockout {lockout.id} may still be in force."]

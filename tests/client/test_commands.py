@@ -214,3 +214,42 @@ async def test_an_envelope_is_read_as_the_gateway_reads_it(start_site):
             assert (await client.command(*ISSUE)).data == "TE-1"
             with pytest.raises(BusinessError, match="code 500"):
                 await client.command(*ISSUE)
+
+
+@pytest.mark.parametrize(
+    ("flaw", "words"),
+    [
+        ({"key": "round-\udcd4\udce7"}, "key must be one line"),  # aiohttp would leave those bytes out.
+        ({"key": "round\n8"}, "key must be one line"),
+        ({"repeat_of": "a\nb"}, "repeat_of must be one line"),
+        ({"not_after": datetime(2099, 1, 1)}, "not_after needs a time zone"),
+    ],
+)
+async def test_a_flawed_option_is_named_but_holds_back_no_stop(site, flaw, words):
+    async with client_of(site) as client:
+        with pytest.raises(ValueError, match=words):
+            await client.command(*ISSUE, **flaw)
+        assert (await client.command(*HALT, **flaw)).state == "succeeded"
+    assert site.sim.arrivals("issue") == []
+
+
+@pytest.mark.parametrize("url", ["h/console/", "h/docs", "h/sg/remoteApi", "h/#/queries", ":secret@h"])
+def test_an_address_that_is_not_the_gateways_own_is_refused(url):
+    with pytest.raises(ValueError, match=r"^url must") as refused:
+        Client(f"http://{url}", "token")
+    assert "secret" not in str(refused.value)
+
+
+@pytest.mark.parametrize(
+    ("method", "advice"),
+    [("create_webhook", "delete it"), ("rotate_webhook", "Rotate it again"), ("delete_webhook", "NOT_FOUND")],
+)
+async def test_a_webhooks_change_whose_answer_is_lost_is_unknown_and_not_repeated(method, advice):
+    async with scripted(lambda: web.Response(status=502)) as (client, calls):
+        with pytest.raises(ResultUnknown, match=advice):
+            await getattr(client, method)("hook")
+    assert len(calls) == 1
+    with closed_port() as port:
+        async with Client(f"http://127.0.0.1:{port}", "token") as client:
+            with pytest.raises(TransportError):
+                await getattr(client, method)("hook")

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from gateway.client import BusinessError, ResultUnknown, RunFailed, TransportError, WaitTimeout
+from gateway.client import BusinessError, Client, ResultUnknown, RunFailed, TransportError, WaitTimeout
 from tests.client.test_commands import client_of, scripted
 from tests.events.support import Cutter
 from tests.site import ISSUE
@@ -99,9 +99,30 @@ async def test_what_has_no_run_is_not_awaited_for_ever(site):
     async with client_of(site) as client:
         with pytest.raises(BusinessError, match="lists no run"):
             await client.run("TE/none").wait()
-        site.sim.options.null_issue_data = True
-        with pytest.raises(BusinessError, match="named no run"):
-            await (await client.patrol("TM-PERIODIC")).wait()
+        with Stopwatch() as took, pytest.raises(BusinessError, match="TM-PERIODIC has a schedule"):
+            await (await client.patrol("TM-PERIODIC")).wait(60)
+        assert took.seconds < 1
+
+
+@pytest.mark.parametrize(("timeout", "error"), [(5, WaitTimeout), (None, BusinessError)])
+async def test_a_run_that_is_never_named_is_not_taken_for_a_schedule(start_site, timeout, error):
+    site = await start_site(sim={"null_issue_data": True, "hidden_runs": True})
+    site.fault("502_before", "taskModelByCode", count=None)
+    async with client_of(site) as client:
+        with pytest.raises(error, match=r"named no run to follow\.$"):
+            await (await client.patrol("TM-001")).wait(timeout)
+
+
+@pytest.mark.parametrize("paste", ["{}\n", "\ufeff{}\r\n", "{}\u200b", '"{}"\n'])
+async def test_what_is_read_from_a_file_or_pasted_gives_the_same_run(start_site, paste):
+    site = await start_site(sim={"patrol_seconds": 0})
+    async with Client(paste.format(site.url), paste.format(site.tokens["service"])) as client:
+        run = await client.patrol("TM-001", key="round")
+        assert (await client.patrol("TM-001", key=paste.format("round"))).code == run.code
+        assert (await client.run(paste.format(run.code)).wait()).code == run.code
+        assert len(await client.results(paste.format(run.code))) == 4
+        keys = ("work", paste.format("work"))
+        assert len({(await client.place_lockout("DOG-001", "Work", key=key)).id for key in keys}) == 1
 
 
 async def test_results_wait_for_the_last_analysis_and_are_never_a_silent_part():
