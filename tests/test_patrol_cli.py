@@ -11,6 +11,9 @@ import pytest
 from typer.testing import CliRunner
 
 from gateway.cli import app
+from gateway.simulator import queries
+from gateway.simulator.station import results
+from gateway.simulator.station.executions import Execution
 from tests.client.test_runs import with_one_alarm
 from tests.processes import ROOT
 from tests.rules.test_lockouts import lock
@@ -40,7 +43,7 @@ async def patrol(site, *options, template="TM-001", key="round 8", caller="servi
 async def test_cron_gets_plain_lines_and_one_patrol_for_one_key(site, tmp_path):
     template = with_one_alarm(site)
     started = await patrol(site, template=template)
-    waited = await patrol(site, "--wait", template=template, key=" round 8\r")
+    waited = await patrol(site, "--wait", template=template, key="\ufeff round 8\r")
     options = ("--alarms-only", "--fail-on-alarm", "--json", "--download", tmp_path / "new")
     alarmed = await patrol(site, *options, template=template)
     [run] = site.sim.patrols(template)
@@ -62,6 +65,7 @@ async def test_what_starts_nothing_exits_1_2_or_3(site):
         (await patrol(site, template=" ", key="blank"), 2, "must not be blank"),
         (await patrol(site, key=""), 2, "--key needs"),
         (await patrol(site, key="--wait"), 2, "--key needs"),
+        (await patrol(site, "--download", "--wait"), 2, "--download needs"),
     ]
     await site.stop()
     refusals.append((await patrol(site, "--timeout", 0), 3, "cannot be reached"))
@@ -95,12 +99,49 @@ async def test_a_file_that_fails_exits_7_and_the_next_try_fetches_it(site, tmp_p
     assert len([*folder.iterdir()]) == count + 1 > 2
 
 
+async def test_a_schedule_has_no_run_to_wait_for_or_to_ask_for_again(site):
+    result = await patrol(site, "--wait", "--timeout", 60, template="TM-PERIODIC")
+    assert result.exit_code == 6 and "has a schedule" in result.stderr and "again" not in result.stderr
+
+
+@pytest.mark.parametrize("options", [["--wait"], ["--alarms-only"], ["--wait", "--json"]])
+async def test_a_finished_run_says_what_it_did_not_inspect(site, monkeypatch, options):
+    monkeypatch.setattr("gateway.client.run._SETTLING", 0)  # The result that is lacking will not come.
+    record, result = Execution.record, results.result_record
+    flaws = [{"valid": 0}, {"valid": 2}, {"valid": 0}, {}]
+    monkeypatch.setattr(
+        Execution, "record", lambda run: record(run) | {"pointCount": 7, "allCount": 7, "missCount": 2}
+    )
+    monkeypatch.setattr(queries, "result_record", lambda run, index: result(run, index) | flaws[index])
+    done = await patrol(site, *options)
+    gaps = "2 missed, 1 without a result, 2 whose capture failed, 1 whose analysis failed"
+    assert done.exit_code == 0 and done.stderr.endswith(f"Not every point was inspected: {gaps}.\n")
+
+
+@pytest.mark.parametrize(("output", "code"), [("/dev/null", 0), ("/dev/full", 7), ("a closed pipe", 7)])
+async def test_output_that_cannot_be_encoded_or_written_does_not_read_as_a_refusal(site, output, code):
+    if output.startswith("/"):
+        stdout = os.open(output, os.O_WRONLY)
+    else:
+        reader, stdout = os.pipe()
+        os.close(reader)
+    child = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "gateway", "patrol", "TM-001", "--key", "k", "--wait"),
+        stdout=stdout,
+        cwd=ROOT,
+        env=os.environ | environment(site) | {"PYTHONIOENCODING": "ascii"},
+    )
+    os.close(stdout)
+    assert await child.wait() == code
+
+
 async def test_a_terminal_sees_progress_and_ctrl_c_exits_130(site):
     def read_until(words, shown=b""):
         while words not in shown:
             shown += os.read(screen, 4096)
 
     site.sim.options.patrol_seconds = float("inf")
+    site.fault("hold", "issue", hold="before")
     screen, terminal = pty.openpty()
     start = "import signal, gateway.__main__ as cli; signal.signal(2, signal.default_int_handler); cli.main()"
     child = await asyncio.create_subprocess_exec(
@@ -111,6 +152,9 @@ async def test_a_terminal_sees_progress_and_ctrl_c_exits_130(site):
     )
     os.close(terminal)
     try:
+        await asyncio.to_thread(read_until, b"Starting")
+        await site.sim.arrived("issue", timeout=90)
+        site.sim.release()
         await asyncio.to_thread(read_until, b"running: robot DOG-001")
         child.send_signal(signal.SIGINT)
         await asyncio.to_thread(read_until, b"Run it again with --key k")

@@ -3,6 +3,7 @@
 A command's module is imported only when it runs, since the server's libraries take most of a second.
 """
 
+import io
 import pkgutil
 import sys
 from typing import Annotated, Any
@@ -73,6 +74,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A locale that lacks a character must not end a command.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="station-gateway")
     except Exception as error:

@@ -3,6 +3,8 @@
 import shlex
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -14,6 +16,7 @@ from rich.text import Text
 from gateway.cli.remote import LOCAL, AsJson, Exit, Token, Url, connect, fail
 from gateway.cli.terminal import print_json, print_table, printable
 from gateway.client import (
+    BusinessError,
     GatewayError,
     InvalidToken,
     ResultUnknown,
@@ -26,6 +29,10 @@ from gateway.client.calls import COMMAND_TIMEOUT
 from gateway.client.errors import same_key
 from gateway.client.run import LONGEST_RUN
 from gateway.client.views import RunView, TaskResult
+from policies.pasted import pasted
+
+_FLAWS = {"0": "capture failed", "2": "analysis failed"}
+"""By a result's `valid`."""
 
 
 class Ending(IntEnum):
@@ -65,20 +72,22 @@ def patrol(
     0 started, or with --wait finished; 1 refused; 2 bad usage or token;
     3* not started just now; 4* it may have started;
     5 it ended without finishing; 6* its end was not seen;
-    7* results or files are missing; 8 it alarmed; 130* interrupted.
+    7* results, files or output are missing; 8 it alarmed; 130* interrupted.
     """
-    # An unset shell variable leaves the key blank, or lets --key swallow the next option.
-    if not (key := key.strip()) or key.startswith("--") or not key.isprintable():
-        fail(Exit.USAGE, "Nothing was started: --key needs one line of text.")
+    key, download = _value("--key", key), download and Path(_value("--download", str(download)))
     again, deadline = f"Run it again with --key {shlex.quote(key)}", time.monotonic() + timeout
+    failure, alarmed, lacking = None, False, list[str]()
     with connect(url, token, SyncClient) as site:
         try:
             run = _start(site, template, key, min(COMMAND_TIMEOUT, timeout), again)
-            if not (wait or download or alarms_only or fail_on_alarm):
-                _print_started(run, as_json)
-                return
-            state, failure = _follow(run, deadline - time.monotonic(), again)
-            alarmed, lacking = _report(site, run, state, download, alarms_only, as_json)
+            if wait or download or alarms_only or fail_on_alarm:
+                state, failure = _follow(run, deadline - time.monotonic(), again)
+                alarmed = _report(
+                    site, run, state, download, lacking, alarms_only=alarms_only, as_json=as_json
+                )
+            else:
+                with _printing(lacking):
+                    _print_started(run, as_json)
         except KeyboardInterrupt:
             _end(Ending.INTERRUPTED, f"Interrupted. That stops no patrol. {again}")
     if failure:
@@ -86,12 +95,45 @@ def patrol(
     if lacking:
         _end(Ending.INCOMPLETE, *lacking, again)
     if alarmed and fail_on_alarm:
-        _end(Ending.ALARMED, f"Run {state.code} has alarmed.")
+        _end(Ending.ALARMED, f"Run {run.code} has alarmed.")
+
+
+def _value(option: str, typed: str) -> str:
+    """An option's text. An unset shell variable leaves it blank, or lets it swallow the next option."""
+    value = ""
+    with suppress(ValueError):
+        value = pasted(typed)
+    if not value or value.startswith("--"):
+        fail(Exit.USAGE, f"Nothing was started: {option} needs one line of text.")
+    return value
+
+
+@contextmanager
+def _progress(first: str) -> Iterator[Callable[[str], None]]:
+    """A line that changes and then goes away, which only a terminal is shown."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    with Console(stderr=True).status(Text(first)) as line:
+        yield lambda text: line.update(Text(text))
+
+
+@contextmanager
+def _printing(lacking: list[str]) -> Iterator[None]:
+    """Notes a full disk or a closed pipe, whose usual exit code of 1 would say that the patrol was refused."""
+    try:
+        yield
+        sys.stdout.flush()
+    except (OSError, SystemExit):  # rich exits at a closed pipe.
+        lacking.append("The output could not be written.")
+        with suppress(OSError):
+            sys.stdout.close()
 
 
 def _start(site: SyncClient, template: str, key: str, timeout: float, again: str) -> SyncRun:
     try:
-        return site.patrol(template, key=key, timeout=timeout)
+        with _progress(f"Starting, and trying for up to {timeout:.0f} s"):
+            return site.patrol(template, key=key, timeout=timeout)
     except ResultUnknown as error:
         fail(Exit.UNKNOWN, str(error).replace(same_key(key), again))
     except TransportError as error:
@@ -112,38 +154,60 @@ def _print_started(run: SyncRun, as_json: bool) -> None:
 
 
 def _follow(run: SyncRun, timeout: float, again: str) -> tuple[RunView, RunFailed | None]:
-    """Its state at the end. Only a terminal is shown its progress."""
+    """Its state at the end, and the error if it did not finish."""
     try:
-        if not sys.stderr.isatty():
-            return run.wait(timeout), None
-        with Console(stderr=True).status("Started") as line:
+        with _progress("Started") as show:
             for state in run.watch(timeout):
-                line.update(Text(_standing(state)))
+                show(_standing(state))
         return state, None
     except RunFailed as failure:
         return failure.state, failure
+    except BusinessError as error:
+        _end(Ending.NOT_SEEN, str(error))
     except GatewayError as error:
         _end(Ending.NOT_SEEN, str(error), again)
 
 
 def _report(
-    site: SyncClient, run: SyncRun, state: RunView, folder: Path | None, alarms_only: bool, as_json: bool
-) -> tuple[bool, list[str]]:
-    """Print the results and save their files. Returns whether any alarmed, and what could not be had."""
-    lacking: list[str] = []
+    site: SyncClient,
+    run: SyncRun,
+    state: RunView,
+    folder: Path | None,
+    lacking: list[str],
+    *,
+    alarms_only: bool,
+    as_json: bool,
+) -> bool:
+    """Print the results and save their files, noting in `lacking` what could not be had. True if any alarmed."""
+    results, gaps = [], ""
     try:
-        results = [each for each in run.results() if each.alarmed or not alarms_only]
+        with _progress("Ended. Waiting for the last analyses"):
+            results = run.results()
+        gaps = _gaps(state, results)
     except GatewayError as error:
-        results, lacking = [], [f"The results could not be read: {error}"]
-    saved = [_save(site, each, folder, lacking) if folder else [] for each in results]
-    if as_json:
-        items = [each | {"saved": paths} for each, paths in zip(results, saved, strict=True)]
-        print_json({"run": state, "results": items})
-    else:
-        print(_standing(state))
-        if rows := [(*_cells(each), " ".join(paths)) for each, paths in zip(results, saved, strict=True)]:
-            print_table(("POINT", "NAME", "VALUE", "FINDING", "SAVED" if folder else ""), rows, whole=1)
-    return bool(state.alarms) or any(each.alarmed for each in results), lacking
+        lacking.append(f"The results could not be read: {error}")
+    kept = (each for each in results if each.alarmed or not alarms_only)
+    saved = [(each, _save(site, each, folder, lacking) if folder else []) for each in kept]
+    with _printing(lacking):
+        if as_json:
+            print_json({"run": state, "results": [each | {"saved": paths} for each, paths in saved]})
+        else:
+            print(_standing(state))
+            if rows := [(*_cells(each), " ".join(paths)) for each, paths in saved]:
+                print_table(("POINT", "NAME", "VALUE", "FINDING", "SAVED" if folder else ""), rows, whole=1)
+    if gaps:
+        _tell(f"Not every point was inspected: {gaps}.")
+    return bool(state.alarms) or any(each.alarmed for each in results)
+
+
+def _gaps(state: RunView, results: list[TaskResult]) -> str:
+    """How many points have no finding, and why. The platform calls such a run finished all the same."""
+    missed = state.missed or 0
+    counts = {"missed": missed, "without a result": (state.points or 0) - missed - len(results)}
+    counts |= {
+        f"whose {flaw}": sum(each.valid == valid for each in results) for valid, flaw in _FLAWS.items()
+    }
+    return ", ".join(f"{count} {why}" for why, count in counts.items() if count > 0)
 
 
 def _save(site: SyncClient, result: TaskResult, folder: Path, lacking: list[str]) -> list[str]:
@@ -165,7 +229,7 @@ def _standing(state: RunView) -> str:
 
 def _cells(result: TaskResult) -> tuple[str, ...]:
     """A result without a level is not normal, but unknown."""
-    flaw = {"0": "capture failed", "2": "analysis failed"}.get(result.valid or "")
+    flaw = _FLAWS.get(result.valid or "")
     usual = "normal" if result.alarm_level == "0" else "unknown"
     return (
         result.device_point_code or "",
@@ -175,7 +239,11 @@ def _cells(result: TaskResult) -> tuple[str, ...]:
     )
 
 
-def _end(code: Ending, *messages: str) -> NoReturn:
+def _tell(*messages: str) -> None:
     for message in messages:
         typer.echo(f"station-gateway: {printable(message)}", err=True)
+
+
+def _end(code: Ending, *messages: str) -> NoReturn:
+    _tell(*messages)
     raise typer.Exit(code)
