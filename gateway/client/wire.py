@@ -93,12 +93,20 @@ class Answer:
 
     def doubt(self, key: str | None, advice: str = "") -> GatewayError:
         """The error for a write that this answer leaves in doubt. Its advice is the only advice."""
-        if self.json.get("code") == "BLOCKED":  # Its "Nothing was sent" is true only of the last try.
-            cause = f"the same command is unresolved, as entry {self.headers.get('X-Ledger-Id')}"
-        else:
-            cause = str(self.json.get("detail")).partition(" Retry")[0] if self.is_problem else self._trouble
-        message = f"The result is unknown: {cause.rstrip('.')}. {advice or same_key(key)}"
+        message = f"The result is unknown: {self._cause.rstrip('.')}. {advice or same_key(key)}"
         return self._as(ResultUnknown, message, key)
+
+    @property
+    def _cause(self) -> str:
+        """Why it leaves a write in doubt. A refusal's "Nothing was sent" is true only of the last try."""
+        code, entry = self.json.get("code"), self.headers.get("X-Ledger-Id")
+        if not self.is_problem:
+            return self._trouble
+        if code == "BLOCKED":
+            return f"the same command is unresolved, as entry {entry}"
+        if self.json["resultUnknown"] and code not in ("RESULT_UNKNOWN", "INTERNAL_ERROR"):
+            return f"an earlier try may have taken effect, as entry {entry}, and the last met {code}"
+        return str(self.json.get("detail")).partition(" Retry")[0].removeprefix("Try again shortly: ")
 
     @property
     def _trouble(self) -> str:

@@ -8,6 +8,7 @@ from aiohttp import web
 from gateway.client import BusinessError, Client, ResultUnknown, RunFailed, TransportError, WaitTimeout
 from tests.client.test_commands import client_of, scripted
 from tests.events.support import Cutter
+from tests.rules.support import ledger_away
 from tests.site import ISSUE
 from tests.virtual_time import Stopwatch
 
@@ -148,6 +149,22 @@ async def test_an_unknown_result_says_only_that(site, key):
     assert unknown.value.code == {"first": "RESULT_UNKNOWN", "second": "BLOCKED"}[key]
     assert not unknown.value.__cause__
     assert not any(words in str(unknown.value) for words in ("Nothing was sent", "BLOCKED", "Retry"))
+
+
+async def test_an_unknown_result_says_only_that_while_the_ledger_is_away(site):
+    await site.lose("drop_before", *ISSUE, key="first")
+    async with (
+        Client(site.url, site.tokens["operator"]) as operator,
+        client_of(site) as client,
+        ledger_away(site),
+    ):
+        await asyncio.sleep(10)
+        with pytest.raises(ResultUnknown) as patrol:
+            await client.patrol("TM-001", key="first", timeout=0)
+        with pytest.raises(ResultUnknown) as webhook:
+            await operator.create_webhook("https://hooks.example.com/in")
+    assert "an earlier try" in str(patrol.value) and "sent nothing" not in str(patrol.value)
+    assert "delete it" in str(webhook.value) and "Try again" not in str(webhook.value)
 
 
 async def test_a_cancelled_command_tells_its_key(site):
