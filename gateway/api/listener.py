@@ -19,6 +19,8 @@ from gateway.tasks import Tasks
 from gateway.telemetry import Metrics
 
 _AT_ONCE = 16
+_TCP_NOTSENT_LOWAT = getattr(socket, "TCP_NOTSENT_LOWAT", 25)
+"""A Python that was built for old systems, as conda's is, lacks the name. This is Linux's number."""
 
 
 @dataclass(slots=True)
@@ -45,7 +47,7 @@ def _bind(listen: str, exits: contextlib.AsyncExitStack) -> list[socket.socket]:
             bound.setblocking(False)
             # Connections inherit these. They bound what the kernel holds, and what one turn of the loop reads.
             bound.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 16 * 1024)
-            bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 256 * 1024)
+            bound.setsockopt(socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT, 256 * 1024)
             sockets.append(exits.enter_context(bound))
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
