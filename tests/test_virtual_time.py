@@ -26,6 +26,13 @@ async def test_no_time_passes_while_a_thread_is_at_work():
         await asyncio.to_thread(time.sleep, 0.05)
 
 
+async def test_the_loop_waits_for_its_threads_to_end_whatever_the_timeout():
+    await asyncio.to_thread(int)
+    with Stopwatch() as took:
+        await asyncio.get_running_loop().shutdown_default_executor(300)
+    assert took.seconds < 300
+
+
 async def test_no_time_passes_while_the_database_is_at_work(database_url):
     count = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200000) SELECT max(i) FROM n"
     database = Database(database_url)

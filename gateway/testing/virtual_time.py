@@ -74,6 +74,11 @@ class VirtualTimeLoop(asyncio.SelectorEventLoop):
         future.add_done_callback(lambda _: hold.close())
         return future
 
+    async def shutdown_default_executor(self, timeout: float | None = None) -> None:
+        """Without the timeout that Python 3.12 and later give, which the clock would jump to."""
+        with self.clock_held():
+            await super().shutdown_default_executor()
+
     def run_forever(self) -> None:
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(time, "monotonic", self.time)

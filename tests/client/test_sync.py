@@ -165,6 +165,9 @@ async def test_ctrl_c_tells_the_key_stops_the_robot_and_leaves_the_lockout(start
 
 
 _UNJOINED = """
+import warnings
+warnings.filterwarnings("ignore", "This process .* is multi-threaded")
+
 def late():
     threading.main_thread().join()
     print(site.download("map/DOG-001.bmp", {folder!r}, kind="map").name)
