@@ -247,3 +247,9 @@ def test_serve_stops_with_that_line_alone(tmp_path):
     assert (run.returncode, run.stdout) == (2, "")
     assert line.startswith("station-gateway: setting platform: needs either") and SECRET not in line
     assert [path.name for path in tmp_path.iterdir()] == ["gateway.toml"]
+
+
+async def test_it_listens_on_a_python_that_lacks_a_socket_options_name(start_site, monkeypatch):
+    monkeypatch.delattr("socket.TCP_NOTSENT_LOWAT", raising=False)
+    site = await start_site()
+    assert (await site.get("/health")).status == 200
