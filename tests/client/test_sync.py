@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from gateway.client import BusinessError, SyncClient
+from tests.client.test_runs import with_one_alarm
 from tests.events.support import alarms, closed_port
 from tests.generated_docs import DOCS
 from tests.processes import Process
@@ -51,9 +52,21 @@ def loop_threads():
     return [each for each in threading.enumerate() if each.name == "station-gateway-client"]
 
 
-async def test_the_manuals_first_example_runs_as_written_and_twice(start_site, tmp_path, monkeypatch):
+def first_example(page):
+    return re.search(r"(?s)```python\n(.*?)```", page.read_text())[1]
+
+
+async def test_the_manuals_async_example_fetches_what_alarmed(start_site, tmp_path, monkeypatch):
+    site, names = await start_site(sim={"patrol_seconds": 0, "file_bytes": 100}), {}
+    exec(first_example(DOCS / "client.md").replace("TM-001", with_one_alarm(site)), names)
+    monkeypatch.chdir(tmp_path)
+    saved = await names["fetch_alarms"](site.url, site.tokens["service"], "k")
+    assert len(saved) == 2 and {tmp_path / each for each in saved} == {*(tmp_path / "alarms").iterdir()}
+
+
+async def test_the_readmes_first_example_runs_as_written_and_twice(start_site, tmp_path, monkeypatch):
     site = await start_site(sim={"patrol_seconds": 0, "file_bytes": 100})
-    example = re.search(r"(?s)```python\n(.*?)```", (DOCS / "client.md").read_text())[1]
+    example = first_example(DOCS.parent / "README.md")
     monkeypatch.chdir(tmp_path)
     for _ in range(2):
         await asyncio.to_thread(exec, example, {"url": site.url, "token": site.tokens["service"]})
