@@ -37,7 +37,9 @@ async def test_no_time_passes_while_the_database_is_at_work(database_url):
     count = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200000) SELECT max(i) FROM n"
     database = Database(database_url)
     with Stopwatch() as took:
-        async with database.reading() as connection:
+        async with database.transaction() as connection:
             assert await connection.scalar(text(count)) == 200_000
+            async with asyncio.timeout(DAY), connection.stream(text(count)) as rows:  # As a backup reads.
+                assert await rows.scalar() == 200_000
     await database.close()
     assert took.seconds < 0.01

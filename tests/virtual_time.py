@@ -10,6 +10,7 @@ import time
 
 import asyncpg
 import pytest
+from asyncpg.cursor import BaseCursor
 from asyncpg.prepared_stmt import PreparedStatement
 
 from gateway.plugins import Plugin
@@ -68,7 +69,7 @@ async def _connect_to_postgres(*args, server_settings=None, **kwargs):
 
 _POSTGRES_METHODS = [
     (owner, name, _holding_the_clock(method))
-    for owner in (asyncpg.Connection, PreparedStatement)
+    for owner in (asyncpg.Connection, PreparedStatement, BaseCursor)
     for name, method in vars(owner).items()
     if inspect.iscoroutinefunction(inspect.unwrap(method))
 ]
