@@ -8,9 +8,11 @@ import re
 import resource
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import aiohttp
 import uvloop
 from aiohttp import web
 
@@ -78,9 +80,12 @@ async def platform(asked):
 async def probe(gateway, seen, enough):
     while not enough.is_set():
         for name, command in (("stop", HALT), ("command", ENABLE)):
-            began = time.monotonic()
-            reply = await gateway.call(*command, caller="other", headers={"Connection": "close"})
-            seen[name].append((reply.status == 200, time.monotonic() - began))
+            began, status = time.monotonic(), None
+            with suppress(aiohttp.ClientConnectionError):  # It was dropped, and counts as not served.
+                status = (
+                    await gateway.call(*command, caller="other", headers={"Connection": "close"})
+                ).status
+            seen[name].append((status == 200, time.monotonic() - began))
         await asyncio.sleep(0.05)
 
 
