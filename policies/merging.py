@@ -45,7 +45,7 @@ def shows_analysis(result: TaskResult) -> bool:
 
 
 def has_alarm(result: TaskResult) -> bool:
-    return _number(result.alarm_level, 0) > 0
+    return severity(result.alarm_level) > 0
 
 
 def _united(*lists: list[ResultFile]) -> list[ResultFile]:

@@ -105,10 +105,8 @@ class LockoutService:
     async def find_robots(self, call: Call) -> None:
         """Find out which robots a call is for, and which the lockouts hold."""
         await self._check_robots((call.send_by - self._clock.now()) / 3)
-        seconds, asking = (
-            (call.send_by - self._clock.now()) * 2 / 3,
-            owners.ask(self._site, call.intent.command),
-        )
+        seconds = (call.send_by - self._clock.now()) * 2 / 3
+        asking = owners.ask(self._site, call.intent.command)
         call.robots, call.platform_answered = await reads.within(seconds, asking, owners.Told())
 
     async def _check_robots(self, seconds: float) -> None:
